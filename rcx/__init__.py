@@ -1,0 +1,41 @@
+"""Reservoir computing: a fixed random network makes features, and a linear readout learns."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from rcx.api import load as load
+    from rcx.api import run as run
+    from rcx.errors import RcxError as RcxError
+    from rcx.models.model import Model as Model
+    from rcx.readouts.bayesian import RLS as RLS
+    from rcx.readouts.bayesian import Bayesian as Bayesian
+    from rcx.readouts.bayesian import Ridge as Ridge
+    from rcx.readouts.lms import LMS as LMS
+    from rcx.reservoirs.esn import ESN as ESN
+
+__version__ = "0.1.0"
+
+# Imported on first use, so that `rcx --help` does not wait for Numba.
+_HOMES = {
+    "run": "api",
+    "load": "api",
+    "RcxError": "errors",
+    "Model": "models.model",
+    "ESN": "reservoirs.esn",
+    "Ridge": "readouts.bayesian",
+    "Bayesian": "readouts.bayesian",
+    "RLS": "readouts.bayesian",
+    "LMS": "readouts.lms",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'rcx' has no attribute {name!r}")
+    return getattr(import_module(f"rcx.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

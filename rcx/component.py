@@ -1,0 +1,100 @@
+"""Components: frozen descriptions whose fields are their config keys, registered by kind."""
+
+import difflib
+import pkgutil
+from collections.abc import Iterable
+from functools import cache
+from importlib import import_module
+from typing import Any, ClassVar, Self
+
+from pydantic import BaseModel, ConfigDict, model_serializer
+
+from rcx.errors import ConfigError
+
+PACKAGES = {
+    "data": "rcx.data",
+    "task": "rcx.tasks",
+    "reservoir": "rcx.reservoirs",
+    "readout": "rcx.readouts",
+}
+_registered: dict[str, dict[str, type["Component"]]] = {family: {} for family in PACKAGES}
+
+
+class Settings(BaseModel):
+    """A block of config keys. Unknown keys are refused."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
+
+    def replace(self, **changes: Any) -> Self:
+        """A validated copy with some keys changed."""
+        return type(self)(**{key: getattr(self, key) for key in self.model_fields_set} | changes)
+
+    def idle_keys(self) -> dict[str, str]:
+        """The keys that can have no effect, given the others here, each with the reason."""
+        return {}
+
+
+class Component(Settings):
+    """A data source, task, reservoir or readout. A subclass that sets `kind` is registered.
+
+    Every module of a family's package is imported to check a config, so it imports slow
+    libraries (Numba, SciPy, pandas) inside its functions.
+    """
+
+    family: ClassVar[str]
+    kind: ClassVar[str]
+
+    @classmethod
+    def __pydantic_init_subclass__(cls, **kwargs: Any) -> None:
+        if "kind" in vars(cls):
+            _registered[cls.family][cls.kind] = cls
+
+    @model_serializer(mode="wrap")
+    def _with_kind(self, serialize: Any) -> dict[str, Any]:
+        idle = self.idle_keys()
+        return {"kind": self.kind} | {k: v for k, v in serialize(self).items() if k not in idle}
+
+
+@cache
+def _import_own(family: str) -> None:
+    package = import_module(PACKAGES[family])
+    for module in pkgutil.iter_modules(package.__path__):
+        import_module(f"{package.__name__}.{module.name}")
+
+
+@cache
+def _import_plugins() -> None:
+    from importlib.metadata import entry_points
+
+    for entry in entry_points(group="rcx.components"):
+        try:
+            entry.load()
+        except Exception as error:
+            raise ConfigError(
+                f"the plug-in {entry.value} cannot be imported ({error}): mend or uninstall it"
+            ) from error
+
+
+def kinds(family: str) -> dict[str, type[Component]]:
+    """Every component of a family, those of installed plug-ins included."""
+    _import_own(family)
+    _import_plugins()
+    return dict(sorted(_registered[family].items()))
+
+
+def lookup(family: str, kind: object) -> type[Component]:
+    """The component registered as `kind`."""
+    _import_own(family)
+    known = _registered[family] if str(kind) in _registered[family] else kinds(family)
+    if str(kind) not in known:
+        raise ConfigError(
+            f"{family}.kind: {kind!r} is unknown.{suggest(str(kind), known)} "
+            f"The kinds are {', '.join(known)}"
+        )
+    return known[str(kind)]
+
+
+def suggest(word: str, choices: Iterable[str]) -> str:
+    """A sentence that names the choice nearest to a mistyped word, or nothing."""
+    nearest = difflib.get_close_matches(word, list(choices), n=1)
+    return f" Did you mean {nearest[0]}?" if nearest else ""

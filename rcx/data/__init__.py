@@ -1,0 +1,1 @@
+"""Data sources, and the values that they load."""

@@ -1,0 +1,131 @@
+"""What a data source is, and the two shapes of data: series and labelled sequences."""
+
+from abc import abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, ClassVar, Protocol
+
+import numpy as np
+from pydantic import Field
+
+from rcx.component import Component
+
+
+class Clock(Protocol):
+    """How a table's rows are spaced and dated."""
+
+    @property
+    def name(self) -> str:
+        """The time column's name."""
+
+    @property
+    def periods(self) -> tuple[float, ...]:
+        """The calendar's cycles in steps, the most usual first: (24, 168, 8766) for hours."""
+
+    def following(self, last: Any, count: int) -> np.ndarray:
+        """The `count` times after `last`."""
+
+    def text(self, times: np.ndarray) -> np.ndarray:
+        """Times as they are written into result files: ISO 8601, or plain numbers."""
+
+
+@dataclass(frozen=True)
+class Recording:
+    """One unbroken, evenly spaced series. Every value is finite."""
+
+    targets: np.ndarray  # (steps, targets)
+    inputs: np.ndarray  # (steps, inputs): a forecast knows only their past
+    known: np.ndarray  # (steps + steps ahead, known inputs): may go on past the targets
+    filled: np.ndarray | None = None  # (steps, targets): true where a gap was filled
+    times: np.ndarray | None = None  # (steps,): datetime64 or numbers
+    id: str = ""  # shared by the pieces of a series that was cut at its gaps
+    start: int = 0  # the first row's sample index within its id, gaps counted
+
+    @classmethod
+    def of(cls, targets: np.ndarray, inputs: np.ndarray | None = None) -> "Recording":
+        """An undated recording with no gaps."""
+        nothing = np.empty((len(targets), 0))
+        return cls(targets, nothing if inputs is None else inputs, nothing)
+
+    def __len__(self) -> int:
+        return len(self.targets)
+
+    def cut(self, start: int, stop: int) -> "Recording":
+        """Rows `start` to `stop`. Known inputs keep their future."""
+        return replace(
+            self,
+            targets=self.targets[start:stop],
+            inputs=self.inputs[start:stop],
+            known=self.known[start:],
+            filled=None if self.filled is None else self.filled[start:stop],
+            times=None if self.times is None else self.times[start:stop],
+            start=self.start + start,
+        )
+
+    @property
+    def truth(self) -> np.ndarray:
+        """The targets, with NaN for filled values, which are neither learnt nor scored."""
+        return self.targets if self.filled is None else np.where(self.filled, np.nan, self.targets)
+
+
+@dataclass(frozen=True)
+class Series:
+    """Recordings of the same channels, in time order within each id."""
+
+    recordings: Sequence[Recording]
+    target_names: Sequence[str]
+    input_names: Sequence[str] = ()
+    known_names: Sequence[str] = ()
+    test: Sequence[Recording] = ()  # the data set's own test recordings, if any
+    id_name: str | None = None
+    clock: Clock | None = None
+    lyapunov_per_step: float | None = None  # the largest exponent times the time step
+    spatial: bool = False  # the channels are points along a line
+    layout: dict[str, Any] = field(default_factory=dict)  # JSON: how to read more of this data
+
+
+@dataclass(frozen=True)
+class Sequences:
+    """Labelled sequences. A view is one way to read a sequence, such as an image's rows."""
+
+    values: np.ndarray  # (sequences, views, steps, channels), padded at the end with zeros
+    lengths: np.ndarray  # (sequences,)
+    labels: np.ndarray  # (sequences,): indices into `classes`; -1 where there is no label
+    classes: Sequence[str]  # the same for the training and the test set
+    ids: np.ndarray  # (sequences,): text
+    divisor: float = 1.0  # values are divided by this when used, so pixels can stay bytes
+    images: np.ndarray | None = None  # (sequences, height, width), for figures
+    test: "Sequences | None" = None  # the data set's own test set, if any
+    layout: dict[str, Any] = field(default_factory=dict)  # JSON: how to read more of this data
+
+    def __len__(self) -> int:
+        return len(self.lengths)
+
+    def take(self, rows: np.ndarray | slice) -> "Sequences":
+        """Some of the sequences, without the test set."""
+        return replace(
+            self,
+            values=self.values[rows],
+            lengths=self.lengths[rows],
+            labels=self.labels[rows],
+            ids=self.ids[rows],
+            images=None if self.images is None else self.images[rows],
+            test=None,
+        )
+
+
+Data = Series | Sequences
+
+
+class Source(Component):
+    """Where data comes from."""
+
+    family: ClassVar[str] = "data"
+    tasks: ClassVar[tuple[str, ...]] = ("forecast",)  # those that it suits, the default first
+    from_user: ClassVar[bool] = False  # a user's file, for which nobody has tuned a model
+
+    seed: int = Field(0, ge=0, description="Draws generated data and the split.")
+
+    @abstractmethod
+    def load(self) -> Data:
+        """Read or generate the data."""

@@ -1,0 +1,1 @@
+"""Models: a network, a readout's weights and a state, joined."""

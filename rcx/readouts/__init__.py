@@ -1,0 +1,1 @@
+"""Linear readouts: the only weights that are learnt."""

@@ -1,0 +1,1 @@
+"""Reservoirs: descriptions that draw a network's fixed weights."""

@@ -1,0 +1,1 @@
+"""Tasks: how data is split, learnt, predicted and scored."""
