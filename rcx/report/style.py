@@ -1,0 +1,226 @@
+"""The look of every figure, and the way to make and save one cheaply.
+
+Pyplot, Matplotlib's layout engines and its maths parser would each cost more than a small run
+does. So margins are fixed in inches, and no text is read as TeX, which also keeps a column named
+`$x$` as it is.
+"""
+
+import io
+import math
+import os
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import matplotlib as mpl
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.axis import Axis
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.cm import ScalarMappable
+from matplotlib.colorbar import Colorbar
+from matplotlib.figure import Figure
+from matplotlib.font_manager import fontManager
+from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
+
+# The hues are Okabe and Ito's, which colour-blind readers can tell apart.
+BLUE, RED, GREEN, ORANGE, PURPLE, SKY = PALETTE = (
+    "#0072b2",
+    "#d55e00",
+    "#009e73",
+    "#e69f00",
+    "#cc79a7",
+    "#56b4e9",
+)
+INK, GREY = "#222222", "#8c8c8c"
+PHASE_COLORS = {
+    "train": GREEN,
+    "open_loop": PURPLE,
+    "closed_loop": RED,
+    "online": BLUE,
+    "test": RED,
+}
+BASELINE: dict[str, Any] = {"color": GREY, "linewidth": 0.9, "linestyle": (0, (3, 2))}
+
+_CJK_FONTS = (
+    "Noto Sans CJK JP",
+    "Noto Sans JP",
+    "Source Han Sans",
+    "Hiragino Sans",
+    "PingFang SC",
+    "Apple SD Gothic Neo",
+    "Yu Gothic",
+    "Microsoft YaHei",
+    "Malgun Gothic",
+    "IPAexGothic",
+    "IPAGothic",
+    "WenQuanYi Zen Hei",
+    "Droid Sans Fallback",
+    "Arial Unicode MS",
+)
+_SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
+
+
+@cache
+def _settings() -> dict[str, Any]:
+    installed = {font.name for font in fontManager.ttflist}
+    return {
+        "font.family": ["DejaVu Sans", *(name for name in _CJK_FONTS if name in installed)],
+        "font.size": 8.5,
+        "text.parse_math": False,
+        "text.usetex": False,
+        "text.color": INK,
+        "axes.formatter.use_mathtext": False,
+        "axes.prop_cycle": mpl.rcsetup.cycler(color=PALETTE),
+        "axes.spines.top": False,
+        "axes.spines.right": False,
+        "axes.edgecolor": "#555555",
+        "axes.linewidth": 0.7,
+        "axes.titlesize": 9,
+        "axes.titlelocation": "left",
+        "axes.titley": 1.0,  # a fixed place spares measuring everything near the title
+        "axes.titlepad": 5,
+        "xtick.major.size": 2.5,
+        "ytick.major.size": 2.5,
+        "xtick.labelsize": 8,
+        "ytick.labelsize": 8,
+        "lines.linewidth": 1.2,
+        "legend.frameon": False,
+        "legend.fontsize": 8,
+        "legend.columnspacing": 1.3,
+        "legend.handlelength": 1.7,
+        "legend.handletextpad": 0.5,
+        "date.converter": "concise",
+        "image.interpolation": "nearest",
+        "figure.autolayout": False,
+        "figure.constrained_layout.use": False,
+        "savefig.dpi": 150,
+        "savefig.bbox": "standard",
+        "pdf.fonttype": 42,  # journals refuse the default, Type 3
+        "svg.hashsalt": "rcx",
+    }
+
+
+@contextmanager
+def styled() -> Iterator[None]:
+    """Make figures inside `with styled():`, or in a function under `@styled()`."""
+    with mpl.rc_context(_settings()), warnings.catch_warnings():  # type: ignore[arg-type]
+        # A letter that no installed font has is drawn as a box, which says enough.
+        warnings.filterwarnings("ignore", r"Glyph \d+ .*missing|Matplotlib currently does not")
+        yield
+
+
+class Sheet(Figure):
+    """A figure that keeps its style wherever it is drawn: a file, a window or a notebook."""
+
+    def draw(self, renderer: Any) -> None:
+        with styled():
+            super().draw(renderer)
+
+    def _repr_png_(self) -> bytes:
+        return render(self, "png")
+
+
+def canvas(
+    heights: Sequence[float] = (3.0,),
+    columns: int = 1,
+    *,
+    width: float = 8.0,
+    left: float = 0.85,
+    right: float = 0.25,
+    top: float = 0.4,
+    bottom: float = 0.55,
+    gaps: tuple[float, float] = (0.6, 0.85),
+) -> tuple[Figure, np.ndarray]:
+    """A figure and its (rows, columns) axes: a row per height. Every size is in inches.
+
+    `gaps` lie between rows and between columns.
+    """
+    height = top + sum(heights) + gaps[0] * (len(heights) - 1) + bottom
+    span = (width - left - right - gaps[1] * (columns - 1)) / columns
+    figure = Sheet(figsize=(width, height))
+    FigureCanvasAgg(figure)
+    grid = np.empty((len(heights), columns), object)
+    for row, column in np.ndindex(grid.shape):
+        x = left + column * (span + gaps[1])
+        y = height - top - sum(heights[: row + 1]) - gaps[0] * row
+        grid[row, column] = figure.add_axes(
+            (x / width, y / height, span / width, heights[row] / height)
+        )
+    return figure, grid
+
+
+def heading(figure: Figure, text: str) -> None:
+    """A title in the top left corner. It takes 0.3 inches of the top margin."""
+    width, height = figure.get_size_inches()
+    figure.text(0.15 / width, 1 - 0.12 / height, text, va="top", size=10, weight="bold")
+
+
+def legend(figure: Figure, columns: int = 6) -> None:
+    """One key for all labelled artists, at the foot. A row takes 0.25 inches of that margin."""
+    handles = {
+        label: handle
+        for axes in figure.axes
+        for handle, label in zip(*axes.get_legend_handles_labels(), strict=True)
+    }
+    figure.legend(handles.values(), handles.keys(), loc="lower center", ncols=columns)
+
+
+def colorbar(axes: Axes, image: ScalarMappable, label: str = "") -> Colorbar:
+    """A colour key to the right of `axes`. It takes 0.9 inches of the margin there."""
+    figure, box = axes.figure, axes.get_position()
+    inch = figure.dpi / figure.bbox.width
+    bar = figure.add_axes((box.x1 + 0.1 * inch, box.y0, 0.11 * inch, box.height))
+    key = figure.colorbar(image, cax=bar, label=label)
+    key.outline.set_visible(False)  # type: ignore[operator]
+    return key
+
+
+def log_ticks(axis: Axis, count: int = 6) -> None:
+    """Label a logarithmic axis without TeX. Call it once the scale and the limits are set."""
+    low, high = sorted(axis.get_view_interval())
+    if high < 4 * low:
+        axis.set_major_locator(mpl.ticker.MaxNLocator(count - 1))
+    else:
+        steps = (1, 2, 5) if high < 60 * low else (1,)
+        axis.set_major_locator(LogLocator(subs=steps, numticks=count + 1))
+    axis.set_major_formatter(FuncFormatter(lambda value, _: _power_of_ten(value)))
+    axis.set_minor_locator(NullLocator())
+
+
+def _power_of_ten(value: float) -> str:
+    if value <= 0 or 1e-3 <= value < 1e5:
+        return f"{value:g}"
+    exponent = math.floor(math.log10(value) + 1e-9)
+    factor = f"{value / 10**exponent:.4g}·".removeprefix("1·")
+    return f"{factor}10{str(exponent).translate(_SUPERSCRIPTS)}"
+
+
+@styled()
+def render(figure: Figure, format: str) -> bytes:
+    """A figure as the bytes of a png, svg or pdf file."""
+    options: dict[str, Any] = {"pil_kwargs": {"compress_level": 3}} if format == "png" else {}
+    buffer = io.BytesIO()
+    figure.savefig(buffer, format=format, **options)
+    return buffer.getvalue()
+
+
+def save(figures: Mapping[str, Figure], folder: Path, format: str = "png") -> list[Path]:
+    """Write each figure as `folder/NAME.FORMAT`, whole or not at all."""
+    folder.mkdir(parents=True, exist_ok=True)
+    paths = [folder / f"{name}.{format}" for name in figures]
+    for path, figure in zip(paths, figures.values(), strict=True):
+        write_whole(path, render(figure, format))
+    return paths
+
+
+def write_whole(path: Path, content: bytes) -> None:
+    draft = path.with_name(f".{path.name}.{os.getpid()}")
+    try:
+        draft.write_bytes(content)
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
