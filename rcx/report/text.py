@@ -6,6 +6,15 @@ from typing import Any
 
 ABSENT = "-"
 SHARES = ("accuracy", "coverage")  # metrics shown as percentages
+_METRIC_NAMES = {
+    "nrmse": "NRMSE",
+    "rmse": "RMSE",
+    "mae": "MAE",
+    "r2": "R2",
+    "nrmse_at_horizon": "NRMSE at horizon",
+    "macro_f1": "macro F1",
+}
+_BASELINES = {"forecast": "last value", "regress": "training mean", "classify": "commonest class"}
 
 
 def number(value: float | None, metric: str = "") -> str:
@@ -50,3 +59,29 @@ def setting(value: Any) -> str:
     if isinstance(value, list | tuple):
         return f"[{', '.join(map(setting, value))}]"
     return shorten(value if isinstance(value, str) else json.dumps(value, ensure_ascii=False), 500)
+
+
+def metric_name(metric: str) -> str:
+    return _METRIC_NAMES.get(metric, metric.replace("_", " "))
+
+
+def baselines(config: Mapping[str, Any]) -> dict[str, str]:
+    """What the naive predictions of this config's task are, by their key in the metrics."""
+    naive = _BASELINES.get(config["task"]["kind"], "naive")
+    return {"baseline": naive, "seasonal_baseline": "last season"}
+
+
+def verdict(config: Mapping[str, Any], scores: Mapping[str, Any]) -> str:
+    """A phase's main metric beside the baseline's: `NRMSE 0.017 (last value 1.2)`."""
+    metric = main_metric(scores)
+    text = f"{metric_name(metric)} {number(scores.get(metric), metric)}"
+    naive = [
+        f"{name} {number(scores[key].get(metric), metric)}"
+        for key, name in baselines(config).items()
+        if scores.get(key)
+    ]
+    return f"{text} ({', '.join(naive)})" if naive else text
+
+
+def main_metric(scores: Mapping[str, Any]) -> str:
+    return "accuracy" if "accuracy" in scores else "nrmse"

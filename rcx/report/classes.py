@@ -1,0 +1,194 @@
+"""Figures of a classification: what the reservoir saw, the scores, and what went wrong."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.axis import Axis
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator, PercentFormatter
+
+from rcx.record import ClassPredictions, Record
+from rcx.report import style, traces
+from rcx.report.text import baselines, phase_name, shorten, verdict
+
+_MOST_NAMES = 30  # more classes than this are drawn, but only some are named
+_MOST_SCORES = 100
+_LETTER = 0.075  # inches
+
+
+def _describe(record: Record, phase: str) -> str:
+    scores = record.metrics["phases"].get(phase, {})
+    return f"{phase_name(phase).capitalize()}: {verdict(record.config, scores)}"
+
+
+def _names(rows: ClassPredictions) -> list[str]:
+    return [shorten(name, 18) for name in rows.classes]
+
+
+def _room(names: Sequence[str]) -> float:
+    """The inches that the longest name needs; a letter outside Latin may be twice as wide."""
+    return _LETTER * max(sum(1 + (ord(letter) > 0x2E7F) for letter in name) for name in names)
+
+
+def _name_ticks(axis: Axis, names: Sequence[str]) -> None:
+    every = -(-len(names) // _MOST_NAMES)
+    axis.set_ticks(range(0, len(names), every), names[::every])
+
+
+def states(record: Record, rows: ClassPredictions) -> Figure:
+    """The inputs and the reservoir's states over the first test sequences."""
+    inputs, units, ends = (record.exhibits[name] for name in ("inputs", "states", "borders"))
+    figure, grid = style.canvas([1.15, 2.6], top=0.6, right=0.95, gaps=(0.15, 0))
+    above, below = grid[:, 0]
+    style.heading(figure, f"Test: inputs and states over the first {len(ends)} sequences")
+    if inputs.shape[1] <= 3:
+        above.plot(inputs, linewidth=0.8)
+        above.set_ylabel("input")
+    else:
+        cmap = "gray_r" if inputs.min() >= 0 else "viridis"
+        style.colorbar(above, above.imshow(inputs.T, aspect="auto", cmap=cmap), "input")
+        above.set_ylabel("channel")
+        above.yaxis.set_major_locator(MaxNLocator(3, integer=True))
+    shown = units[:, :100]
+    reach = float(np.abs(shown).max()) or 1.0
+    look = {"cmap": "RdBu_r", "vmin": -reach, "vmax": reach} if shown.min() < 0 else {}
+    style.colorbar(below, below.imshow(shown.T, aspect="auto", **look), "state")
+    below.set(xlabel="step", ylabel="unit")
+    starts = np.r_[0, ends[:-1]]
+    for axes in above, below:
+        axes.set_xlim(-0.5, len(inputs) - 0.5)
+        axes.vlines(
+            starts[1:] - 0.5, 0, 1, style.INK, linewidth=0.6, transform=axes.get_xaxis_transform()
+        )
+    labels = [shorten(rows.classes[k], 9) if k >= 0 else "" for k in rows.label[: len(ends)]]
+    above.set_xticks((starts + ends - 1) / 2, labels)
+    above.tick_params(axis="x", length=0, labeltop=True, labelbottom=False)
+    return figure
+
+
+def scores(record: Record, phase: str, rows: ClassPredictions) -> Figure:
+    """The output scores of some sequences, above their true labels."""
+    count, names = len(rows.label), _names(rows)
+    # Spread over the set, because many files hold one class after another.
+    picked = np.unique(np.linspace(0, count - 1, _MOST_SCORES).round().astype(int))
+    label, chosen = rows.label[picked], rows.prediction[picked]
+    height = float(np.clip(0.17 * len(names), 0.8, 4.0))
+    figure, grid = style.canvas(
+        [height] * 2, left=0.5 + _room(names), right=0.95, top=0.7, bottom=0.8, gaps=(0.36, 0)
+    )
+    above, below = grid[:, 0]
+    style.heading(figure, _describe(record, phase))
+    look = {"aspect": "auto", "cmap": "Blues", "vmin": 0, "vmax": 1}
+    style.colorbar(above, above.imshow(rows.scores[picked].T, **look), "score")
+    below.imshow(np.arange(len(names))[:, None] == label, **look)
+    wrong = np.flatnonzero((chosen != label) & (label >= 0))
+    for axes, title in (above, "Output scores"), (below, "True labels"):
+        if len(wrong):
+            marks = {"color": style.RED, "markersize": 4, "label": "a wrong choice"}
+            axes.plot(wrong, chosen[wrong], "x", **marks)
+        _name_ticks(axes.yaxis, names)
+        axes.set(title=title, ylabel="class")
+    above.tick_params(labelbottom=False)
+    sample = f" ({len(picked)} spread evenly over {count:,})" if len(picked) < count else ""
+    below.set_xlabel(f"sequence{sample}")
+    below.xaxis.set_major_locator(MaxNLocator(integer=True))
+    if len(wrong):
+        style.legend(figure)
+    return figure
+
+
+def confusion(record: Record, phase: str, rows: ClassPredictions) -> Figure:
+    """How often each class was taken for each other: counts, shaded by the share of their row."""
+    names, known = _names(rows), rows.label >= 0
+    size = len(names)
+    pairs = rows.label[known].astype(int) * size + rows.prediction[known]
+    counts = np.bincount(pairs, minlength=size * size).reshape(size, size)
+    shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
+    side, room = float(np.clip(0.42 * size, 3.2, 6.5)), _room(names)
+    upright = room < side / min(size, _MOST_NAMES)
+    left = 0.6 + room
+    figure, grid = style.canvas(
+        [side],
+        width=left + side + 1.0,
+        left=left,
+        right=1.0,
+        top=0.5,
+        bottom=0.55 if upright else 0.5 + room,
+    )
+    axes = grid[0, 0]
+    style.heading(figure, _describe(record, phase))
+    image = axes.imshow(shares, cmap="Blues", vmin=0, vmax=1, aspect="auto")
+    bar = style.colorbar(axes, image, "share of the true class")
+    bar.ax.yaxis.set_major_formatter(PercentFormatter(1))
+    if size <= 20:
+        for row, column in zip(*counts.nonzero(), strict=True):
+            color = "white" if shares[row, column] > 0.55 else style.INK
+            axes.text(
+                column, row, counts[row, column], color=color, ha="center", va="center", size=8
+            )
+    _name_ticks(axes.xaxis, names)
+    _name_ticks(axes.yaxis, names)
+    axes.tick_params(axis="x", labelrotation=0 if upright else 90)
+    axes.set(xlabel="predicted class", ylabel="true class")
+    return figure
+
+
+def mistakes(record: Record, rows: ClassPredictions) -> Figure:
+    """The sequences that were most confidently wrong, as images where they are images."""
+    worst, images = record.exhibits["mistakes"], record.exhibits.get("mistake_images")
+    columns = 4 if images is None else 8
+    figure, grid = style.canvas(
+        [0.9] * -(-len(worst) // columns),
+        columns,
+        left=0.15,
+        right=0.15,
+        top=0.9,
+        bottom=0.15,
+        gaps=(0.5, 0.1 if images is not None else 0.2),
+    )
+    wrong = np.count_nonzero((rows.prediction != rows.label) & (rows.label >= 0))
+    style.heading(
+        figure,
+        f"Test: the worst {len(worst)} of {wrong:,} mistakes in {len(rows.label):,} sequences",
+    )
+    width = 20 if images is None else 6
+    for axes in grid.flat[len(worst) :]:
+        axes.remove()
+    for place, (axes, row) in enumerate(zip(grid.flat, worst, strict=False)):
+        if images is None:
+            axes.plot(record.exhibits["mistake_values"][place, :, :12], linewidth=0.8)
+        else:
+            axes.imshow(images[place], cmap="gray_r")
+        _bare(axes)
+        true, chosen = (
+            shorten(rows.classes[k], width) for k in (rows.label[row], rows.scores[row].argmax())
+        )
+        axes.set_title(f"true {true}\nnot {chosen} ({rows.scores[row].max():.0%})", size=7.5)
+    return figure
+
+
+def _bare(axes: Axes) -> None:
+    axes.set(xticks=[], yticks=[])
+    axes.spines[:].set(visible=True, color="#cccccc")
+
+
+def learning(record: Record, phases: dict[str, ClassPredictions]) -> Figure:
+    """The accuracy so far, as sequences arrive: the frozen readout beside the learning one."""
+    figure, grid = style.canvas([2.4], top=0.5, bottom=0.8)
+    axes = grid[0, 0]
+    style.heading(figure, _describe(record, "online"))
+    for phase, rows in phases.items():
+        right = (rows.prediction == rows.label)[rows.label >= 0]
+        seen = np.arange(1, len(right) + 1)
+        accuracy = np.cumsum(right) / seen
+        kept = traces.extremes(accuracy, 1000)
+        label = f"{phase}, {'learning' if phase == 'online' else 'frozen'}"
+        axes.plot(seen[kept], accuracy[kept], color=style.PHASE_COLORS[phase], label=label)
+    naive = (record.metrics["phases"]["online"].get("baseline") or {}).get("accuracy")
+    if naive is not None:
+        axes.axhline(naive, label=baselines(record.config)["baseline"], **style.BASELINE)
+    axes.set(xlabel="sequences seen", ylabel="accuracy so far")
+    axes.yaxis.set_major_formatter(PercentFormatter(1))
+    style.legend(figure)
+    return figure

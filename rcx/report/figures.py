@@ -1,0 +1,67 @@
+"""Which figures a run gets."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from rcx.record import ClassPredictions, Record
+from rcx.report import classes, dynamics, horizon, series, style, traces
+
+
+@style.styled()
+def figures(record: Record) -> dict[str, Figure]:
+    """A run's Matplotlib figures by name. A notebook shows each as it is."""
+    return dict([*_of_series(record), *_of_classes(record)])
+
+
+def draw(record: Record, folder: Path, format: str = "png") -> list[Path]:
+    """Write a run's figures into `folder`, as png, svg or pdf."""
+    return style.save(figures(record), folder, format)
+
+
+def _of_series(record: Record) -> Iterator[tuple[str, Figure]]:
+    phases = traces.series_phases(record)
+    if not phases:
+        return
+    if record.outlook is not None:
+        yield "forecast", horizon.forecast(record, record.outlook)
+    first, *others = series.views(record)
+    yield "predictions", series.predictions(first)
+    for number, view in enumerate(others, 2):
+        yield f"predictions_{number}", series.predictions(view)
+    if not first.whole:
+        yield "overview", series.overview(first)
+    free_run = phases.get("closed_loop")
+    if free_run is not None:
+        ahead = free_run.step - free_run.origin
+        if np.count_nonzero(ahead == ahead.max()) > 1 and ahead.max() > ahead.min():
+            yield "backtest", horizon.backtest(record, free_run)
+    if record.exhibits.get("spatial", False):
+        phase = "closed_loop" if "closed_loop" in first.tests else list(first.tests)[-1]
+        yield "space_time", dynamics.space_time(first, phase)
+    elif (
+        "lyapunov_per_step" in record.exhibits and free_run is not None and free_run.step[50:].size
+    ):
+        yield "attractor", dynamics.attractor(free_run)
+
+
+def _of_classes(record: Record) -> Iterator[tuple[str, Figure]]:
+    phases = {
+        phase: rows
+        for phase, rows in record.predictions.items()
+        if isinstance(rows, ClassPredictions) and len(rows.label)
+    }
+    tests = {phase: rows for phase, rows in phases.items() if phase != "train"} or phases
+    if not tests:
+        return
+    phase, rows = next(iter(tests.items()))
+    yield "confusion", classes.confusion(record, phase, rows)
+    yield "scores", classes.scores(record, phase, rows)
+    if "states" in record.exhibits and phase != "train":
+        yield "states", classes.states(record, rows)
+    if "test" in tests and len(record.exhibits.get("mistakes", ())):
+        yield "mistakes", classes.mistakes(record, tests["test"])
+    if "online" in tests:
+        yield "learning", classes.learning(record, tests)

@@ -1,0 +1,134 @@
+"""Forecasts many steps ahead: how the backtest fared, and what lies past the data's end."""
+
+from itertools import pairwise
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator, PercentFormatter
+
+from rcx.record import Outlook, Record, SeriesPredictions
+from rcx.report import lines, style, traces
+from rcx.report.text import baselines, number, shorten, verdict
+
+MOST_PANELS = 12
+
+
+def backtest(record: Record, rows: SeriesPredictions) -> Figure:
+    """The closed loop's error and coverage against the steps ahead, over all its origins."""
+    ahead, scores = rows.step - rows.origin, record.metrics["phases"]["closed_loop"]
+    steps, scale = np.unique(ahead), traces.spread(rows.truth)
+    banded = np.isfinite(rows.low).any()
+    figure, grid = style.canvas([2.1], 1 + int(banded), top=0.7, bottom=0.8)
+    origins = np.count_nonzero(ahead == ahead.max())
+    style.heading(figure, f"Closed loop from {origins:,} origins: {verdict(record.config, scores)}")
+    dots = {"marker": "o", "markersize": 3} if len(steps) <= 40 else {}
+
+    error, drawn = grid[0, 0], []
+    looks = [
+        (rows.prediction, {"color": style.RED, "label": "closed loop"}),
+        (rows.baseline, style.BASELINE | {"label": baselines(record.config)["baseline"]}),
+    ]
+    for values, look in looks:
+        if values is not None:
+            squares = traces.squared_errors(rows.truth, values, scale)
+            drawn.append(np.sqrt(traces.means(squares, ahead)[steps]))
+            error.plot(steps, drawn[-1], **look, **dots)
+    seasonal = (scores.get("seasonal_baseline") or {}).get("nrmse")
+    if seasonal is not None:
+        error.axhline(seasonal, color=style.GREY, linewidth=0.9, label="last season, all steps")
+        drawn.append(np.array([seasonal]))
+    error.set(title="Error", ylabel="NRMSE")
+    sizes = np.concatenate(drawn)
+    if len(sizes := sizes[sizes > 0]) and sizes.max() > 50 * sizes.min():
+        lines.error_scale(error, sizes)
+    else:
+        error.set_ylim(bottom=0)
+
+    if banded:
+        inside = (rows.low <= rows.truth) & (rows.truth <= rows.high)
+        shares = np.where(np.isfinite(rows.truth + rows.low), inside, np.nan)
+        covered = traces.means(shares.ravel(), ahead.repeat(shares.shape[1]))[steps]
+        coverage = grid[0, 1]
+        coverage.plot(steps, covered, color=style.RED, **dots)
+        coverage.axhline(0.95, color=style.INK, linewidth=0.7, linestyle=":", label="95%")
+        coverage.set_title(
+            f"Truth inside the interval: {number(scores.get('coverage'), 'coverage')}"
+        )
+        coverage.set(ylim=(0, 1.04), ylabel="coverage")
+        coverage.yaxis.set_major_formatter(PercentFormatter(1))
+    for axes in grid.flat:
+        axes.set_xlabel("steps ahead")
+        axes.xaxis.set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1))
+    style.legend(figure)
+    return figure
+
+
+def forecast(record: Record, outlook: Outlook) -> Figure:
+    """The forecast after the latest data: a panel for each series and target."""
+    names, channels = traces.ids(outlook.rows), outlook.rows.channels
+    count = min(len(names) * len(channels), MOST_PANELS)
+    columns = 1 if count <= 3 else 2
+    figure, grid = style.canvas(
+        [2.6 if count == 1 else 1.35] * -(-count // columns),
+        columns,
+        width=8.0 if columns == 1 else 11.0,
+        top=0.7,
+        bottom=0.85,
+        gaps=(0.7, 0.85),
+    )
+    title = "Forecast past the data's end"
+    if count < len(names) * len(channels):
+        title += f": the first {count} of {len(names) * len(channels):,}"
+    elif scores := record.metrics["phases"].get("closed_loop"):
+        title = f"Forecast. Backtest {verdict(record.config, scores)}"
+    style.heading(figure, title)
+    for panel, axes in enumerate(grid.flat):
+        if panel >= count:
+            axes.remove()
+            continue
+        series, channel = divmod(panel, len(channels))
+        _outlook(axes, record, traces.of_id(outlook.rows, names[series]), channel)
+        axes.set_ylabel(shorten(channels[channel], 22))
+        if outlook.id_name is not None:
+            axes.set_title(f"{shorten(outlook.id_name, 20)} {shorten(names[series])}")
+        if panel >= count - columns:
+            axes.set_xlabel(shorten(outlook.time_name))
+    style.legend(figure)
+    return figure
+
+
+def _outlook(axes: Axes, record: Record, future: SeriesPredictions, channel: int) -> None:
+    time = traces.Timeline("")
+    past = _latest(record, future)
+    known = [rows.truth[:, channel] for rows in past]
+    lines.frame(
+        axes,
+        np.concatenate([*known, future.prediction[:, channel]]),
+        np.r_[future.low[:, channel], future.high[:, channel]],
+    )
+    for rows in past:
+        lines.truth(axes, time, rows, channel, label="data")
+    for before, after in pairwise(past):
+        if before.step[-1] + 1 == after.step[0]:
+            x = [time(before)[-1], time(after)[0]]
+            y = [before.truth[-1, channel], after.truth[0, channel]]
+            axes.plot(x, y, color=style.INK, linewidth=0.9)
+    lines.prediction(axes, time, future, channel, style.RED, "forecast")
+    lines.band(axes, time, future, channel, style.RED)
+    if past:
+        lines.border(axes, time(past[-1])[-1], "the data ends")
+    axes.margins(x=0.01)
+
+
+def _latest(record: Record, future: SeriesPredictions) -> list[SeriesPredictions]:
+    """The observed rows that lead up to a forecast, in stretches that do not overlap."""
+    stop = int(future.step[0])
+    start, stretches = stop - max(5 * len(future.step), 120), []
+    phases = traces.series_phases(record).values()
+    mine = [traces.in_order(traces.of_id(rows, future.id[0])) for rows in phases]
+    for rows in sorted((r for r in mine if len(r.step)), key=lambda rows: rows.step[0]):
+        if len((rows := traces.between(rows, start, stop)).step):
+            stretches.append(rows)
+            start = int(rows.step[-1]) + 1
+    return stretches

@@ -1,0 +1,78 @@
+"""The strokes that figures of series are made of."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from rcx.record import SeriesPredictions
+from rcx.report import style
+from rcx.report.traces import Timeline, broken, restarts, stretched
+
+
+def frame(axes: Axes, truth: np.ndarray, others: np.ndarray | None = None) -> None:
+    """Set the y limits by the truth. Other values may widen them, but never flatten it."""
+    known = truth[np.isfinite(truth)]
+    low, high = (known.min(), known.max()) if len(known) else (0.0, 1.0)
+    span = high - low or abs(high) or 1.0
+    if others is not None and len(near := others[np.isfinite(others)]):
+        low, high = np.clip(near.min(), low - span, low), np.clip(near.max(), high, high + span)
+    margin = 0.06 * (high - low or span)
+    axes.set_ylim(low - margin, high + margin)
+    axes.locator_params(axis="y", nbins=4)
+
+
+def line(axes: Axes, x: np.ndarray, values: np.ndarray, breaks: np.ndarray, **look: Any) -> None:
+    """A line that lifts at `breaks`, on framed axes. A value with no neighbour is a dot."""
+    x, y = stretched(x, breaks), broken(_within_reach(axes, values), breaks)
+    known = np.pad(np.isfinite(y), 1)
+    alone = known[1:-1] & ~known[:-2] & ~known[2:]
+    if alone.any():
+        look = {"marker": "o", "markersize": 2.5, "markevery": alone} | look
+    axes.plot(x, y, **look)
+
+
+def truth(axes: Axes, time: Timeline, rows: SeriesPredictions, channel: int, **look: Any) -> None:
+    gaps = np.flatnonzero(np.diff(rows.step) != 1) + 1
+    look = {"color": style.INK, "linewidth": 0.9, "label": "truth", "zorder": 2.1} | look
+    line(axes, time(rows), rows.truth[:, channel], gaps, **look)
+
+
+def prediction(
+    axes: Axes, time: Timeline, rows: SeriesPredictions, channel: int, color: str, label: str
+) -> None:
+    """The predictions, broad beneath the truth so that both show where they agree."""
+    x, breaks = time(rows), restarts(rows)
+    line(axes, x, rows.prediction[:, channel], breaks, color=color, linewidth=1.9, label=label)
+
+
+def band(axes: Axes, time: Timeline, rows: SeriesPredictions, channel: int, color: str) -> None:
+    """The 95% interval, where there is one."""
+    if not np.isfinite(rows.low[:, channel]).any():
+        return
+    x, breaks = time(rows), restarts(rows)
+    low, high = (
+        broken(_within_reach(axes, edge[:, channel]), breaks) for edge in (rows.low, rows.high)
+    )
+    look: dict[str, Any] = {"color": color, "alpha": 0.17, "label": "95% interval"}
+    axes.fill_between(stretched(x, breaks), low, high, linewidth=0 if len(x) > 1 else 6, **look)
+
+
+def border(axes: Axes, x: Any, label: str) -> None:
+    axes.axvline(x, color=style.INK, linewidth=0.7, linestyle=":", label=label)
+
+
+def error_scale(axes: Axes, errors: np.ndarray) -> None:
+    """A logarithmic y axis that neither a diverged loop nor a lucky zero can stretch."""
+    sizes = errors[errors > 0]
+    low, high = (np.quantile(sizes, 0.01), sizes.max()) if len(sizes) else (0.1, 1.0)
+    low = min(low, 1.0)
+    axes.set_yscale("log")
+    axes.set_ylim(low / 1.5, min(high, 100.0) * 1.5)
+    style.log_ticks(axes.yaxis, 5)
+
+
+def _within_reach(axes: Axes, values: np.ndarray) -> np.ndarray:
+    """Values far off the axes are pulled in, because the renderer overflows on them."""
+    low, high = axes.get_ylim()
+    return np.clip(values, low - 100 * (high - low), high + 100 * (high - low))

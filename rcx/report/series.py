@@ -1,0 +1,244 @@
+"""Predictions of a series over time: a panel per phase and channel, above their errors."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from rcx.record import Record, SeriesPredictions
+from rcx.report import lines, style, traces
+from rcx.report.text import baselines, phase_name, shorten, verdict
+from rcx.report.traces import Timeline
+
+MOST_CHANNELS = 8
+MOST_IDS = 3
+_MOST_STEPS = 20_000
+
+
+@dataclass(frozen=True)
+class View:
+    """One series of a record, and the stretch of it that fits across a page."""
+
+    record: Record
+    title: str
+    train: SeriesPredictions | None  # only if it comes just before the test
+    tests: dict[str, SeriesPredictions]  # by phase; `train` itself if nothing was tested
+    time: Timeline
+    scale: np.ndarray  # (channels,) the spread that errors are measured in
+    start: int  # the first test step
+    stop: int  # the step after the last one shown
+
+    @classmethod
+    def of(cls, record: Record, id: str, title: str = "") -> Self:
+        mine = {p: traces.of_id(rows, id) for p, rows in traces.series_phases(record).items()}
+        mine = {phase: traces.in_order(rows) for phase, rows in mine.items() if len(rows.step)}
+        tests = {phase: rows for phase, rows in mine.items() if phase != "train"} or mine
+        longest = max(tests.values(), key=lambda rows: len(rows.step))
+        start = min(int(rows.step[0]) for rows in tests.values())
+        train = mine.get("train")
+        if train is not None and not start - len(train.step) <= train.step[-1] < start:
+            train = None
+        scale = traces.spread(longest.truth)
+        stop = start + traces.legible_steps(longest.truth)
+        if "closed_loop" in tests:
+            stop = max(stop, _past_the_failure(tests["closed_loop"], scale))
+        end = int(longest.step[-1]) + 1
+        stop = end if end - start < 1.3 * (stop - start) else stop
+        return cls(record, title, train, tests, Timeline.of(record, longest), scale, start, stop)
+
+    @property
+    def longest(self) -> SeriesPredictions:
+        return max(self.tests.values(), key=lambda rows: len(rows.step))
+
+    @property
+    def whole(self) -> bool:
+        return self.stop > self.longest.step[-1]
+
+    @property
+    def channels(self) -> list[int]:
+        count = len(self.longest.channels)
+        if self.record.exhibits.get("spatial", False):
+            return [0]  # the space-time figure shows them all
+        return list(range(min(count, MOST_CHANNELS)))
+
+    def shown(self, rows: SeriesPredictions) -> SeriesPredictions:
+        return traces.between(rows, self.start, self.stop)
+
+    def context(self) -> SeriesPredictions | None:
+        """The end of the training span: as much as fits beside the test."""
+        if self.train is None:
+            return None
+        steps = self.stop - self.start
+        steps = max(steps // 3, 200 - steps) if self.whole else steps // 6
+        return traces.between(self.train, int(self.train.step[-1]) + 1 - steps, self.start)
+
+    def describe(self, phase: str) -> str:
+        """The phase, and how it fares beside the baseline."""
+        scores = self.record.metrics["phases"].get(phase, {})
+        readout = {"train": "fit", "online": "learning"}.get(phase, "frozen")
+        return f"{phase_name(phase).capitalize()}, {readout}: {verdict(self.record.config, scores)}"
+
+
+def _past_the_failure(rows: SeriesPredictions, scale: np.ndarray) -> int:
+    """The step up to which a free run must be shown for the reader to see where it fails."""
+    first = traces.take(rows, slice(np.r_[traces.restarts(rows), _MOST_STEPS].min()))
+    wrong = traces.squared_errors(first.truth, first.prediction, scale) > 0.3**2
+    wrong |= np.isnan(first.prediction).any(axis=1)
+    return int(first.step[0] + 1.3 * wrong.argmax())
+
+
+def views(record: Record) -> list[View]:
+    """The first few series that were tested."""
+    names = traces.ids([*traces.series_phases(record).values()][-1])
+    titles = [
+        f"{shorten(id)}: series {n} of {len(names):,}; metrics are over all" if names[1:] else ""
+        for n, id in enumerate(names[:MOST_IDS], 1)
+    ]
+    return [View.of(record, id, title) for id, title in zip(names, titles, strict=False)]
+
+
+def predictions(view: View) -> Figure:
+    """Phases stand above one another for one channel, and side by side for several."""
+    phases, channels = list(view.tests), view.channels
+    stacked = len(channels) == 1
+    drive = _drive(view)
+    columns = 1 if stacked else len(phases)
+    heights = [1.35] * len(phases) if stacked else [1.05] * len(channels)
+    figure, grid = style.canvas(
+        [*([0.9] if drive else []), *heights, 1.05],
+        columns,
+        width=max(8.0, 5.6 * columns),
+        top=0.65 if view.title else 0.35,
+        bottom=0.85,
+        gaps=(0.36 if stacked else 0.3, 0.8),
+    )
+    if view.title:
+        style.heading(figure, view.title)
+    panels = grid[bool(drive) : -1].reshape(len(phases), 1) if stacked else grid[bool(drive) : -1].T
+    for phase, group in zip(phases, panels, strict=True):
+        group[0].set_title(view.describe(phase))
+        for channel, axes in zip(channels, group, strict=True):
+            _panel(axes, view, phase, channel)
+    for column, axes in enumerate(grid[-1]):
+        errors(axes, view, phases if stacked else [phases[column]], view.stop)
+        axes.set_xlabel(view.time.label + _omissions(view))
+    test, context = view.shown(view.longest), view.context()
+    for axes in grid[0] if drive else ():
+        _inputs(axes, view.time(test), drive)
+    left, right = view.time(test if context is None else context)[0], view.time(test)[-1]
+    for axes in grid.flat:
+        if left < right:
+            axes.set_xlim(left, right)
+        if context is not None:
+            lines.border(axes, view.time(test)[0], "test starts")
+    for axes in grid[:-1].flat:
+        axes.tick_params(labelbottom=False)
+        axes.xaxis.get_offset_text().set_visible(False)
+    style.legend(figure, 8)
+    return figure
+
+
+def _omissions(view: View) -> str:
+    rows, notes = view.longest, []
+    if not view.whole:
+        notes.append(f"the first {view.stop - view.start:,} of {len(rows.step):,} steps")
+    if len(view.channels) < len(rows.channels):
+        notes.append(f"{len(view.channels)} of {len(rows.channels):,} channels")
+    return f" ({'; '.join(notes)})" if notes else ""
+
+
+def _panel(axes: Axes, view: View, phase: str, channel: int) -> None:
+    rows, context, color = view.shown(view.tests[phase]), view.context(), style.PHASE_COLORS[phase]
+    observed = [part for part in (context, view.shown(view.longest)) if part is not None]
+    lines.frame(
+        axes,
+        np.concatenate([part.truth[:, channel] for part in observed]),
+        np.r_[rows.prediction[:, channel], rows.low[:, channel], rows.high[:, channel]],
+    )
+    axes.set_ylabel(shorten(rows.channels[channel], 20))
+    for part in observed:
+        lines.truth(axes, view.time, part, channel)
+    if context is not None:
+        lines.prediction(axes, view.time, context, channel, style.GREEN, "training fit")
+    lines.prediction(axes, view.time, rows, channel, color, phase_name(phase))
+    lines.band(axes, view.time, rows, channel, color)
+    x = view.time(rows)
+    if rows.baseline is not None:
+        label = baselines(view.record.config)["baseline"]
+        naive, breaks = rows.baseline[:, channel], traces.restarts(rows)
+        lines.line(axes, x, naive, breaks, label=label, zorder=1.5, **style.BASELINE)
+    lost = np.isnan(rows.prediction[:, channel])
+    if lost.any() and view.record.metrics["status"] == "diverged":
+        where = {"where": lost, "transform": axes.get_xaxis_transform()}
+        axes.fill_between(x, 0, 1, color="#e4e4e4", zorder=0, label="diverged", **where)
+
+
+def errors(axes: Axes, view: View, phases: list[str], stop: int, points: int = 400) -> None:
+    """The error over time in the truth's standard deviations: its RMS, where steps are pooled."""
+    drawn = []
+    for phase in phases:
+        rows = traces.between(view.tests[phase], view.start, stop)
+        if not len(rows.step):
+            continue
+        size = -(-len(rows.step) // points)
+        groups = np.arange(len(rows.step)) // size
+        middles = traces.take(rows, np.minimum(groups[::size] * size + size // 2, len(groups) - 1))
+        color = style.PHASE_COLORS[phase]
+        naive = style.BASELINE | {"color": color if phases[1:] else style.GREY, "alpha": 0.6}
+        for values, look in (rows.baseline, naive), (rows.prediction, {"color": color}):
+            if values is not None:
+                squares = traces.squared_errors(rows.truth, values, view.scale)
+                drawn.append(np.sqrt(traces.means(squares, groups)))
+                axes.plot(view.time(middles), drawn[-1], **({"linewidth": 1.0} | look))
+    lines.error_scale(axes, np.concatenate(drawn))
+    axes.set_ylabel("error / std")
+    axes.set_title(f"Error over time (dashed: {baselines(view.record.config)['baseline']})")
+
+
+def _drive(view: View) -> dict[str, np.ndarray]:
+    """A regression's first inputs over the steps shown, by name."""
+    exhibits, whole = view.record.exhibits, traces.series_phases(view.record).get("test")
+    if "drive" not in exhibits or whole is None:
+        return {}
+    shown = view.shown(view.tests["test"])
+    mine = np.flatnonzero(whole.id == shown.id[0])
+    values = exhibits["drive"][mine[: len(shown.step)]]
+    return dict(zip(map(str, exhibits["drive_names"][:4]), values.T, strict=False))
+
+
+def _inputs(axes: Axes, x: np.ndarray, drive: dict[str, np.ndarray]) -> None:
+    several = len(drive) > 1
+    colors = (style.BLUE, style.ORANGE, style.PURPLE, style.SKY)
+    for color, (name, values) in zip(colors, drive.items(), strict=False):
+        if several:
+            values = (values - values.mean()) / traces.spread(values[:, None])
+        axes.plot(x, values, color=color, linewidth=0.9, label=f"input {shorten(name, 12)}")
+    axes.set_title("Inputs, standardised" if several else "Input")
+    axes.set_ylabel("" if several else shorten(next(iter(drive)), 16))
+    axes.locator_params(axis="y", nbins=3)
+
+
+def overview(view: View) -> Figure:
+    """The first channel from end to end, for data too long to draw step by step."""
+    figure, grid = style.canvas([1.6, 1.3], top=0.35, bottom=0.85, gaps=(0.36, 0))
+    above, below = grid[:, 0]
+    test = view.longest
+    parts = {"training data": (view.train, style.GREY), "test data": (test, style.INK)}
+    for label, (rows, color) in parts.items():
+        if rows is not None:
+            peaks = traces.take(rows, traces.extremes(rows.truth[:, 0], 700))
+            above.plot(view.time(peaks), peaks.truth[:, 0], color=color, lw=0.5, label=label)
+    first, last = view.time(traces.take(view.shown(test), [0, -1]))
+    above.axvspan(first, last, color=style.ORANGE, alpha=0.35, zorder=3, label="drawn in detail")
+    above.set(title="The whole series", ylabel=shorten(test.channels[0], 20))
+    above.margins(x=0)
+    errors(below, view, list(view.tests), int(test.step[-1]) + 1, points=200)
+    for phase in view.tests:
+        below.plot([], [], color=style.PHASE_COLORS[phase], label=phase_name(phase))
+    below.set(xlim=above.get_xlim(), xlabel=view.time.label)
+    above.tick_params(labelbottom=False)
+    above.xaxis.get_offset_text().set_visible(False)
+    style.legend(figure)
+    return figure

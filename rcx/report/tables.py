@@ -1,0 +1,82 @@
+"""A run's results as a table that reads well in 80 columns."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from rich import box
+from rich.table import Table
+from rich.text import Text
+
+from rcx.record import Record
+from rcx.report.text import baselines, metric_name, number, phase_name
+
+# In order of use. R2 says much the same as NRMSE, so it gives way when columns run out.
+_METRICS = (
+    *("accuracy", "macro_f1", "nrmse", "rmse", "mae"),
+    *("nrmse_at_horizon", "valid_time", "coverage", "r2"),
+)
+_COLUMNS = 6
+_SPREAD = {"median": "median, {} seeds", "low": "lower quartile", "high": "upper quartile"}
+
+
+@dataclass(frozen=True)
+class Grid:
+    """A table as plain text, for the terminal or a page. An indented row qualifies the last."""
+
+    header: Sequence[str]
+    rows: Sequence[Sequence[str]]
+    text_columns: int = 1  # the columns after these hold numbers
+    note: str = ""
+
+    def __rich__(self) -> Table:
+        table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+        for column, title in enumerate(self.header):
+            # `Text`, because a plain string would be read as markup.
+            if column < self.text_columns:
+                table.add_column(Text(title), overflow="fold")
+            else:
+                table.add_column(Text(title), justify="right", overflow="fold")
+        for row in self.rows:
+            table.add_row(*map(Text, row), style="dim" if row[0].startswith(" ") else None)
+        if self.note:
+            table.caption, table.caption_justify = Text(self.note, style="dim"), "left"
+        return table
+
+
+def shown_metrics(phases: Iterable[Mapping[str, Any]]) -> list[str]:
+    """The metrics worth a column: those that some phase has."""
+    present = {key for scores in phases for key, value in scores.items() if value is not None}
+    return [metric for metric in _METRICS if metric in present][:_COLUMNS] or ["nrmse"]
+
+
+def results(record: Record) -> Grid:
+    """Each phase's metrics above its baselines', and their spread over seeds if there is one."""
+    phases = record.metrics["phases"]
+    seeds = record.metrics.get("seeds")
+    metrics = shown_metrics(
+        part for scores in phases.values() for part in (scores, scores.get("baseline") or {})
+    )
+
+    def row(label: str, scores: Mapping[str, Any]) -> list[str]:
+        return [label, *(number(scores[m], m) if m in scores else "" for m in metrics)]
+
+    rows = []
+    for phase, scores in phases.items():
+        rows.append(row(phase_name(phase), scores))
+        if seeds and phase != "train":
+            spread = seeds["phases"].get(phase, {})
+            for key, label in _SPREAD.items():
+                values = {metric: summary[key] for metric, summary in spread.items()}
+                rows.append(row("  " + label.format(seeds["count"]), values))
+        for key, name in baselines(record.config).items():
+            if scores.get(key):
+                rows.append(row(f"  {name}", scores[key]))
+    notes = []
+    if "valid_time" in metrics:
+        unit = "Lyapunov times" if "lyapunov_per_step" in record.exhibits else "steps"
+        notes.append(f"Valid time is in {unit}.")
+    if seeds and seeds.get("diverged"):
+        notes.append(f"{seeds['diverged']} of {seeds['count']} seeds diverged.")
+    header = ["phase", *(metric_name(m).replace(" at ", " at\n") for m in metrics)]
+    return Grid(header, rows, note=" ".join(notes))

@@ -1,0 +1,144 @@
+"""Choosing and thinning the rows of a series, so that a million draw as fast as a thousand."""
+
+import re
+from dataclasses import dataclass, fields, replace
+from typing import Any
+
+import numpy as np
+
+from rcx.record import Record, SeriesPredictions
+
+_ZONE = re.compile(r"(Z|[+-]\d\d:\d\d)$")
+
+
+def take(rows: SeriesPredictions, index: Any) -> SeriesPredictions:
+    """Some of the rows."""
+    columns = {field.name: getattr(rows, field.name) for field in fields(rows)}
+    del columns["channels"]
+    return replace(rows, **{k: v[index] for k, v in columns.items() if v is not None})
+
+
+def series_phases(record: Record) -> dict[str, SeriesPredictions]:
+    """The phases that predicted any of a series."""
+    return {
+        phase: rows
+        for phase, rows in record.predictions.items()
+        if isinstance(rows, SeriesPredictions) and len(rows.step)
+    }
+
+
+def ids(rows: SeriesPredictions) -> list[str]:
+    """The series' ids, in the order of their first rows."""
+    firsts = rows.id[np.flatnonzero(np.r_[True, rows.id[1:] != rows.id[:-1]])]
+    return list(dict.fromkeys(firsts.tolist()))
+
+
+def of_id(rows: SeriesPredictions, id: str) -> SeriesPredictions:
+    mine = rows.id == id
+    return rows if mine.all() else take(rows, mine)
+
+
+def restarts(rows: SeriesPredictions) -> np.ndarray:
+    """The rows that do not go on from the one before: after a gap, or from a fresh origin."""
+    ahead = rows.step - rows.origin
+    return np.flatnonzero((np.diff(rows.step) != 1) | (np.diff(ahead) < 0)) + 1
+
+
+def in_order(rows: SeriesPredictions) -> SeriesPredictions:
+    """One id's rows, without the runs that overlap an earlier one, so that steps only rise."""
+    if (np.diff(rows.step) > 0).all():
+        return rows
+    starts = np.r_[0, restarts(rows)]
+    keep, end = np.zeros(len(rows.step), bool), -1
+    for start, stop in zip(starts, [*starts[1:], len(keep)], strict=True):
+        if rows.step[start] > end:
+            keep[start:stop], end = True, rows.step[stop - 1]
+    return take(rows, keep)
+
+
+def between(rows: SeriesPredictions, start: int, stop: int) -> SeriesPredictions:
+    """Of rows in order, those from step `start` up to step `stop`."""
+    return take(rows, slice(*np.searchsorted(rows.step, [start, stop])))
+
+
+def spread(truth: np.ndarray) -> np.ndarray:
+    """Each channel's standard deviation, gaps aside; 1 where there is none."""
+    known = np.isfinite(truth)
+    count = np.maximum(known.sum(axis=0), 1)
+    mean = truth.sum(axis=0, where=known) / count
+    deviation = np.sqrt(np.square(truth - mean).sum(axis=0, where=known) / count)
+    return np.where(deviation > 0, deviation, 1.0)
+
+
+def squared_errors(truth: np.ndarray, prediction: np.ndarray, scale: np.ndarray) -> np.ndarray:
+    """Each row's mean of ((prediction - truth) / scale)^2, over the channels that have both."""
+    squares = np.square(np.clip((prediction - truth) / scale, -1e100, 1e100))
+    known = np.isfinite(squares)
+    return _ratio(squares.sum(axis=1, where=known), known.sum(axis=1))
+
+
+def means(values: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    """The mean of the finite values in each group 0, 1, 2...; NaN where there is none."""
+    known = np.isfinite(values)
+    return _ratio(np.bincount(groups, np.where(known, values, 0)), np.bincount(groups, known))
+
+
+def _ratio(totals: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    return np.divide(totals, counts, out=np.full(len(totals), np.nan), where=counts > 0)
+
+
+def extremes(values: np.ndarray, bins: int) -> np.ndarray:
+    """The rows of each bin's lowest and highest value: a line through them keeps every peak."""
+    size = -(-len(values) // bins)
+    if size <= 2:
+        return np.arange(len(values))
+    blocks = np.pad(values, (0, -len(values) % size), constant_values=np.nan).reshape(-1, size)
+    gaps = np.isnan(blocks)
+    lowest = np.where(gaps, np.inf, blocks).argmin(axis=1)
+    highest = np.where(gaps, -np.inf, blocks).argmax(axis=1)
+    return np.unique(np.c_[lowest, highest] + size * np.arange(len(blocks))[:, None])
+
+
+def legible_steps(truth: np.ndarray) -> int:
+    """How many steps of this series fit across a page before its swings run together."""
+    head = truth[:6000, :16]
+    moves = np.abs(np.diff(head, axis=0)) / spread(head)
+    travel = np.cumsum(np.nan_to_num(moves).mean(axis=1))
+    return max(300, int(np.searchsorted(travel, 90.0)) + 1)
+
+
+@dataclass(frozen=True)
+class Timeline:
+    """Where rows stand on the x axis: at their dates, in Lyapunov times, or at their steps."""
+
+    label: str
+    border: int = 0  # the first test step
+    lyapunov_per_step: float | None = None
+
+    @classmethod
+    def of(cls, record: Record, test: SeriesPredictions) -> "Timeline":
+        if "lyapunov_per_step" in record.exhibits:
+            exponent = float(record.exhibits["lyapunov_per_step"])
+            return cls("Lyapunov times", int(test.step[0]), exponent)
+        return cls("step" if test.time is None else "time")
+
+    def __call__(self, rows: SeriesPredictions) -> np.ndarray:
+        if self.lyapunov_per_step:
+            return (rows.step - self.border) * self.lyapunov_per_step
+        if rows.time is None:
+            return rows.step
+        try:
+            return rows.time.astype(float)
+        except ValueError:
+            # The axis shows the clock on the wall where the data was taken.
+            return np.array([_ZONE.sub("", text) for text in rows.time.tolist()], "datetime64[us]")
+
+
+def broken(values: np.ndarray, breaks: np.ndarray) -> np.ndarray:
+    """Values with a NaN before each break, where a line lifts its pen."""
+    return np.insert(values.astype(float), breaks, np.nan)
+
+
+def stretched(x: np.ndarray, breaks: np.ndarray) -> np.ndarray:
+    """The x positions that go with `broken` values."""
+    return np.insert(x, breaks, x[breaks])
