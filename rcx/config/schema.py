@@ -1,6 +1,7 @@
 """A whole experiment's settings, checked."""
 
-from typing import Annotated, Any
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal
 
 from pydantic import Field, SerializeAsAny
 
@@ -11,9 +12,15 @@ from rcx.reservoirs.base import Reservoir
 from rcx.tasks.base import Phase, Task
 from rcx.tasks.split import Split
 
+Members = Annotated[tuple[dict[str, Any], ...], Field(min_length=1, max_length=1000)]
+
 
 class Config(Settings):
-    """One experiment."""
+    """One experiment.
+
+    `model_fields_set` holds a block's name if the file had that block or its kind was overridden;
+    each block's own `model_fields_set` holds the keys that were stated for it.
+    """
 
     seed: int = Field(0, ge=0, description="Draws the model.")
     data: SerializeAsAny[Source]
@@ -22,18 +29,50 @@ class Config(Settings):
     reservoir: SerializeAsAny[Reservoir]
     readout: SerializeAsAny[Readout]
     phases: tuple[Phase, ...] = Field(description="`train`, then what to test.")
-    ensemble: Annotated[int, Field(ge=1, le=1000)] | tuple[dict[str, Any], ...] = Field(
+    ensemble: Annotated[int, Field(ge=1, le=1000)] | Members = Field(
         1, description="Models to average: a number of seeds, or each one's own dotted keys."
     )
-    device: str = Field("cpu", description="Where large work runs: `cpu` or `cuda`.")
+    device: Literal["cpu", "cuda"] = Field("cpu", description="Where large work runs.")
+    sweep: dict[str, Any] | None = Field(
+        None, exclude=True, description="What `rcx sweep` tries. `rcx run` ignores it."
+    )
     # The dotted reservoir and task keys that were given as `auto`. Their components hold
     # defaults until `rcx.tune` has chosen them.
     auto: tuple[str, ...] = Field((), exclude=True)
 
-    def override(self, changes: dict[str, Any]) -> "Config":
+    def blocks(self) -> dict[str, Settings]:
+        """The blocks of keys, by name."""
+        return {name: value for name, value in self if isinstance(value, Settings)}
+
+    def idle_keys(self) -> dict[str, str]:
+        blocks = self.blocks()
+        idle = {
+            f"{name}.{key}": reason
+            for name, block in blocks.items()
+            for key, reason in block.idle_keys().items()
+        }
+        return self.task.idle_in(self.phases) | idle
+
+    def dotted(self, key: str) -> str:
+        """The full name of a dotted or bare key."""
+        from rcx.config.overrides import dotted
+
+        blocks = {name: type(block) for name, block in self.blocks().items()}
+        return dotted(key, {"": Config, **blocks})
+
+    def override(self, changes: Mapping[str, Any]) -> "Config":
         """A checked copy with some keys, dotted or bare, changed."""
-        raise NotImplementedError
+        from rcx.config.overrides import override
+
+        return override(self, changes)
 
     def to_dict(self) -> dict[str, Any]:
         """Every setting in effect, as JSON values: what config.yaml holds."""
-        raise NotImplementedError
+        settings = self.model_dump(mode="json")
+        for dotted in self.idle_keys():
+            name, _, key = dotted.partition(".")
+            settings[name].pop(key, None)
+        for dotted in self.auto:
+            name, _, key = dotted.partition(".")
+            settings[name][key] = "auto"
+        return settings

@@ -1,0 +1,115 @@
+"""From a tree of plain values to a checked `Config`."""
+
+from pathlib import Path
+from typing import Any, TypeVar
+
+from pydantic import ValidationError
+
+from rcx.component import PACKAGES, Settings, kinds, lookup
+from rcx.config import fields
+from rcx.config.problems import Inapplicable, invalid, unknown
+from rcx.config.schema import Config
+from rcx.errors import ConfigError
+from rcx.tasks.split import Split
+
+Tree = dict[str, Any]
+S = TypeVar("S", bound=Settings)
+
+BLOCKS = ("data", "split", "task", "reservoir", "readout")
+DEFAULT_KINDS = {"reservoir": "esn", "readout": "ridge"}
+
+
+def block_of(tree: Tree, name: str) -> Tree:
+    """A copy of one block's keys. A lone word is its kind."""
+    block = tree.get(name)
+    if isinstance(block, str) and name in PACKAGES:
+        return {"kind": block}
+    if not isinstance(block, dict | None):
+        raise ConfigError(f"{name}: should be a block of keys, each written as `key: value`")
+    return dict(block or {})
+
+
+def classes(tree: Tree) -> dict[str, Any]:
+    """The class of each block, and under "" that of the top level."""
+    if (kind := block_of(tree, "data").get("kind")) is None:
+        raise ConfigError(f"data.kind: this key is required: one of {', '.join(kinds('data'))}")
+    source: Any = lookup("data", kind)
+    found = {"": Config, "data": source, "split": Split}
+    for family, default in ({"task": source.tasks[0]} | DEFAULT_KINDS).items():
+        found[family] = lookup(family, block_of(tree, family).get("kind", default))
+    return found
+
+
+def anchored(tree: Tree, folder: Path) -> Tree:
+    """The tree with its paths made absolute, taking them as relative to `folder`."""
+    blocks = classes(tree)
+    homes = {name: name for name in BLOCKS} | {"ensemble": "reservoir"}
+    return {
+        name: fields.anchored(blocks[homes[name]], value, folder) if name in homes else value
+        for name, value in tree.items()
+    }
+
+
+def build(tree: Tree) -> Config:
+    """Check every key. One that is unknown or idle raises `Inapplicable`."""
+    _refuse_unknown(tree, "", {"": Config} if "data" not in tree else classes(tree))
+    blocks = classes(tree)
+    source, task = blocks["data"], blocks["task"]
+    if task.kind not in source.tasks:
+        raise Inapplicable(
+            f"task.kind: {source.kind} data suits {' or '.join(source.tasks)}, not {task.kind}"
+        )
+    values, auto = {"phases": task.default_phases} | tree, []
+    for name in BLOCKS:
+        block = block_of(tree, name)
+        if name in PACKAGES:
+            block.pop("kind", None)
+        _refuse_unknown(block, name, blocks)
+        if name in ("task", "reservoir"):
+            chosen = [k for k, v in block.items() if isinstance(v, str) and v == "auto"]
+            auto += [f"{name}.{key}" for key in chosen]
+            block = {key: value for key, value in block.items() if key not in chosen}
+        values[name] = _validated(blocks[name], block, name)
+    config = _validated(Config, values | {"auto": tuple(auto)}, "")
+    config.model_fields_set.intersection_update(tree)
+    _check_phases(config)
+    _refuse_idle(config)
+    return config
+
+
+def _refuse_unknown(block: Tree, name: str, blocks: dict[str, Any]) -> None:
+    for key in block:
+        if key not in blocks[name].model_fields or (name, key) == ("", "auto"):
+            raise unknown(f"{name}.{key}" if name else str(key), blocks)
+
+
+def _validated(block: type[S], given: Tree, name: str) -> S:
+    given = {k: fields.coerced(block, k, v, f"{name}.{k}".lstrip(".")) for k, v in given.items()}
+    try:
+        return block.model_validate(given)
+    except ValidationError as error:
+        raise invalid(error, name, given) from None
+
+
+def _check_phases(config: Config) -> None:
+    phases, task = config.phases, config.task
+    if wrong := [phase for phase in phases if phase not in task.phases]:
+        raise Inapplicable(
+            f"phases: the task {task.kind} has no phase {wrong[0]}. "
+            f"Its phases are {', '.join(task.phases)}"
+        )
+    if phases[:1] != ("train",) or len(set(phases)) < len(phases):
+        mended = ", ".join(dict.fromkeys(("train", *phases)))
+        raise ConfigError(f"phases: train comes first, and each phase once: write [{mended}]")
+
+
+def _refuse_idle(config: Config) -> None:
+    for dotted, reason in config.idle_keys().items():
+        name, _, key = dotted.partition(".")
+        block = getattr(config, name)
+        if dotted in config.auto or (
+            key in block.model_fields_set
+            and getattr(block, key)
+            != type(block).model_fields[key].get_default(call_default_factory=True)
+        ):
+            raise Inapplicable(f"{dotted}: it has no effect here ({reason}). Leave it out")

@@ -1,0 +1,177 @@
+"""Changing some keys of a config."""
+
+import logging
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+from rcx.component import PACKAGES, Component, Settings
+from rcx.config import fields
+from rcx.config.build import BLOCKS, Tree, anchored, block_of, build, classes
+from rcx.config.problems import Inapplicable, key_of, unknown
+from rcx.config.schema import Config
+from rcx.errors import ConfigError
+
+log = logging.getLogger("rcx")
+
+
+def dotted(key: str, blocks: Mapping[str, type[Settings]]) -> str:
+    """A key's full name: a top-level key wins, then the reservoir's, and other ties are refused."""
+    head, _, rest = key.partition(".")
+    if head in Config.model_fields and head != "auto":
+        name = rest.partition(".")[0]
+        if rest and head in BLOCKS and name not in _keys(blocks[head]):
+            raise unknown(f"{head}.{name}", blocks)
+        return key
+    homes = [name for name in BLOCKS if head in _keys(blocks[name])]
+    if not homes:
+        raise unknown(head, blocks)
+    if "reservoir" in homes and head != "kind":
+        return f"reservoir.{key}"
+    if len(homes) > 1:
+        raise ConfigError(f"{key}: write one of {', '.join(f'{home}.{key}' for home in homes)}")
+    return f"{homes[0]}.{key}"
+
+
+def _keys(block: type[Settings]) -> list[str]:
+    return [*block.model_fields, *(["kind"] if issubclass(block, Component) else [])]
+
+
+def given(config: Config) -> Tree:
+    """The keys that were stated for a config, without the defaults."""
+    tree = {name: getattr(config, name) for name in config.model_fields_set - {"auto"}}
+    tree |= {name: _opened(getattr(config, name)) for name in BLOCKS}
+    for key in config.auto:
+        name, _, field = key.partition(".")
+        tree[name][field] = "auto"
+    return tree
+
+
+def _opened(value: Any) -> Any:
+    """A copy, one level deep, that can be written to."""
+    if isinstance(value, Settings):
+        kind = {"kind": value.kind} if isinstance(value, Component) else {}
+        return kind | {k: v for k, v in value if k in value.model_fields_set}
+    if isinstance(value, dict | None):
+        return dict(value or {})
+    return list(value) if isinstance(value, list | tuple) else value
+
+
+def _written(node: Any, path: list[str], value: Any, key: str) -> Any:
+    """A copy of `node` with `value` at `path`."""
+    if not path:
+        return value
+    node, part = _opened(node), path[0]
+    if isinstance(node, dict):
+        node[part] = _written(node.get(part), path[1:], value, key)
+    elif not isinstance(node, list):
+        raise ConfigError(f"{key}: there is a single value before .{part}, not a block or a list")
+    elif part in map(str, range(len(node))):
+        node[int(part)] = _written(node[int(part)], path[1:], value, key)
+    else:
+        raise ConfigError(f"{key}: {part} is not an index of this list, from 0 to {len(node) - 1}")
+    return node
+
+
+def apply(tree: Tree, changes: Mapping[str, Any]) -> tuple[Tree, list[str]]:
+    """The tree with the changes written in, and their dotted keys."""
+    tree, plain, typed = dict(tree), {}, []
+    # Kinds go first, since they decide which keys there are.
+    for key, value in changes.items():
+        name, _, rest = str(key).partition(".")
+        if name in BLOCKS and not rest and isinstance(value, dict):
+            plain |= {f"{name}.{k}": v for k, v in value.items()}
+        else:
+            plain[f"{name}.kind" if key in PACKAGES else str(key)] = value
+    for name in PACKAGES:
+        if (key := f"{name}.kind") in plain:
+            tree[name] = block_of(tree, name) | {"kind": plain.pop(key)}
+            typed.append(key)
+    blocks = classes(tree)
+    if "task.kind" not in typed and blocks["task"].kind not in blocks["data"].tasks and typed:
+        tree["task"] = block_of(tree, "task") | {"kind": blocks["data"].tasks[0]}
+        log.info("The task is now %s, to suit the data.", tree["task"]["kind"])
+        blocks = classes(tree)
+    for short, value in plain.items():
+        if (key := dotted(short, blocks)) in typed:
+            raise ConfigError(f"{key}: given twice: keep one")
+        typed.append(key)
+        home, _, field = key.rpartition(".")
+        if home in blocks:
+            value = fields.listed(blocks[home], field, value)
+        # An ensemble's members and the sweep block hold dotted keys whole.
+        path = key.split(".", {"ensemble": 2, "sweep": 1}.get(key.partition(".")[0], -1))
+        if path[0] in BLOCKS:
+            tree[path[0]] = block_of(tree, path[0])
+        tree = _written(tree, path, value, key)
+    return anchored(tree, Path()), typed
+
+
+def override(config: Config, changes: Mapping[str, Any]) -> Config:
+    """A checked copy of `config` with some keys changed."""
+    tree, typed = apply(given(config), changes)
+
+    def drop(key: str) -> bool:
+        name, _, field = key.rpartition(".")
+        home = tree[name] if name else tree
+        if field not in home or any(f"{each}.".startswith(f"{key}.") for each in typed):
+            return False
+        del home[field]
+        return True
+
+    changed = _dropping(lambda: build(tree), drop)
+    stated = {key.removesuffix(".kind") for key in typed}
+    changed.model_fields_set.difference_update(set(BLOCKS) - config.model_fields_set - stated)
+    if any(key.partition(".")[0] == "ensemble" for key in typed):
+        return with_members(changed)
+    return with_members(changed, overridden=typed)
+
+
+def _dropping(attempt: Callable[[], Config], drop: Callable[[str], bool]) -> Config:
+    """Repeat an attempt, each time without the inherited key that did not apply."""
+    dropped = []
+    while True:
+        try:
+            config = attempt()
+            break
+        except Inapplicable as error:
+            if not drop(key := key_of(error)):
+                raise
+            dropped.append(key)
+    if dropped:
+        log.info("Dropped what no longer applies: %s.", ", ".join(dropped), extra={"once": True})
+    return config
+
+
+def with_members(config: Config, overridden: list[str] | None = None) -> Config:
+    """Check the keys of an ensemble's members, and make them dotted.
+
+    With `overridden`, the members are inherited: they lose those keys, so that the override takes
+    effect, and any that no longer apply.
+    """
+    if isinstance(config.ensemble, int):
+        return config
+    base = config.model_copy(update={"ensemble": 1})
+    members = []
+    for index, keys in enumerate(config.ensemble):
+        try:
+            members.append(_member(base, dict(keys), overridden))
+        except ConfigError as error:
+            raise ConfigError(f"ensemble.{index}.{error}") from None
+    return config.model_copy(update={"ensemble": tuple(members)})
+
+
+def _member(base: Config, keys: Tree, overridden: list[str] | None) -> Tree:
+    if overridden is not None:
+        prefixes = tuple(f"{key}." for key in overridden)
+        keys = {k: v for k, v in keys.items() if not f"{k}.".startswith(prefixes)}
+
+    def drop(key: str) -> bool:
+        return overridden is not None and keys.pop(key, keys) is not keys
+
+    member = _dropping(lambda: override(base, keys), drop)
+    named = {member.dotted(key): value for key, value in keys.items()}
+    for key in named:
+        if key.partition(".")[0] not in ("seed", "task", "reservoir", "readout"):
+            raise ConfigError(f"{key}: all members share this key: set it outside `ensemble`")
+    return named

@@ -1,0 +1,94 @@
+"""Config errors in users' words. Each message starts with its dotted key and a colon."""
+
+import re
+import reprlib
+from collections.abc import Mapping
+from typing import Any
+
+from pydantic import ValidationError
+
+from rcx.component import PACKAGES, Settings, kinds, suggest
+from rcx.errors import ConfigError
+
+_SWEEP = re.compile(r"(log:)?[-+.0-9eE]+(:[-+.0-9eE]+){1,2}\Z|[-+.\w]+(,[-+.\w]+)+\Z")
+
+
+class Inapplicable(ConfigError):
+    """A key that is unknown here, or can have no effect. It is dropped if it was inherited."""
+
+
+def key_of(error: ConfigError) -> str:
+    """The dotted key that an error is about."""
+    return str(error).partition(": ")[0]
+
+
+def unknown(dotted: str, blocks: Mapping[str, type[Settings]]) -> Inapplicable:
+    """The error for a key that its block lacks, with the likeliest remedy."""
+    home, _, key = dotted.rpartition(".")
+    here = [f"{name}.{key}".lstrip(".") for name in blocks if key in blocks[name].model_fields]
+    others = [
+        f"{family}.kind={kind}"
+        for family in PACKAGES
+        for kind, component in kinds(family).items()
+        if key in component.model_fields and home in ("", family)
+    ]
+    if here:
+        remedy = f" It belongs in another block: {' or '.join(here)}"
+    elif others:
+        remedy = f" It needs {' or '.join(others)}"
+    else:
+        near = [blocks[home]] if home and home in blocks else blocks.values()
+        names = [name for block in near for name in block.model_fields if name != "auto"]
+        remedy = suggest(key[:100], [*names, "kind"]) or " `rcx list` shows every key"
+    kind = getattr(blocks.get(home), "kind", None)
+    owner = f"the {home} kind {kind}" if kind else home or "this config"
+    return Inapplicable(f"{dotted}: {owner} has no such key.{remedy}")
+
+
+def invalid(error: ValidationError, block: str, given: dict[str, Any]) -> ConfigError:
+    """Pydantic's complaints about the first wrong key, as one sentence."""
+    located = [(_path(each["loc"], given, each["type"]), each) for each in error.errors()]
+    # Of a union's alternatives, the one that got furthest into the value was meant.
+    path = max((path for path, _ in located if path[:1] == located[0][0][:1]), key=len)
+    complaints = [each for where, each in located if where == path]
+    dotted, first = ".".join(filter(None, (block, *path))), complaints[0]
+    if first["type"] == "missing":
+        return ConfigError(f"{dotted}: this key is required: add it")
+    if first["type"] == "extra_forbidden":
+        return ConfigError(f"{dotted}: there is no such key. `rcx list` shows every key")
+    for each in complaints:
+        if each["type"] == "value_error":
+            message = str(each["ctx"]["error"])
+            named = message.startswith(f"{block}.")
+            return ConfigError(message if named else f"{dotted}: {message}")
+    wants = " or ".join(dict.fromkeys(_wanted(each["msg"]) for each in complaints))
+    value, hint = first["input"], ""
+    if isinstance(value, str) and len(value) < 200:
+        hint = suggest(value, re.findall(r"'([^']*)'", wants))
+        if _SWEEP.match(value):
+            hint = " To try several values, use rcx sweep; a decimal takes a point."
+    shown = "null" if value is None else reprlib.repr(value)
+    return ConfigError(f"{dotted}: should be {wants}, not {shown}.{hint}")
+
+
+def _path(location: tuple[int | str, ...], value: Any, complaint: str) -> list[str]:
+    """The keys and indices in a location, without the names of a union's alternatives."""
+    path = []
+    for part in location:
+        if (isinstance(value, dict) and part in value) or (
+            isinstance(value, list | tuple) and isinstance(part, int) and part < len(value)
+        ):
+            path.append(str(part))
+            value = value[part]  # type: ignore[index]
+    return [*path, str(location[-1])] if complaint == "missing" else path
+
+
+def _wanted(message: str) -> str:
+    message = re.sub(r"^Input should be |^Input is not |, (unable to|got a) .*", "", message)
+    message = re.sub(r"^\w+ should have (.*?)( after validation.*)?$", r"\1 long", message)
+    message = re.sub(r"dictionary.*", "block of keys", message)
+    return (
+        message.replace("a valid integer", "an integer")
+        .replace("a valid ", "a ")
+        .replace("tuple", "list")
+    )
