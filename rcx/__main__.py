@@ -1,0 +1,5 @@
+import sys
+
+from rcx.cli import main
+
+sys.exit(main())

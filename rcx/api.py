@@ -1,0 +1,75 @@
+"""Whole experiments from Python: what the command line calls too."""
+
+import logging
+import os
+from collections.abc import Mapping
+from dataclasses import replace
+from importlib.util import find_spec
+from typing import TYPE_CHECKING, Any
+
+from rcx import config as configs
+from rcx import experiment
+from rcx.config.files import ConfigSource
+from rcx.store import folders
+
+if TYPE_CHECKING:
+    from rcx.models.model import Model
+
+log = logging.getLogger("rcx")
+
+
+class Result(experiment.Result):
+    """A run's `metrics`, `predictions`, `config` and `model`. A notebook shows its figures."""
+
+    def figures(self) -> dict[str, Any]:
+        """The run's Matplotlib figures, by name."""
+        from rcx.report.figures import figures
+
+        return figures(self)
+
+    def _ipython_display_(self) -> None:
+        from IPython.display import display
+
+        from rcx.report.tables import results
+
+        display(results(self), *self.figures().values())
+
+    def __repr__(self) -> str:
+        return f"Result(metrics={self.metrics})"
+
+
+def run(
+    config: ConfigSource, overrides: Mapping[str, Any] | None = None, *, seeds: int = 1
+) -> Result:
+    """Run one experiment, and write nothing.
+
+    `config` is a path, a bundled config's name or a dict; `overrides` has dotted or bare keys.
+    With `seeds`, `metrics["seeds"]` holds each metric's median and spread over so many reservoirs.
+    """
+    source = folders.follow(config) if isinstance(config, str | os.PathLike) else config
+    settings = configs.load(source, overrides)
+    if settings.sweep is not None:
+        log.info("The config's sweep block is ignored: `rcx sweep` runs it.")
+    data = settings.data.load()
+    if find_spec("rcx.tune"):
+        from rcx import tune
+
+        if hasattr(tune, "resolve"):
+            settings = tune.resolve(settings, data)
+    result = experiment.run(settings, data)
+    if seeds > 1:
+        from rcx.sweep.seeds import over_seeds
+
+        spread = over_seeds(settings, data, seeds)
+        result = replace(result, metrics=result.metrics | {"seeds": spread})
+    return Result(**vars(result))
+
+
+def load(path: str | os.PathLike[str]) -> "Model":
+    """The model of a run folder, of a sweep's winner, or in a model.npz."""
+    from rcx.models import archive
+
+    file = folders.follow(path)
+    if not (file.is_file() or file.suffix == ".npz"):
+        file = folders.resolve_run(path) / "model.npz"
+    return archive.load(file)

@@ -1,0 +1,100 @@
+"""The command line: a thin layer that parses, calls, and prints.
+
+A command's module imports what it works with inside the command, so that help is quick.
+"""
+
+import gc
+import sys
+from importlib import import_module
+from importlib.util import find_spec
+from typing import Annotated
+
+import typer
+
+import rcx
+from rcx.cli.options import with_shared_options
+
+# Each command's module and function, in the order of the help.
+COMMANDS = {
+    "run": "run.run",
+    "sweep": "sweep.sweep",
+    "plot": "look.plot",
+    "init": "init.init",
+    "predict": "reuse.predict",
+    "update": "reuse.update",
+    "ls": "look.ls",
+    "show": "look.show",
+    "compare": "look.compare",
+    "inspect": "inspect.inspect",
+    "list": "catalogue.list_all",
+    "schema": "catalogue.schema",
+}
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"rcx {rcx.__version__}")
+        raise typer.Exit
+
+
+def _root(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version."),
+    ] = False,
+) -> None:
+    """Run reservoir computing experiments.
+
+    \b
+    Examples:
+      rcx run sine_online
+      rcx sweep leak_rate=0.1:0.9
+      rcx plot runs/latest
+      rcx init sales.csv --target Sales --horizon 12 -o sales.yaml
+
+    Every command takes --runs-dir DIR, --json, --quiet, --no-plots and --device cpu|cuda, before
+    or after its name. `rcx COMMAND --help` says more.
+    """
+
+
+def application(names: list[str]) -> typer.Typer:
+    """The Typer app with the named commands."""
+    app = typer.Typer(
+        no_args_is_help=True,
+        rich_markup_mode=None,  # plain help reads the same in a pipe, and starts faster
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+    )
+    app.callback()(_root)
+    for name in names:
+        module, _, function = f"rcx.cli.{COMMANDS[name]}".rpartition(".")
+        if find_spec(module):
+            app.command(name)(with_shared_options(getattr(import_module(module), function)))
+    return app
+
+
+def _command_first(words: list[str]) -> list[str]:
+    """The words with the command's name moved before any options, which are all its own."""
+    if words and words[0].startswith("-") and not words[0].endswith(("-completion", "--version")):
+        for index, word in enumerate(words):
+            if word in COMMANDS and words[index - 1] not in ("--runs-dir", "-o", "--target"):
+                return [word, *words[:index], *words[index + 1 :]]
+    return words
+
+
+def main(argv: list[str] | None = None) -> int:
+    """Run one command, and return its exit code."""
+    if argv is None:
+        # Imports make many objects and no garbage: searching them would slow start and exit.
+        gc.set_threshold(100_000)
+        sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    words = _command_first(sys.argv[1:] if argv is None else argv)
+    names = words[:1] if words and words[0] in COMMANDS else list(COMMANDS)
+    try:
+        application(names)(words, prog_name="rcx", obj=words)
+    except SystemExit as end:
+        return int(end.code or 0)
+    finally:
+        if argv is None:
+            gc.freeze()
+    return 0

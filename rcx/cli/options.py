@@ -1,0 +1,142 @@
+"""The options that every command takes, and the frame in which a command runs."""
+
+import errno
+import functools
+import inspect
+import logging
+from collections.abc import Callable
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from datetime import datetime
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from rcx.cli import messages
+from rcx.errors import RcxError
+
+if TYPE_CHECKING:
+    from rcx.config import Config
+
+log = logging.getLogger("rcx")
+
+
+class Device(StrEnum):
+    cpu = "cpu"
+    cuda = "cuda"
+
+
+def _bundled_names(incomplete: str) -> list[str]:
+    from rcx.config import bundled
+
+    names = [*bundled(), *map(str, Path().glob("*.yaml"))]
+    return [name for name in names if name.startswith(incomplete)]
+
+
+ConfigName = Annotated[
+    str,
+    typer.Argument(
+        metavar="CONFIG",
+        help="A YAML file, a run folder, or a bundled config's name.",
+        autocompletion=_bundled_names,
+    ),
+]
+Pairs = Annotated[
+    list[str] | None,
+    typer.Argument(metavar="KEY=VALUE", help="Settings to change; a key is dotted or bare."),
+]
+
+
+@dataclass(frozen=True)
+class Invocation:
+    """The shared options of the running command, and what its folder records about it."""
+
+    command: list[str]
+    runs_dir: Path
+    json: bool
+    quiet: bool
+    plots: bool
+    device: str | None
+    started: datetime = field(default_factory=datetime.now)
+
+
+def _invocation(
+    context: typer.Context,
+    runs_dir: Annotated[
+        Path, typer.Option("--runs-dir", metavar="DIR", help="Where run folders are kept.")
+    ] = Path("runs"),
+    json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
+    quiet: Annotated[bool, typer.Option("--quiet", "-q", help="No progress or notes.")] = False,
+    no_plots: Annotated[bool, typer.Option("--no-plots", help="Draw no figures.")] = False,
+    device: Annotated[
+        Device | None, typer.Option("--device", help="Where large work runs.")
+    ] = None,
+) -> Invocation:
+    command = ["rcx", *context.obj]
+    where = device.value if device else None
+    return Invocation(command, runs_dir.expanduser(), json, quiet, not no_plots, where)
+
+
+_current: ContextVar[Invocation] = ContextVar("invocation")
+
+
+def shared() -> Invocation:
+    """The running command's shared options."""
+    return _current.get()
+
+
+def overrides(pairs: list[str] | None) -> dict[str, Any]:
+    """KEY=VALUE words and --device, as overrides."""
+    from rcx.config.text import parse_pairs
+
+    device = shared().device
+    return parse_pairs(pairs or []) | ({"device": device} if device else {})
+
+
+def load_config(source: str, pairs: list[str] | None) -> "Config":
+    """The config that CONFIG, KEY=VALUE words and --device describe."""
+    from rcx.config import load
+    from rcx.store.folders import follow
+
+    return load(follow(source), overrides(pairs))
+
+
+def with_shared_options(command: Callable[..., None]) -> Callable[..., None]:
+    """The command with the shared options added, and its failures turned into exit codes."""
+    extra = inspect.signature(_invocation).parameters
+
+    @functools.wraps(command)
+    def framed(**arguments: Any) -> None:
+        invocation = _invocation(**{name: arguments.pop(name) for name in extra})
+        _current.set(invocation)
+        with messages.shown(invocation.quiet):
+            try:
+                command(**arguments)
+            except BrokenPipeError:
+                raise  # Typer ends quietly when the reader has gone
+            except (RcxError, OSError, MemoryError) as error:
+                log.error("%s", _explained(error))
+                raise typer.Exit(getattr(error, "exit_code", 1)) from None
+            except KeyboardInterrupt:
+                log.warning("Interrupted.")
+                raise typer.Exit(130) from None
+
+    own = inspect.signature(command, eval_str=True).parameters
+    parameters = [p.replace(kind=p.KEYWORD_ONLY) for p in (*own.values(), *extra.values())]
+    framed.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    framed.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    # \b keeps Typer from joining the lines of the examples.
+    framed.__doc__ = (inspect.getdoc(command) or "").replace("\n\nExample", "\n\n\b\nExample")
+    return framed
+
+
+def _explained(error: Exception) -> str:
+    if isinstance(error, MemoryError):
+        return "out of memory: use fewer units or less data"
+    if isinstance(error, OSError) and error.strerror:
+        full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+        remedy = "free some space" if full else "check the path and its permissions"
+        return f"{error.filename or 'a file'}: {error.strerror}: {remedy}"
+    return str(error)

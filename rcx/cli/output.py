@@ -1,0 +1,76 @@
+"""Where results go: stdout, and the run folder."""
+
+import logging
+import shutil
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import typer
+
+from rcx.cli.messages import transcript
+from rcx.cli.options import shared
+from rcx.store import folders
+from rcx.store.files import to_json, write_text
+
+if TYPE_CHECKING:
+    from rcx.experiment import Result
+
+log = logging.getLogger("rcx")
+
+
+def show(*renderables: Any) -> None:
+    """Print Rich tables, or text as it is."""
+    from rich.console import Console
+
+    console = Console(markup=False, emoji=False, highlight=False)
+    for each in renderables:
+        console.print(each, soft_wrap=isinstance(each, str))
+
+
+def show_json(value: dict[str, Any]) -> None:
+    """Print one strict JSON object."""
+    print(to_json(value))
+
+
+def fill(result: "Result", folder: Path) -> None:
+    """Write a run's files, figures and log into a folder."""
+    from rcx.store import runs
+
+    runs.write(result, folder, shared().command, shared().started)
+    if shared().plots:
+        from rcx.report.figures import draw
+
+        try:
+            draw(result, folder / "plots")
+        except Exception as error:  # the numbers are worth more than their figures
+            shutil.rmtree(folder / "plots", ignore_errors=True)
+            log.warning("The figures failed (%s): `rcx plot` tries again.", error, exc_info=True)
+    log.debug("Finished: %s.", result.metrics.get("message", result.metrics["status"]))
+    write_text(folder / "log.txt", transcript())
+
+
+def save(result: "Result", name: str) -> Path:
+    """Keep a result as a new run folder, which becomes `latest`."""
+    options = shared()
+    folder = folders.create(options.runs_dir, name, lambda d: fill(result, d), options.started)
+    folders.mark_latest(folder)
+    return folder
+
+
+def finish(result: "Result", name: str) -> None:
+    """Save a result and print it. A run that diverged exits with 1."""
+    from rcx.report.tables import results
+
+    try:
+        folder = save(result, name)
+    except OSError:
+        if not shared().json:
+            show(results(result))  # a full disk need not cost the user the scores
+        raise
+    if shared().json:
+        show_json(result.metrics | {"run": str(folder)})
+    else:
+        show(results(result), f"Saved in {folder}")
+    if result.metrics["status"] != "ok":
+        log.error("%s", result.metrics["message"])
+        raise typer.Exit(1)

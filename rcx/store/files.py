@@ -1,0 +1,97 @@
+"""Single files that a crash leaves either as they were or complete."""
+
+import json
+import math
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from rcx.errors import DataError
+
+FORMAT = 1
+
+
+def temporary(path: Path) -> Path:
+    """An unused hidden name beside `path`."""
+    return path.with_name(f".{path.name}.{os.urandom(4).hex()}.partial")
+
+
+def flush(path: Path) -> None:
+    """Wait until a file is on the disk, so that no rename can get there before it."""
+    with path.open("rb+") as file:
+        os.fsync(file.fileno())
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """A path to write to, which takes the place of `path` if the block succeeds."""
+    draft = temporary(path)
+    try:
+        yield draft
+        flush(draft)
+        draft.replace(path)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror or str(error), str(path)) from error
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def write_text(path: Path, text: str) -> None:
+    """Replace a file with UTF-8 text."""
+    with replacing(path) as draft:
+        draft.write_bytes(text.encode(errors="backslashreplace"))
+
+
+def to_json(value: Any) -> str:
+    """Strict JSON: null stands for NaN and the infinities."""
+    return json.dumps(_plain(value), indent=2, allow_nan=False)
+
+
+def _plain(value: Any) -> Any:
+    if hasattr(value, "tolist"):
+        value = value.tolist()
+    if isinstance(value, dict):
+        return {key: _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    if isinstance(value, float) and not math.isfinite(value):
+        return None
+    return str(value) if isinstance(value, Path) else value
+
+
+def write_json(path: Path, value: Any) -> None:
+    """Replace a file with strict JSON."""
+    write_text(path, to_json(value) + "\n")
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[None]:
+    """Turn the ways in which a stored file can be damaged into one message."""
+    from zipfile import BadZipFile
+    from zlib import error as BadCompression
+
+    damage = (ValueError, LookupError, EOFError, MemoryError, RecursionError, NotImplementedError)
+    try:
+        yield
+    except DataError:
+        raise
+    except (OSError, BadZipFile, BadCompression, *damage) as error:
+        cause = getattr(error, "strerror", None) or str(error)[:200]
+        raise DataError(
+            f"{path} is missing or damaged ({cause}): restore it, or repeat the run"
+        ) from None
+
+
+def read_json(path: Path) -> dict[str, Any]:
+    """A stored JSON object, of a format that this version knows."""
+    with reading(path):
+        value = json.loads(path.read_bytes())
+        if not isinstance(value, dict):
+            raise ValueError("not a JSON object")
+    if value.get("format", FORMAT) != FORMAT:
+        raise DataError(
+            f"{path} has format {value['format']}, and this rcx reads format {FORMAT}: upgrade rcx"
+        )
+    return value

@@ -1,0 +1,137 @@
+"""Naming, publishing and finding the folders of runs and sweeps."""
+
+import itertools
+import os
+import re
+import shutil
+from collections.abc import Callable
+from datetime import datetime
+from pathlib import Path
+
+from rcx.errors import DataError, RcxError
+from rcx.store.files import flush, temporary, write_text
+
+LATEST = "latest"
+
+
+def require_writable(runs_dir: Path) -> None:
+    """Fail before the work, rather than after it, if its results could not be kept."""
+    nearest = next(path for path in (runs_dir, *runs_dir.absolute().parents) if path.exists())
+    if not (nearest.is_dir() and os.access(nearest, os.W_OK | os.X_OK)):
+        raise RcxError(f"{nearest} is not a folder that can be written: choose another --runs-dir")
+
+
+def _reserve(runs_dir: Path, name: str, started: datetime) -> tuple[Path, Path]:
+    """A new hidden draft, and the name that it holds. Making the draft is the lock."""
+    runs_dir.mkdir(parents=True, exist_ok=True)
+    stem = f"{started:%Y-%m-%dT%H-%M-%S}_" + re.sub(r"[^\w-]+", "_", name)[:50]
+    for count in itertools.count(1):
+        folder = runs_dir / (stem if count == 1 else f"{stem}-{count}")
+        draft = runs_dir / f".{folder.name}.partial"
+        try:
+            draft.mkdir()
+        except FileExistsError:
+            continue
+        if not folder.exists():
+            break
+        draft.rmdir()
+    return draft, folder
+
+
+def _publish(draft: Path, folder: Path, fill: Callable[[Path], object]) -> Path:
+    try:
+        fill(draft)
+        for path in draft.rglob("*"):
+            if path.is_file():
+                flush(path)
+        draft.rename(folder)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror or str(error), str(folder)) from error
+    finally:
+        # After the rename, the draft's name may be another process's lock.
+        if not folder.exists():
+            shutil.rmtree(draft, ignore_errors=True)
+    return folder
+
+
+def create(
+    runs_dir: Path, name: str, fill: Callable[[Path], object], started: datetime | None = None
+) -> Path:
+    """A new dated folder. It appears at once, with all that `fill` wrote into its draft."""
+    return _publish(*_reserve(runs_dir, name, started or datetime.now()), fill)
+
+
+def replace(folder: Path, fill: Callable[[Path], object]) -> Path:
+    """Like `create`, for a folder whose name is fixed, such as a sweep's `best`."""
+    draft, old = temporary(folder), temporary(folder)
+    draft.mkdir()
+
+    def fill_and_clear(draft: Path) -> None:
+        fill(draft)
+        if folder.exists():
+            folder.rename(old)
+
+    try:
+        return _publish(draft, folder, fill_and_clear)
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)
+        shutil.rmtree(old, ignore_errors=True)
+
+
+def mark_latest(folder: Path) -> None:
+    """Point `latest` at a folder beside it: a relative link, or else a file with its name."""
+    latest = folder.with_name(LATEST)
+    if latest.is_dir() and not latest.is_symlink():
+        # A copy that followed links left a real folder here, which is not ours to delete.
+        latest.rename(latest.with_name(f"{LATEST}-copy-{os.urandom(2).hex()}"))
+    link = temporary(latest)
+    try:
+        link.symlink_to(folder.name, target_is_directory=True)
+        link.replace(latest)
+    except OSError:
+        link.unlink(missing_ok=True)
+        write_text(latest, folder.name + "\n")
+
+
+def follow(path: str | os.PathLike[str]) -> Path:
+    """The path with any `latest` in it replaced by the name of the folder that it stands for."""
+    followed = Path()
+    for part in Path(path).parts:
+        followed /= part
+        if part == LATEST and followed.is_symlink():
+            followed = followed.parent / followed.readlink()
+        elif part == LATEST and followed.is_file():
+            with followed.open(encoding="utf-8", errors="replace") as file:
+                followed = followed.parent / file.readline(255).strip()
+    return followed
+
+
+def resolve(run: str | os.PathLike[str], runs_dir: Path = Path("runs")) -> Path:
+    """The folder of a run or a sweep, from its path or its name in `runs_dir`."""
+    for candidate in (follow(run), follow(runs_dir / run)):
+        if (candidate / "config.yaml").is_file():
+            return candidate
+    if Path(run).name == LATEST:
+        raise DataError(f"{run} names no run: make one first, such as with: rcx run sine_online")
+    raise DataError(f"{run} is not the folder of a run or a sweep: `rcx ls` lists them")
+
+
+def resolve_run(run: str | os.PathLike[str], runs_dir: Path = Path("runs")) -> Path:
+    """Like `resolve`, but a sweep stands for its winner."""
+    folder = resolve(run, runs_dir)
+    if not (folder / "sweep.json").exists():
+        return folder
+    if not (folder / "metrics.json").exists():
+        raise DataError(f"the sweep {folder} is unfinished: rcx sweep --resume {folder}")
+    if not (folder / "best").is_dir():
+        raise DataError(f"the sweep {folder} has no winner, since no trial was usable")
+    return folder / "best"
+
+
+def listing(runs_dir: Path) -> list[Path]:
+    """The runs and sweeps in a folder, oldest first. An unfinished sweep lacks metrics.json."""
+    folders = [path.parent for path in runs_dir.glob("[!.]*/config.yaml")]
+    return sorted(
+        (folder for folder in folders if not folder.name.startswith(LATEST)),
+        key=lambda folder: (folder.name[:19], (folder / "config.yaml").stat().st_mtime_ns),
+    )

@@ -1,0 +1,120 @@
+"""The files of one run folder."""
+
+import platform
+import subprocess
+import sys
+from dataclasses import fields, replace
+from datetime import datetime
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from rcx.config.text import Document, dump
+from rcx.record import Outlook, Record, SeriesPredictions
+from rcx.store import predictions
+from rcx.store.files import FORMAT, read_json, reading, write_json, write_text
+
+if TYPE_CHECKING:
+    from rcx.experiment import Result
+
+LIBRARIES = ("rcx", "numpy", "scipy", "numba", "pandas", "torch")
+
+
+def write(result: "Result", folder: Path, command: list[str], started: datetime) -> None:
+    """Fill a folder with a run's files, all but the log and the figures."""
+    write_text(folder / "config.yaml", dump(result.config))
+    predictions.write(folder / "predictions.csv", result.predictions)
+    if result.outlook is not None:
+        predictions.write_forecast(folder / "forecast.csv", result.outlook)
+    np.savez(folder / "exhibits.npz", **_arrays(result))
+    result.model.save(folder / "model.npz")
+    write_json(folder / "run.json", provenance(command, started, result.checksum))
+    write_json(folder / "metrics.json", result.metrics)
+
+
+def provenance(command: list[str], started: datetime, checksum: str) -> dict[str, Any]:
+    """What run.json holds."""
+    used = {name: sys.modules[name].__version__ for name in LIBRARIES if name in sys.modules}
+    return {
+        "format": FORMAT,
+        "command": command,
+        "started": started.astimezone().isoformat(timespec="seconds"),
+        "finished": datetime.now().astimezone().isoformat(timespec="seconds"),
+        "data_checksum": checksum,
+        "git_commit": _git_commit(),
+        "versions": {"python": platform.python_version()} | used,
+        "platform": f"{platform.system()} {platform.machine()}",
+    }
+
+
+def _git_commit() -> str | None:
+    """The commit of the working folder's repository, if there is one."""
+    command = ["git", "rev-parse", "--verify", "HEAD"]
+    try:
+        return subprocess.check_output(
+            command, stdin=subprocess.DEVNULL, stderr=subprocess.DEVNULL, text=True
+        ).strip()
+    except (OSError, subprocess.CalledProcessError):
+        return None
+
+
+def _arrays(record: Record) -> dict[str, Any]:
+    """What figures need and the CSV files lack."""
+    arrays: dict[str, Any] = dict(record.exhibits)
+    for phase, rows in record.predictions.items():
+        arrays[f"baseline.{phase}"] = getattr(rows, "baseline", None)
+    if record.outlook is not None:
+        parts = vars(record.outlook.rows) | vars(record.outlook)
+        arrays |= {f"outlook.{name}": value for name, value in parts.items() if name != "rows"}
+    arrays = {name: np.asarray(value) for name, value in arrays.items() if value is not None}
+    # An array of objects would be pickled.
+    return {k: np.array(v.tolist(), str) if v.dtype.kind in "OT" else v for k, v in arrays.items()}
+
+
+def read_config(folder: Path) -> dict[str, Any]:
+    """A run's or a sweep's config.yaml, unchecked: its data and plug-ins may be gone."""
+    with reading(path := folder / "config.yaml"):
+        settings = Document(path.read_bytes(), path.name).value
+        if not isinstance(settings, dict):
+            raise ValueError("it holds no settings")
+    return settings
+
+
+def read_metrics(folder: Path) -> dict[str, Any]:
+    """A run's or a finished sweep's metrics.json."""
+    metrics = read_json(path := folder / "metrics.json")
+    with reading(path):
+        if "status" not in metrics or not isinstance(metrics.get("phases"), dict):
+            raise ValueError("it lacks a status or phases")
+    return metrics
+
+
+def read(folder: Path) -> Record:
+    """A run, from its folder alone."""
+    metrics, config = read_metrics(folder), read_config(folder)
+    with reading(path := folder / "predictions.csv"):
+        phases = predictions.read(path)
+    with reading(path := folder / "exhibits.npz"), path.open("rb") as file:
+        arrays = dict(np.lib.npyio.NpzFile(file, allow_pickle=False))
+        outlook = _outlook(arrays) if "outlook.step" in arrays else None
+    with reading(folder / "predictions.csv"):
+        for name in [name for name in arrays if name.startswith("baseline.")]:
+            phase, baseline = name.removeprefix("baseline."), arrays.pop(name)
+            rows = phases.get(phase)
+            if isinstance(rows, SeriesPredictions) and rows.truth.shape == baseline.shape:
+                phases[phase] = replace(rows, baseline=baseline)
+            elif len(baseline):
+                raise ValueError(f"rows of {phase} are missing")
+    return Record(config, metrics, phases, outlook, arrays)
+
+
+def _outlook(arrays: dict[str, Any]) -> Outlook:
+    rows = {f.name: arrays.pop(f"outlook.{f.name}", None) for f in fields(SeriesPredictions)}
+    rows["channels"] = rows["channels"].tolist()
+    id_name = arrays.pop("outlook.id_name", None)
+    return Outlook(
+        SeriesPredictions(**rows),
+        str(arrays.pop("outlook.time_name")),
+        None if id_name is None else str(id_name),
+    )

@@ -1,0 +1,61 @@
+"""CSV files in which numbers keep every digit, and text stays text.
+
+A spreadsheet runs a cell that starts with =, +, - or @. Such text, unless it is a plain number,
+is written behind an apostrophe, which `restored` takes off again.
+"""
+
+import re
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+import numpy as np
+from pydantic_core import to_json
+
+from rcx.store.files import replacing
+
+CHUNK = 20_000  # rows formatted at once
+_FORMULA = re.compile(r"(?![-+](\d+\.?\d*|\.\d+)([eE][-+]?\d+)?\Z)'*\s*[-=+@]")
+_SPECIAL = re.compile(r"""[,"\r\n]""")
+
+
+def cell(text: str) -> str:
+    """Text as a CSV cell."""
+    if _FORMULA.match(text):
+        text = "'" + text
+    return '"' + text.replace('"', '""') + '"' if _SPECIAL.search(text) else text
+
+
+def restored(text: str) -> str:
+    """The text that `cell` was given, from what a CSV reader returns for it."""
+    return text[1:] if text.startswith("'") and _FORMULA.match(text[1:]) else text
+
+
+def _cells(column: np.ndarray) -> list[str]:
+    values = column.tolist()
+    if column.dtype.kind in "fiu":
+        # A JSON writer gives the shortest exact digits, several times faster than repr.
+        text = to_json(values, inf_nan_mode="null").decode()
+        return text[1:-1].replace("null", "").split(",")
+    cells = {value: cell(str(value)) for value in set(values)}
+    return [cells[value] for value in values]
+
+
+def header(names: Iterable[str]) -> str:
+    """The line of column names."""
+    return ",".join(map(cell, names)) + "\n"
+
+
+def lines(columns: Sequence[np.ndarray]) -> str:
+    """The lines for columns of equal length. NaN is an empty cell."""
+    if not len(columns[0]):
+        return ""
+    return "\n".join(map(",".join, zip(*map(_cells, columns), strict=True))) + "\n"
+
+
+def write(path: Path, names: Iterable[str], blocks: Iterable[Sequence[np.ndarray]]) -> None:
+    """Replace a file with a table, given as blocks of rows, each a list of columns."""
+    with replacing(path) as draft, draft.open("w", encoding="utf-8", newline="") as file:
+        file.write(header(names))
+        for columns in blocks:
+            for start in range(0, len(columns[0]), CHUNK):
+                file.write(lines([column[start : start + CHUNK] for column in columns]))
