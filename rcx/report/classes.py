@@ -55,6 +55,7 @@ def states(record: Record, rows: ClassPredictions) -> Figure:
     look = {"cmap": "RdBu_r", "vmin": -reach, "vmax": reach} if shown.min() < 0 else {}
     style.colorbar(below, below.imshow(shown.T, aspect="auto", **look), "state")
     below.set(xlabel="step", ylabel="unit")
+    below.yaxis.set_major_locator(MaxNLocator(5, integer=True))
     starts = np.r_[0, ends[:-1]]
     for axes in above, below:
         axes.set_xlim(-0.5, len(inputs) - 0.5)
@@ -164,7 +165,7 @@ def mistakes(record: Record, rows: ClassPredictions) -> Figure:
         true, chosen = (
             shorten(rows.classes[k], width) for k in (rows.label[row], rows.scores[row].argmax())
         )
-        axes.set_title(f"true {true}\nnot {chosen} ({rows.scores[row].max():.0%})", size=7.5)
+        axes.set_title(f"{true} taken for\n{chosen} ({rows.scores[row].max():.0%})", size=7.5)
     return figure
 
 

@@ -59,7 +59,7 @@ def band(axes: Axes, time: Timeline, rows: SeriesPredictions, channel: int, colo
 
 
 def border(axes: Axes, x: Any, label: str) -> None:
-    axes.axvline(x, color=style.INK, linewidth=0.7, linestyle=":", label=label)
+    axes.axvline(x, color=style.INK, linewidth=0.7, linestyle=":", label=label, zorder=0.5)
 
 
 def error_scale(axes: Axes, errors: np.ndarray) -> None:

@@ -17,6 +17,7 @@ from typing import Any
 
 import matplotlib as mpl
 import numpy as np
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.backends.backend_agg import FigureCanvasAgg
@@ -166,7 +167,12 @@ def legend(figure: Figure, columns: int = 6) -> None:
         for axes in figure.axes
         for handle, label in zip(*axes.get_legend_handles_labels(), strict=True)
     }
-    figure.legend(handles.values(), handles.keys(), loc="lower center", ncols=columns)
+    # Data comes before the thin lines and the areas that set it off.
+    labels = sorted(
+        handles,
+        key=lambda label: -handles[label].get_zorder() if isinstance(handles[label], Artist) else 0,
+    )
+    figure.legend([handles[label] for label in labels], labels, loc="lower center", ncols=columns)
 
 
 def colorbar(axes: Axes, image: ScalarMappable, label: str = "") -> Colorbar:
