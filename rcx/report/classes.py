@@ -22,16 +22,16 @@ def _describe(record: Record, phase: str) -> str:
     return f"{phase_name(phase).capitalize()}: {verdict(record.config, scores)}"
 
 
-def _names(rows: ClassPredictions) -> list[str]:
+def class_names(rows: ClassPredictions) -> list[str]:
     return [shorten(name, 18) for name in rows.classes]
 
 
-def _room(names: Sequence[str]) -> float:
+def room(names: Sequence[str]) -> float:
     """The inches that the longest name needs; a letter outside Latin may be twice as wide."""
     return _LETTER * max(sum(1 + (ord(letter) > 0x2E7F) for letter in name) for name in names)
 
 
-def _name_ticks(axis: Axis, names: Sequence[str]) -> None:
+def name_ticks(axis: Axis, names: Sequence[str]) -> None:
     every = -(-len(names) // _MOST_NAMES)
     axis.set_ticks(range(0, len(names), every), names[::every])
 
@@ -70,13 +70,13 @@ def states(record: Record, rows: ClassPredictions) -> Figure:
 
 def scores(record: Record, phase: str, rows: ClassPredictions) -> Figure:
     """The output scores of some sequences, above their true labels."""
-    count, names = len(rows.label), _names(rows)
+    count, names = len(rows.label), class_names(rows)
     # Spread over the set, because many files hold one class after another.
     picked = np.unique(np.linspace(0, count - 1, _MOST_SCORES).round().astype(int))
     label, chosen = rows.label[picked], rows.prediction[picked]
     height = float(np.clip(0.17 * len(names), 0.8, 4.0))
     figure, grid = style.canvas(
-        [height] * 2, left=0.5 + _room(names), right=0.95, top=0.7, bottom=0.8, gaps=(0.36, 0)
+        [height] * 2, left=0.5 + room(names), right=0.95, top=0.7, bottom=0.8, gaps=(0.36, 0)
     )
     above, below = grid[:, 0]
     style.heading(figure, _describe(record, phase))
@@ -88,7 +88,7 @@ def scores(record: Record, phase: str, rows: ClassPredictions) -> Figure:
         if len(wrong):
             marks = {"color": style.RED, "markersize": 4, "label": "a wrong choice"}
             axes.plot(wrong, chosen[wrong], "x", **marks)
-        _name_ticks(axes.yaxis, names)
+        name_ticks(axes.yaxis, names)
         axes.set(title=title, ylabel="class")
     above.tick_params(labelbottom=False)
     sample = f" ({len(picked)} spread evenly over {count:,})" if len(picked) < count else ""
@@ -101,21 +101,21 @@ def scores(record: Record, phase: str, rows: ClassPredictions) -> Figure:
 
 def confusion(record: Record, phase: str, rows: ClassPredictions) -> Figure:
     """How often each class was taken for each other: counts, shaded by the share of their row."""
-    names, known = _names(rows), rows.label >= 0
+    names, known = class_names(rows), rows.label >= 0
     size = len(names)
     pairs = rows.label[known].astype(int) * size + rows.prediction[known]
     counts = np.bincount(pairs, minlength=size * size).reshape(size, size)
     shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
-    side, room = float(np.clip(0.42 * size, 3.2, 6.5)), _room(names)
-    upright = room < side / min(size, _MOST_NAMES)
-    left = 0.6 + room
+    side, margin = float(np.clip(0.42 * size, 3.2, 6.5)), room(names)
+    upright = margin < side / min(size, _MOST_NAMES)
+    left = 0.6 + margin
     figure, grid = style.canvas(
         [side],
         width=left + side + 1.0,
         left=left,
         right=1.0,
         top=0.5,
-        bottom=0.55 if upright else 0.5 + room,
+        bottom=0.55 if upright else 0.5 + margin,
     )
     axes = grid[0, 0]
     style.heading(figure, _describe(record, phase))
@@ -128,8 +128,8 @@ def confusion(record: Record, phase: str, rows: ClassPredictions) -> Figure:
             axes.text(
                 column, row, counts[row, column], color=color, ha="center", va="center", size=8
             )
-    _name_ticks(axes.xaxis, names)
-    _name_ticks(axes.yaxis, names)
+    name_ticks(axes.xaxis, names)
+    name_ticks(axes.yaxis, names)
     axes.tick_params(axis="x", labelrotation=0 if upright else 90)
     axes.set(xlabel="predicted class", ylabel="true class")
     return figure

@@ -1,12 +1,13 @@
 """The strokes that figures of series are made of."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 
 from rcx.record import SeriesPredictions
-from rcx.report import style
+from rcx.report import style, traces
 from rcx.report.traces import Timeline, broken, restarts, stretched
 
 
@@ -60,6 +61,47 @@ def band(axes: Axes, time: Timeline, rows: SeriesPredictions, channel: int, colo
 
 def border(axes: Axes, x: Any, label: str) -> None:
     axes.axvline(x, color=style.INK, linewidth=0.7, linestyle=":", label=label, zorder=0.5)
+
+
+def share_time(grid: np.ndarray, left: Any, right: Any) -> None:
+    """Give every panel the same span, labelled only in the lowest row."""
+    for axes in grid.flat:
+        if left < right:
+            axes.set_xlim(left, right)
+        axes.yaxis.set_label_coords(-0.62 * axes.figure.dpi / axes.bbox.width, 0.5)
+    for axes in grid[:-1].flat:
+        axes.tick_params(labelbottom=False)
+        axes.xaxis.get_offset_text().set_visible(False)
+
+
+def error(
+    axes: Axes,
+    time: Timeline,
+    rows: SeriesPredictions,
+    scale: np.ndarray,
+    points: int = 100,
+    **look: Any,
+) -> np.ndarray:
+    """Draw and return the RMS of the error over `scale`, in at most `points` equal stretches."""
+    count = len(rows.step)
+    if not count:
+        return np.empty(0)
+    stretch = np.arange(count) * min(points, count) // count
+    squares = traces.squared_errors(rows.truth, rows.prediction, scale)
+    errors = np.sqrt(traces.means(squares, stretch))
+    middles = traces.means(np.arange(count), stretch).astype(int)
+    axes.plot(time(traces.take(rows, middles)), errors, **look)
+    return errors
+
+
+def naive_error(
+    axes: Axes, time: Timeline, rows: SeriesPredictions, scale: np.ndarray, **look: Any
+) -> np.ndarray:
+    """The same for the baseline, in few stretches: it is there to show a level."""
+    if rows.baseline is None:
+        return np.empty(0)
+    naive = replace(rows, prediction=rows.baseline)
+    return error(axes, time, naive, scale, 12, **(style.BASELINE | look))
 
 
 def error_scale(axes: Axes, errors: np.ndarray) -> None:

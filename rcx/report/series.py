@@ -74,6 +74,15 @@ class View:
         steps = max(steps // 3, 200 - steps) if self.whole else steps // 6
         return traces.between(self.train, int(self.train.step[-1]) + 1 - steps, self.start)
 
+    def omissions(self, channels: int = 1) -> str:
+        """What a figure of so many channels leaves out, for its x label."""
+        rows, notes = self.longest, []
+        if not self.whole:
+            notes.append(f"the first {self.stop - self.start:,} of {len(rows.step):,} steps")
+        if channels < len(rows.channels):
+            notes.append(f"{channels} of {len(rows.channels):,} channels")
+        return f" ({'; '.join(notes)})" if notes else ""
+
     def describe(self, phase: str) -> str:
         """The phase, and how it fares beside the baseline."""
         scores = self.record.metrics["phases"].get(phase, {})
@@ -122,31 +131,20 @@ def predictions(view: View) -> Figure:
         for channel, axes in zip(channels, group, strict=True):
             _panel(axes, view, phase, channel)
     for column, axes in enumerate(grid[-1]):
-        errors(axes, view, phases if stacked else [phases[column]], view.stop)
-        axes.set_xlabel(view.time.label + _omissions(view))
+        _errors(axes, view, phases if stacked else [phases[column]], view.stop)
+        axes.set_xlabel(view.time.label + view.omissions(len(channels)))
     test, context = view.shown(view.longest), view.context()
     for axes in grid[0] if drive else ():
         _inputs(axes, view.time(test), drive)
-    left, right = view.time(test if context is None else context)[0], view.time(test)[-1]
-    for axes in grid.flat:
-        if left < right:
-            axes.set_xlim(left, right)
-        if context is not None:
-            lines.border(axes, view.time(test)[0], "test starts")
-    for axes in grid[:-1].flat:
-        axes.tick_params(labelbottom=False)
-        axes.xaxis.get_offset_text().set_visible(False)
+    lines.share_time(grid, view.time(test if context is None else context)[0], view.time(test)[-1])
+    for axes in grid.flat if context is not None else ():
+        lines.border(axes, view.time(test)[0], "test starts")
+    limits = np.array([axes.get_ylim() for axes in grid[-1]])
+    for axes in grid[-1]:
+        axes.set_ylim(limits.min(), limits.max())
+        style.log_ticks(axes.yaxis, 5)
     style.legend(figure, 8)
     return figure
-
-
-def _omissions(view: View) -> str:
-    rows, notes = view.longest, []
-    if not view.whole:
-        notes.append(f"the first {view.stop - view.start:,} of {len(rows.step):,} steps")
-    if len(view.channels) < len(rows.channels):
-        notes.append(f"{len(view.channels)} of {len(rows.channels):,} channels")
-    return f" ({'; '.join(notes)})" if notes else ""
 
 
 def _panel(axes: Axes, view: View, phase: str, channel: int) -> None:
@@ -175,23 +173,14 @@ def _panel(axes: Axes, view: View, phase: str, channel: int) -> None:
         axes.fill_between(x, 0, 1, color="#e4e4e4", zorder=0, label="diverged", **where)
 
 
-def errors(axes: Axes, view: View, phases: list[str], stop: int, points: int = 400) -> None:
-    """The error over time in the truth's standard deviations: its RMS, where steps are pooled."""
+def _errors(axes: Axes, view: View, phases: list[str], stop: int) -> None:
     drawn = []
     for phase in phases:
-        rows = traces.between(view.tests[phase], view.start, stop)
-        if not len(rows.step):
-            continue
-        size = -(-len(rows.step) // points)
-        groups = np.arange(len(rows.step)) // size
-        middles = traces.take(rows, np.minimum(groups[::size] * size + size // 2, len(groups) - 1))
-        color = style.PHASE_COLORS[phase]
-        naive = style.BASELINE | {"color": color if phases[1:] else style.GREY, "alpha": 0.6}
-        for values, look in (rows.baseline, naive), (rows.prediction, {"color": color}):
-            if values is not None:
-                squares = traces.squared_errors(rows.truth, values, view.scale)
-                drawn.append(np.sqrt(traces.means(squares, groups)))
-                axes.plot(view.time(middles), drawn[-1], **({"linewidth": 1.0} | look))
+        rows, color = traces.between(view.tests[phase], view.start, stop), style.PHASE_COLORS[phase]
+        drawn.append(
+            lines.error(axes, view.time, rows, view.scale, color=color, label=phase_name(phase))
+        )
+        drawn.append(lines.naive_error(axes, view.time, rows, view.scale, color=color))
     lines.error_scale(axes, np.concatenate(drawn))
     axes.set_ylabel("error / std")
     axes.set_title(f"Error over time (dashed: {baselines(view.record.config)['baseline']})")
@@ -234,11 +223,8 @@ def overview(view: View) -> Figure:
     above.axvspan(first, last, color=style.ORANGE, alpha=0.35, zorder=3, label="drawn in detail")
     above.set(title="The whole series", ylabel=shorten(test.channels[0], 20))
     above.margins(x=0)
-    errors(below, view, list(view.tests), int(test.step[-1]) + 1, points=200)
-    for phase in view.tests:
-        below.plot([], [], color=style.PHASE_COLORS[phase], label=phase_name(phase))
-    below.set(xlim=above.get_xlim(), xlabel=view.time.label)
-    above.tick_params(labelbottom=False)
-    above.xaxis.get_offset_text().set_visible(False)
+    _errors(below, view, list(view.tests), int(test.step[-1]) + 1)
+    lines.share_time(grid, *above.get_xlim())
+    below.set_xlabel(view.time.label)
     style.legend(figure)
     return figure

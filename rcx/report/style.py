@@ -6,8 +6,8 @@ does. So margins are fixed in inches, and no text is read as TeX, which also kee
 """
 
 import io
+import logging
 import math
-import os
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -26,6 +26,10 @@ from matplotlib.colorbar import Colorbar
 from matplotlib.figure import Figure
 from matplotlib.font_manager import fontManager
 from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
+
+from rcx.store.files import replacing
+
+log = logging.getLogger("rcx")
 
 # The hues are Okabe and Ito's, which colour-blind readers can tell apart.
 BLUE, RED, GREEN, ORANGE, PURPLE, SKY = PALETTE = (
@@ -69,7 +73,11 @@ _SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 def _settings() -> dict[str, Any]:
     installed = {font.name for font in fontManager.ttflist}
     return {
-        "font.family": ["DejaVu Sans", *(name for name in _CJK_FONTS if name in installed)],
+        "font.family": [
+            "DejaVu Sans",
+            *(name for name in _CJK_FONTS if name in installed),
+            "sans-serif",
+        ],
         "font.size": 8.5,
         "text.parse_math": False,
         "text.usetex": False,
@@ -101,6 +109,7 @@ def _settings() -> dict[str, Any]:
         "savefig.dpi": 150,
         "savefig.bbox": "standard",
         "pdf.fonttype": 42,  # journals refuse the default, Type 3
+        "svg.fonttype": "none",  # text can be searched and edited
         "svg.hashsalt": "rcx",
     }
 
@@ -214,19 +223,27 @@ def render(figure: Figure, format: str) -> bytes:
     return buffer.getvalue()
 
 
+def write(figure: Figure, path: Path) -> Path:
+    """Write a figure in the format that its name ends in, whole or not at all."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with replacing(path) as draft:
+        draft.write_bytes(render(figure, path.suffix[1:].lower()))
+    return path
+
+
 def save(figures: Mapping[str, Figure], folder: Path, format: str = "png") -> list[Path]:
-    """Write each figure as `folder/NAME.FORMAT`, whole or not at all."""
-    folder.mkdir(parents=True, exist_ok=True)
-    paths = [folder / f"{name}.{format}" for name in figures]
-    for path, figure in zip(paths, figures.values(), strict=True):
-        write_whole(path, render(figure, format))
-    return paths
+    """Write each figure as `folder/NAME.FORMAT`."""
+    return [write(figure, folder / f"{name}.{format}") for name, figure in figures.items()]
 
 
-def write_whole(path: Path, content: bytes) -> None:
-    draft = path.with_name(f".{path.name}.{os.getpid()}")
-    try:
-        draft.write_bytes(content)
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
+def show(figures: Mapping[str, Figure]) -> None:
+    """Open each figure in a window, and wait until they are closed."""
+    from matplotlib import pyplot
+    from matplotlib.backends import BackendFilter, backend_registry
+
+    if pyplot.get_backend().lower() in backend_registry.list_builtin(BackendFilter.NON_INTERACTIVE):
+        log.warning("--show needs a screen and a toolkit such as Tk or Qt: open the files instead.")
+        return
+    for name, figure in figures.items():
+        pyplot.figure(name, FigureClass=lambda made=figure, **_: made)  # type: ignore[arg-type]
+    pyplot.show()

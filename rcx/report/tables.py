@@ -17,7 +17,7 @@ _METRICS = (
     *("nrmse_at_horizon", "valid_time", "coverage", "r2"),
 )
 _COLUMNS = 6
-_SPREAD = {"median": "median, {} seeds", "low": "lower quartile", "high": "upper quartile"}
+_SPREAD = {"median": "median of {}", "low": "lower quartile", "high": "upper quartile"}
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,104 @@
+"""Several runs' predictions in one figure."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+from matplotlib.figure import Figure
+from matplotlib.ticker import PercentFormatter
+
+from rcx.record import ClassPredictions, Record
+from rcx.report import classes, lines, series, style, traces
+from rcx.report.text import baselines, phase_name, shorten
+
+MOST_RUNS = len(style.PALETTE)
+
+
+@style.styled()
+def overlay(records: Mapping[str, Record]) -> Figure | None:
+    """Runs by name, each in its own colour. None unless all predict the same data."""
+    first, *others = records.values()
+    shared = [p for p in first.predictions if all(p in other.predictions for other in others)]
+    phases = [phase for phase in shared if phase != "train"]
+    if not phases:
+        return None
+    rows = [record.predictions[phases[0]] for record in records.values()]
+    labelled = [part for part in rows if isinstance(part, ClassPredictions)]
+    if not labelled:
+        return _series(records, phases)
+    if len(labelled) < len(rows) or len({tuple(part.classes) for part in labelled}) > 1:
+        return None
+    return _classes(list(records), labelled, phases[0])
+
+
+def _series(records: Mapping[str, Record], phases: Sequence[str]) -> Figure | None:
+    """The first channel of the first series: for each phase, predictions above their errors."""
+    tested = [traces.series_phases(record) for record in records.values()]
+    names = [traces.ids(mine[phases[0]]) for mine in tested]
+    if not all(names[0][0] in ids for ids in names):
+        return None
+    views = [series.View.of(record, names[0][0]) for record in records.values()]
+    base = max(views, key=lambda view: view.stop)
+    if not all(_same_data(base, view) for view in views):
+        return None
+    figure, grid = style.canvas(
+        [1.35, 0.85] * len(phases),
+        top=0.35,
+        bottom=0.65 + 0.2 * (len(views) // 2 + 1),
+        gaps=(0.33, 0),
+    )
+    truth = base.shown(base.longest)
+    for phase, (above, below) in zip(phases, grid.reshape(-1, 2), strict=True):
+        runs = [base.shown(view.tests[phase]) for view in views]
+        lines.frame(above, truth.truth[:, 0], np.concatenate([r.prediction[:, 0] for r in runs]))
+        lines.truth(above, base.time, truth, 0)
+        drawn = []
+        for run, (name, rows) in enumerate(zip(records, runs, strict=True)):
+            lines.prediction(above, base.time, rows, 0, style.PALETTE[run], shorten(name, 50))
+            drawn.append(lines.error(below, base.time, rows, base.scale, color=style.PALETTE[run]))
+        label = baselines(base.record.config)["baseline"]
+        rows = base.shown(base.tests[phase])
+        drawn.append(lines.naive_error(below, base.time, rows, base.scale, label=label))
+        lines.error_scale(below, np.concatenate(drawn))
+        above.set(title=phase_name(phase).capitalize(), ylabel=shorten(truth.channels[0], 20))
+        below.set_ylabel("error / std")
+    lines.share_time(grid, *base.time(traces.take(truth, [0, -1])))
+    grid[-1, 0].set_xlabel(base.time.label + base.omissions())
+    style.legend(figure, 2)
+    return figure
+
+
+def _same_data(base: series.View, other: series.View) -> bool:
+    """Whether two runs saw the same truth where their tests overlap."""
+    mine, theirs = base.shown(base.longest), base.shown(other.longest)
+    _, here, there = np.intersect1d(mine.step, theirs.step, return_indices=True)
+    return (
+        len(here) > 0
+        and list(mine.channels) == list(theirs.channels)
+        and (mine.time is None) == (theirs.time is None)
+        and np.allclose(mine.truth[here], theirs.truth[there], equal_nan=True)
+    )
+
+
+def _classes(names: Sequence[str], runs: Sequence[ClassPredictions], phase: str) -> Figure:
+    """Each run's accuracy in each class."""
+    labels = classes.class_names(runs[0])
+    figure, grid = style.canvas(
+        [float(np.clip(0.3 * len(labels), 1.2, 6))],
+        left=0.5 + classes.room(labels),
+        bottom=0.65 + 0.2 * -(-len(runs) // 2),
+    )
+    axes = grid[0, 0]
+    for run, (name, rows) in enumerate(zip(names, runs, strict=True)):
+        known = rows.label >= 0
+        recall = traces.means(1.0 * (rows.prediction == rows.label)[known], rows.label[known])
+        places = np.arange(len(recall)) + 0.5 * ((run + 0.5) / len(runs) - 0.5)
+        axes.plot(
+            recall, places, "o", markersize=4, color=style.PALETTE[run], label=shorten(name, 50)
+        )
+    classes.name_ticks(axes.yaxis, labels)
+    axes.grid(axis="y", color="#e4e4e4")
+    axes.xaxis.set_major_formatter(PercentFormatter(1))
+    axes.set(title=f"{phase.capitalize()}: accuracy by class", ylim=(len(labels) - 0.5, -0.5))
+    axes.set(xlabel="share classified rightly", ylabel="true class")
+    style.legend(figure, 2)
+    return figure

@@ -1,0 +1,180 @@
+import subprocess
+import sys
+from dataclasses import replace
+from pathlib import Path
+from xml.etree import ElementTree
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from records import class_record, forecast_record, series_rows
+
+from rcx.report import style, traces
+from rcx.report.figures import draw, figures
+from rcx.report.overlay import overlay
+
+pytestmark = pytest.mark.filterwarnings("error")
+AWKWARD = ("$x$", "=1+1", "売上", r"$\bad{", "_<b>&")
+
+
+def texts(figure):
+    """The text of a figure as it is drawn."""
+    svg = ElementTree.fromstring(style.render(figure, "svg"))
+    return [node.text for node in svg.iter("{http://www.w3.org/2000/svg}text")]
+
+
+def drawn(axes, label):
+    return next(line for line in axes.lines if line.get_label() == label)
+
+
+def test_each_phase_is_named_and_stands_beside_its_baseline():
+    record = forecast_record()
+    made = figures(record)
+    assert list(made) == ["predictions"]
+    frozen, online, error = made["predictions"].axes
+    assert frozen.get_title("left") == "Closed loop, frozen: NRMSE 0.710 (last value 1.25)"
+    assert online.get_title("left") == "Online, learning: NRMSE 0.0170 (last value 1.25)"
+    rows = record.predictions["closed_loop"]
+    assert np.array_equal(
+        drawn(frozen, "closed loop").get_data(), [rows.step, rows.prediction[:, 0]]
+    )
+    assert np.array_equal(drawn(frozen, "last value").get_ydata(), rows.baseline[:, 0])
+    assert drawn(frozen, "test starts").get_xdata()[0] == 250
+    assert np.allclose(drawn(error, "online").get_ydata(), 0.01 / rows.truth.std())
+
+
+def test_a_diverged_loop_leaves_the_truth_readable():
+    record = forecast_record()
+    record.metrics["status"] = "diverged"
+    record.metrics["phases"]["closed_loop"]["nrmse"] = None
+    prediction = record.predictions["closed_loop"].prediction
+    prediction[100:200, 0] = (-1e3) ** np.arange(100)
+    prediction[200:] = np.nan
+    figure = figures(record)["predictions"]
+    assert np.ptp(figure.axes[0].get_ylim()) < 7  # the truth spans 2
+    assert figure.axes[-1].get_ylim()[1] < 1000
+    assert "diverged" in texts(figure)
+
+
+def test_a_backtest_is_drawn_origin_by_origin_and_its_forecast_is_dated():
+    record = forecast_record(test=60, horizon=12, dated=True)
+    made = figures(record)
+    assert list(made) == ["forecast", "predictions", "backtest"]
+    runs = drawn(made["predictions"].axes[0], "closed loop").get_ydata()
+    assert np.isnan(runs).sum() == 4
+    error, coverage = made["backtest"].axes
+    rows = record.predictions["closed_loop"]
+    expected = 0.5 / 12 * np.arange(1, 13) / rows.truth.std()
+    assert np.allclose(drawn(error, "closed loop").get_ydata(), expected)
+    assert list(coverage.lines[0].get_ydata()[[0, 4, 6, 11]]) == [1, 1, 0, 0]
+    dates = drawn(made["forecast"].axes[0], "forecast").get_xdata()
+    assert list(dates.astype("datetime64[D]").astype(str)) == list(record.outlook.rows.time)
+
+
+def test_names_of_series_stay_text():
+    made = figures(forecast_record(test=24, horizon=12, channels=AWKWARD, ids=("$a$",)))
+    assert set(AWKWARD) < set(texts(made["forecast"]))
+    assert style.render(made["predictions"], "pdf").startswith(b"%PDF")
+
+
+@pytest.mark.parametrize("images", [True, False])
+def test_classes_get_their_figures_and_their_names_stay_text(images):
+    made = figures(class_record(AWKWARD, images=images))
+    assert list(made) == ["confusion", "scores", "states", "mistakes", "learning"]
+    assert set(AWKWARD) < set(texts(made["confusion"]))
+    assert len(made["mistakes"].axes) == 6
+    assert made["mistakes"].axes[0].get_title("left").startswith("$x$ taken for\n=1+1")
+    assert made["mistakes"]._repr_png_().startswith(b"\x89PNG")
+
+
+def test_confusion_has_a_row_for_each_true_class():
+    shares = figures(class_record(("a", "b"), 20))["confusion"].axes[0].images[0].get_array()
+    assert shares.tolist() == [[0.8, 0.2], [0.0, 1.0]]
+
+
+def test_a_long_series_is_thinned_but_keeps_its_peaks():
+    record = forecast_record(train=100_000, test=200_000)
+    for phase in "closed_loop", "online":
+        record.predictions[phase].truth[123_457] = 9.0
+    made = figures(record)
+    points = [len(line.get_xdata()) for f in made.values() for a in f.axes for line in a.lines]
+    assert max(points) <= 20_000 * 1.3
+    assert drawn(made["overview"].axes[0], "test data").get_ydata().max() == 9.0
+
+
+def test_many_series_get_a_few_figures_that_say_so():
+    made = figures(forecast_record(30, 8, horizon=4, ids=[f"s{n}" for n in range(20)]))
+    assert list(made) == ["forecast", "predictions", "predictions_2", "predictions_3", "backtest"]
+    assert "the first 12 of 20" in made["forecast"].texts[0].get_text()
+
+
+@pytest.mark.parametrize(
+    ("exhibits", "channels", "name"),
+    [
+        ({"lyapunov_per_step": 0.01}, "x", "attractor"),
+        ({"lyapunov_per_step": 0.01}, "xyz", "attractor"),
+        ({"lyapunov_per_step": 0.01, "spatial": True}, "abcdefghijkl", "space_time"),
+    ],
+)
+def test_dynamical_systems_get_their_own_figure(exhibits, channels, name):
+    made = figures(replace(forecast_record(channels=channels), exhibits=exhibits))
+    assert list(made) == ["predictions", name]
+    assert "Truth" in texts(made[name])
+    assert made["predictions"].axes[-1].get_xlabel().startswith("Lyapunov times")
+
+
+def test_a_regression_shows_input_target_and_output():
+    base, drive = forecast_record(), np.cos(np.arange(80.0))[:, None]
+    record = replace(
+        base,
+        config={"task": {"kind": "regress"}},
+        predictions={"train": series_rows(10, 100), "test": series_rows(0, 80)},
+        exhibits={"drive": drive, "drive_names": np.array(["u"])},
+    )
+    inputs, outputs, _ = figures(record)["predictions"].axes
+    assert np.array_equal(inputs.lines[0].get_ydata(), drive[:, 0])
+    assert {line.get_label() for line in outputs.lines} == {"truth", "test", "training mean"}
+
+
+@pytest.mark.parametrize("value", [0.0, 1e9, np.nan])
+def test_one_constant_or_unknown_test_row_still_draws(value, tmp_path):
+    record = forecast_record(train=3, test=1, horizon=1, dated=True)
+    for rows in record.predictions.values():
+        rows.truth[:] = rows.prediction[:] = value
+    assert [path.name for path in draw(record, tmp_path)] == ["forecast.png", "predictions.png"]
+
+
+def test_runs_are_overlaid_only_on_the_same_data():
+    one, other = forecast_record(), forecast_record()
+    labels = [line.get_label() for line in overlay({"a": one, "b": other}).axes[0].lines]
+    assert labels == ["truth", "a", "b"]
+    other.predictions["closed_loop"].truth[5] += 1
+    assert overlay({"a": one, "b": other}) is None
+    assert overlay({"a": one, "b": class_record()}) is None
+    recall = overlay({"a": class_record("ab", 20), "b": class_record("ab", 20)}).axes[0].lines[0]
+    assert list(recall.get_xdata()) == [0.8, 1.0]
+
+
+def test_drawing_needs_neither_pyplot_nor_the_maths_parser(tmp_path):
+    script = (
+        "import pathlib, sys, records, rcx.report.figures as figures, matplotlib.mathtext as maths;"
+        "figures.draw(records.forecast_record(), pathlib.Path(sys.argv[1]));"
+        "assert 'matplotlib.pyplot' not in sys.modules and maths.MathTextParser._parser is None"
+    )
+    subprocess.run(
+        [sys.executable, "-c", script, tmp_path], check=True, cwd=Path(__file__).parents[1]
+    )
+
+
+@given(st.lists(st.floats(-9, 9) | st.just(np.nan), min_size=1, max_size=200), st.integers(1, 20))
+def test_thinning_keeps_the_extremes(values, bins):
+    values = np.array([*values, 0.0])
+    kept = values[traces.extremes(values, bins)]
+    assert len(kept) <= 2 * bins
+    assert (np.nanmin(kept), np.nanmax(kept)) == (np.nanmin(values), np.nanmax(values))
+
+
+def test_times_with_a_zone_stand_at_their_local_time():
+    rows = replace(series_rows(0, 1), time=np.array(["2020-03-29T03:00:00+02:00"]))
+    assert traces.Timeline("time")(rows)[0] == np.datetime64("2020-03-29T03:00")
