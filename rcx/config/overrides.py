@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
+from rcx import limits
 from rcx.component import PACKAGES, Component, Settings
 from rcx.config import fields
 from rcx.config.build import BLOCKS, Tree, anchored, block_of, build, classes
@@ -73,9 +74,17 @@ def _written(node: Any, path: list[str], value: Any, key: str) -> Any:
     return node
 
 
+def _entries(block: type[Settings], stated: Tree, key: str) -> Any:
+    """A key's value, ready to be indexed: `layers: 3` stands for three empty blocks."""
+    value = stated.get(key, block.model_fields[key].default if key != "kind" else "")
+    counted = isinstance(value, int) and dict in fields.types(block, key)
+    return [{}] * min(value, limits.CONFIG_BYTES) if counted else value
+
+
 def apply(tree: Tree, changes: Mapping[str, Any]) -> tuple[Tree, list[str]]:
     """The tree with the changes written in, and their dotted keys."""
-    tree, plain, typed = dict(tree), {}, []
+    tree, typed = dict(tree), []
+    plain: Tree = {}
     # Kinds go first, since they decide which keys there are.
     for key, value in changes.items():
         name, _, rest = str(key).partition(".")
@@ -103,6 +112,8 @@ def apply(tree: Tree, changes: Mapping[str, Any]) -> tuple[Tree, list[str]]:
         path = key.split(".", {"ensemble": 2, "sweep": 1}.get(key.partition(".")[0], -1))
         if path[0] in BLOCKS:
             tree[path[0]] = block_of(tree, path[0])
+            if len(path) > 2:
+                tree[path[0]][path[1]] = _entries(blocks[path[0]], tree[path[0]], path[1])
         tree = _written(tree, path, value, key)
     return anchored(tree, Path()), typed
 

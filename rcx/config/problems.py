@@ -25,13 +25,16 @@ def key_of(error: ConfigError) -> str:
 def unknown(dotted: str, blocks: Mapping[str, type[Settings]]) -> Inapplicable:
     """The error for a key that its block lacks, with the likeliest remedy."""
     home, _, key = dotted.rpartition(".")
-    here = [f"{name}.{key}".lstrip(".") for name in blocks if key in blocks[name].model_fields]
+    homes = [name for name in blocks if key in blocks[name].model_fields and key != "auto"]
+    here = [f"{name}.{key}".lstrip(".") for name in homes]
     others = [
         f"{family}.kind={kind}"
         for family in PACKAGES
         for kind, component in kinds(family).items()
         if key in component.model_fields and home in ("", family)
     ]
+    if dotted in here:
+        return Inapplicable(f"{dotted}: in a file, write `{key}:` indented under `{home}:`")
     if here:
         remedy = f" It belongs in another block: {' or '.join(here)}"
     elif others:

@@ -83,7 +83,8 @@ def markdown() -> str:
 def json_schema() -> dict[str, Any]:
     """A JSON schema of config files, for editors."""
     components = [block for family in PACKAGES for block in kinds(family).values()]
-    references, schema = models_json_schema([(b, "validation") for b in (Config, *components)])
+    blocks: list[type[Settings]] = [Config, *components]
+    references, schema = models_json_schema([(block, "validation") for block in blocks])
     definitions = schema["$defs"]
 
     def definition(block: type[Settings]) -> dict[str, Any]:
@@ -100,8 +101,8 @@ def json_schema() -> dict[str, Any]:
             # Without a kind, the task follows from the data.
             if family != "task" and kind != DEFAULT_KINDS.get(family):
                 definition(block).setdefault("required", []).append("kind")
-        blocks = [references[block, "validation"] for block in kinds(family).values()]
-        top[family] = {"anyOf": [*blocks, {"enum": list(kinds(family))}]}
+        choices = [references[block, "validation"] for block in kinds(family).values()]
+        top[family] = {"anyOf": [*choices, {"enum": list(kinds(family))}]}
     return {
         "$schema": "https://json-schema.org/draft/2020-12/schema",
         "title": "rcx config",

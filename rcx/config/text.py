@@ -131,6 +131,10 @@ class _Writer(yaml.SafeDumper):
     def ignore_aliases(self, data: Any) -> bool:
         return True
 
+    def choose_scalar_style(self) -> str:
+        # Only double quotes can escape a line break.
+        return super().choose_scalar_style() if self.event.value.isprintable() else '"'
+
 
 _Writer.add_implicit_resolver("tag:yaml.org,2002:float", _FLOAT, list("-+.0123456789"))
 _Writer.add_representer(

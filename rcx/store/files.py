@@ -69,15 +69,11 @@ def write_json(path: Path, value: Any) -> None:
 @contextmanager
 def reading(path: Path) -> Iterator[None]:
     """Turn the ways in which a stored file can be damaged into one message."""
-    from zipfile import BadZipFile
-    from zlib import error as BadCompression
-
-    damage = (ValueError, LookupError, EOFError, MemoryError, RecursionError, NotImplementedError)
     try:
         yield
     except DataError:
         raise
-    except (OSError, BadZipFile, BadCompression, *damage) as error:
+    except (OSError, ValueError, LookupError, RecursionError) as error:
         cause = getattr(error, "strerror", None) or str(error)[:200]
         raise DataError(
             f"{path} is missing or damaged ({cause}): restore it, or repeat the run"

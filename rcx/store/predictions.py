@@ -58,48 +58,51 @@ def write_forecast(path: Path, outlook: Outlook) -> None:
 
 def read(path: Path) -> dict[str, Predictions]:
     """The predictions of each phase, as `write` was given them but for the baseline."""
-    import pandas as pd
+    import pyarrow as pa
+    from pyarrow import compute, csv
 
-    names = pd.read_csv(path, nrows=0).columns
-    series = tuple(names) == SERIES
-    numbers = VALUES if series else names[len(CLASSES) :]
-    types = dict.fromkeys(names, "category") | dict.fromkeys(numbers, "float64")
-    table = pd.read_csv(
-        path,
-        dtype=types | ({"origin": "int64", "step": "int64"} if series else {}),
-        keep_default_na=False,
-        na_values={name: [""] for name in numbers},
-        float_precision="round_trip",
-        low_memory=False,
-    )
-    return {
-        phase: _series(rows) if series else _classes(rows)
-        for phase, rows in table.groupby("phase", sort=False, observed=True)
+    # Stated types keep a label such as 007 or NA from being taken for a number or a gap.
+    types = dict.fromkeys(("phase", "id", "time", "channel", "label"), pa.string())
+    types |= dict.fromkeys(("origin", "step"), pa.int64())
+    with path.open("rb") as file:
+        series = file.readline().decode("utf-8-sig").strip() == ",".join(SERIES)
+        file.seek(0)
+        types |= dict.fromkeys(VALUES, pa.float64() if series else pa.string())
+        table = csv.read_csv(
+            file,
+            parse_options=csv.ParseOptions(newlines_in_values=True),
+            convert_options=csv.ConvertOptions(column_types=types),
+        )
+    phases = {
+        phase: table.filter(compute.field("phase") == phase)
+        for phase in table["phase"].unique().to_pylist()
     }
+    return {phase: _series(rows) if series else _classes(rows) for phase, rows in phases.items()}
 
 
 def _text(column: Any) -> np.ndarray:
-    names = np.array([sheets.restored(name) for name in column.cat.categories], str)
-    return names[column.cat.codes.to_numpy()]
+    coded = column.combine_chunks().dictionary_encode()
+    names = np.array([sheets.restored(name) for name in coded.dictionary.to_pylist()], str)
+    return names[coded.indices.to_numpy()]
 
 
 def _series(rows: Any) -> SeriesPredictions:
-    channels = [sheets.restored(name) for name in rows["channel"].unique()]
-    first = rows.iloc[:: len(channels)]
-    time = _text(first["time"])
+    channels = [sheets.restored(name) for name in rows["channel"].unique().to_pylist()]
+    first = slice(None, None, len(channels))
+    time = _text(rows["time"])[first]
     return SeriesPredictions(
         channels=channels,
-        id=_text(first["id"]),
-        origin=first["origin"].to_numpy(),
-        step=first["step"].to_numpy(),
+        id=_text(rows["id"])[first],
+        origin=rows["origin"].to_numpy()[first],
+        step=rows["step"].to_numpy()[first],
         time=time if (time != "").any() else None,
-        **{name: rows[name].to_numpy().reshape(-1, len(channels)) for name in VALUES},
+        **{name: np.array(rows[name]).reshape(-1, len(channels)) for name in VALUES},
     )
 
 
 def _classes(rows: Any) -> ClassPredictions:
-    scores = rows.iloc[:, len(CLASSES) :]
-    classes = [name.removeprefix("score_") for name in scores.columns]
+    classes = [name.removeprefix("score_") for name in rows.column_names[len(CLASSES) :]]
     index = {name: position for position, name in enumerate(classes)}
     labels = np.array([index.get(name, -1) for name in _text(rows["label"])])
-    return ClassPredictions(classes, _text(rows["id"]), labels, scores.to_numpy())
+    scores = np.column_stack([each.cast("float64") for each in rows.columns[len(CLASSES) :]])
+    return ClassPredictions(classes, _text(rows["id"]), labels, scores)

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from rcx import npz
 from rcx.config.text import Document, dump
 from rcx.record import Outlook, Record, SeriesPredictions
 from rcx.store import predictions
@@ -27,7 +28,7 @@ def write(result: "Result", folder: Path, command: list[str], started: datetime)
     predictions.write(folder / "predictions.csv", result.predictions)
     if result.outlook is not None:
         predictions.write_forecast(folder / "forecast.csv", result.outlook)
-    np.savez(folder / "exhibits.npz", **_arrays(result))
+    npz.write(folder / "exhibits.npz", _arrays(result))
     result.model.save(folder / "model.npz")
     write_json(folder / "run.json", provenance(command, started, result.checksum))
     write_json(folder / "metrics.json", result.metrics)
@@ -95,8 +96,8 @@ def read(folder: Path) -> Record:
     metrics, config = read_metrics(folder), read_config(folder)
     with reading(path := folder / "predictions.csv"):
         phases = predictions.read(path)
-    with reading(path := folder / "exhibits.npz"), path.open("rb") as file:
-        arrays = dict(np.lib.npyio.NpzFile(file, allow_pickle=False))
+    with reading(path := folder / "exhibits.npz"):
+        arrays = npz.read(path)
         outlook = _outlook(arrays) if "outlook.step" in arrays else None
     with reading(folder / "predictions.csv"):
         for name in [name for name in arrays if name.startswith("baseline.")]:
