@@ -9,6 +9,7 @@ import numpy as np
 from pydantic import Field
 
 from rcx.component import Component
+from rcx.memo import digest
 
 
 class Clock(Protocol):
@@ -60,6 +61,18 @@ class Recording:
             filled=None if self.filled is None else self.filled[start:stop],
             times=None if self.times is None else self.times[start:stop],
             start=self.start + start,
+        )
+
+    def join(self, later: "Recording") -> "Recording":
+        """This recording, continued by one that starts at its end."""
+        parts = self, later
+        return replace(
+            self,
+            targets=np.concatenate([part.targets for part in parts]),
+            inputs=np.concatenate([part.inputs for part in parts]),
+            known=np.concatenate([self.known[: len(self)], later.known]),
+            filled=np.concatenate([np.isnan(part.truth) for part in parts]),
+            times=None if self.times is None else np.concatenate([self.times, later.times]),
         )
 
     @property
@@ -115,6 +128,20 @@ class Sequences:
 
 
 Data = Series | Sequences
+
+
+def checksum(data: Data) -> str:
+    """A fingerprint of every value, so that a run can tell whether its data has changed."""
+    if isinstance(data, Sequences):
+        sets = [data] if data.test is None else [data, data.test]
+        arrays = [array for part in sets for array in (part.values, part.lengths, part.labels)]
+        return digest(np.array(data.classes, str), *arrays)
+    parts = [
+        array
+        for recording in (*data.recordings, *data.test)
+        for array in (recording.truth, recording.inputs, recording.known, recording.times)
+    ]
+    return digest(*(part for part in parts if part is not None))
 
 
 class Source(Component):

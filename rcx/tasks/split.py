@@ -1,19 +1,153 @@
 """Which samples train, validate and test."""
 
-from typing import Annotated
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Annotated, TypeVar
 
+import numpy as np
 from pydantic import Field, StrictInt
 
 from rcx.component import Settings
+from rcx.data.base import Recording, Sequences, Series
+from rcx.errors import ConfigError
+from rcx.streams import stream
 
 Share = Annotated[StrictInt, Field(ge=0)] | Annotated[float, Field(ge=0, le=1, strict=True)]
+D = TypeVar("D", Series, Sequences)
+_TRAIN = 0.8
 
 
 class Split(Settings):
     """A float is a fraction, rounded down; an integer is a count."""
 
     train: Share | None = Field(
-        None, description="Training samples: 0.8, or all that the test set leaves."
+        None,
+        description="Training samples: by default 0.8, or all that `test` or a test set leaves.",
     )
     validation: Share = Field(0.2, description="The part of `train` that serves choices.")
     test: Share | None = Field(None, description="Test samples: by default the rest.")
+
+    def divide(self, data: D, seed: int) -> tuple[D, D]:
+        """The training and the test data."""
+        if isinstance(data, Series):
+            return self._divide_series(data)
+        if data.test is not None:
+            return _first(data, self.train, "train"), _first(data.test, self.test, "test")
+        train, test = self._sizes(len(data))
+        counted = isinstance(self.train, int)
+        order = np.arange(len(data)) if counted else _stratified(data.labels, seed)
+        return data.take(np.sort(order[:train])), data.take(np.sort(order[train : train + test]))
+
+    def hold_out(self, train: D, seed: int) -> tuple[D, D]:
+        """The training data without the validation data, and the validation data."""
+        parts: tuple[D, D]
+        if isinstance(train, Series):
+            parts = _cut(train, Split(test=self.validation)._sizes)
+            sizes = [sum(map(len, part.recordings)) for part in parts]
+        else:
+            order = _stratified(train.labels, seed)
+            kept = len(train) - _count(self.validation, len(train), "validation")
+            parts = train.take(np.sort(order[:kept])), train.take(np.sort(order[kept:]))
+            sizes = [len(part) for part in parts]
+        if not all(sizes):
+            raise ConfigError(
+                f"split.validation is {self.validation}, which divides the training samples into "
+                f"{sizes[0]} to fit and {sizes[1]} to validate: both need some"
+            )
+        return parts
+
+    def _sizes(self, total: int) -> tuple[int, int]:
+        test = None if self.test is None else min(total, _count(self.test, total))
+        if self.train is None and test is not None:
+            return total - test, test
+        train = min(total, _count(_TRAIN if self.train is None else self.train, total))
+        return train, total - train if test is None else min(test, total - train)
+
+    def _divide_series(self, data: Series) -> tuple[Series, Series]:
+        whole, own = replace(data, test=()), replace(data, recordings=data.test, test=())
+        if data.test:
+            _check(whole, train=self.train)
+            _check(own, test=self.test)
+            train = _cut(whole, Split(train=1.0 if self.train is None else self.train)._sizes)[0]
+            test = _cut(own, Split(train=1.0 if self.test is None else self.test)._sizes)[0]
+            return train, replace(test, recordings=_joined(train, test.recordings))
+        _check(whole, train=self.train, test=self.test)
+        return _cut(whole, self._sizes)
+
+
+def _count(share: float, total: int, key: str | None = None) -> int:
+    if isinstance(share, float):
+        return int(share * total + 1e-9)  # 0.29 * 100 is 28.999...
+    if key and share > total:
+        raise ConfigError(f"split.{key} is {share}, but there are only {total} samples: lower it")
+    return share
+
+
+def _check(data: Series, **shares: float | None) -> None:
+    total = len(np.unique(np.concatenate(_positions(data.recordings, _share_time(data)))))
+    asked = {key: share for key, share in shares.items() if share is not None}
+    if sum(_count(share, total, key) for key, share in asked.items()) > total:
+        raise ConfigError(
+            f"split.train and split.test ask for more than the {total} samples there are"
+        )
+
+
+def _first(data: Sequences, share: float | None, key: str) -> Sequences:
+    return data.take(slice(None if share is None else _count(share, len(data), key)))
+
+
+def _stratified(labels: np.ndarray, seed: int) -> np.ndarray:
+    """A seeded order whose every beginning holds the classes in their proportions."""
+    rng, place = stream(seed, "split"), np.empty(len(labels))
+    for label in np.unique(labels):
+        members = rng.permutation(np.flatnonzero(labels == label))
+        place[members] = (np.arange(len(members)) + 0.5) / len(members)
+    return np.argsort(place, kind="stable")
+
+
+def _share_time(data: Series) -> bool:
+    """Whether several series run on one calendar, so that one's future can tell of another's."""
+    times = data.recordings[0].times if data.recordings else None
+    dated = times is not None and times.dtype.kind == "M"
+    return dated and len({recording.id for recording in data.recordings}) > 1
+
+
+def _positions(recordings: Sequence[Recording], dated: bool) -> list[np.ndarray]:
+    return [
+        r.times if dated and r.times is not None else r.start + np.arange(len(r))
+        for r in recordings
+    ]
+
+
+def _cut(data: Series, sizes: Callable[[int], tuple[int, int]]) -> tuple[Series, Series]:
+    """The first and the next so many times of each id, or of all ids if they share a calendar."""
+    dated = _share_time(data)
+    groups: dict[str, list[Recording]] = {}
+    for recording in data.recordings:
+        groups.setdefault("" if dated else recording.id, []).append(recording)
+    parts: tuple[list[Recording], list[Recording]] = [], []
+    for group in groups.values():
+        positions = _positions(group, dated)
+        times = np.concatenate(positions)
+        times = np.unique(times) if dated else times
+        first, second = sizes(len(times))
+        for recording, own in zip(group, positions, strict=True):
+            middle, end = np.searchsorted(np.searchsorted(times, own), [first, first + second])
+            for part, start, stop in zip(parts, (0, middle), (middle, end), strict=True):
+                if stop > start:
+                    part.append(recording.cut(int(start), int(stop)))
+    return replace(data, recordings=parts[0]), replace(data, recordings=parts[1])
+
+
+def _joined(train: Series, test: Sequence[Recording]) -> list[Recording]:
+    """The test recordings, numbered on from the training ones where their dates follow on."""
+    ends = {recording.id: recording for recording in train.recordings}
+    shifts: dict[str, int] = {}
+    for recording in test:
+        end = ends.get(recording.id)
+        if recording.id in shifts or end is None or train.clock is None:
+            continue
+        assert end.times is not None and recording.times is not None
+        follows = train.clock.following(end.times[-1], 1)[0] == recording.times[0]
+        shifts[recording.id] = end.start + len(end) - recording.start if follows else 0
+    return [replace(r, start=r.start + shifts.get(r.id, 0)) for r in test]

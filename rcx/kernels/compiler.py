@@ -1,0 +1,67 @@
+"""How kernels are compiled, and kept between processes."""
+
+import hashlib
+import logging
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import numba
+from numba.core import event
+from platformdirs import user_cache_path
+
+# Fused multiply-add only: the other fast-math flags would drop NaN checks and reorder sums.
+_OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "fastmath": {"contract"}}
+
+
+def _cache_folder() -> str:
+    """A folder per version of this package: Numba alone misses edits to a kernel's callees."""
+    sources = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
+    root = Path(numba.config.CACHE_DIR or user_cache_path("rcx"))
+    return str(root / "kernels" / hashlib.sha256(sources).hexdigest()[:16])
+
+
+_CACHE = _cache_folder()
+
+
+def kernel(function: Callable[..., Any]) -> Any:
+    """Compile a function that Python calls, once per install."""
+    compiled = numba.njit(**_OPTIONS)(function)
+    # Numba reads this global when caching is switched on; other packages must not inherit ours.
+    theirs, numba.config.CACHE_DIR = numba.config.CACHE_DIR, _CACHE
+    with suppress(RuntimeError):  # nowhere to write: compile in each process
+        compiled.enable_caching()
+    numba.config.CACHE_DIR = theirs
+    return compiled
+
+
+def inlined(function: Callable[..., Any]) -> Any:
+    """Compile a part of other kernels."""
+    return numba.njit(**_OPTIONS, forceinline=True, no_cpython_wrapper=True)(function)
+
+
+@numba.njit(**_OPTIONS | {"fastmath": {"contract", "reassoc"}}, no_cpython_wrapper=True)
+def dot(a: Any, b: Any) -> float:
+    """An inner product, free to reorder its sum so that it vectorises."""
+    total = 0.0
+    for i in range(len(a)):
+        total += a[i] * b[i]
+    return total
+
+
+class _Notice(event.Listener):
+    """Explains the pause, the first time that a kernel is not found in the cache."""
+
+    given = False
+
+    def on_start(self, compiling: Any) -> None:
+        if not self.given and compiling.data["dispatcher"].__module__.startswith("rcx."):
+            self.given = True
+            logging.getLogger("rcx").info("Compiling kernels; this happens once per install.")
+
+    def on_end(self, compiling: Any) -> None:
+        pass
+
+
+event.register("numba:compile", _Notice())

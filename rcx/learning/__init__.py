@@ -1,0 +1,1 @@
+"""The algebra behind readouts: summaries of samples, and the weights learnt from them."""

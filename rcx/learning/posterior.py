@@ -1,0 +1,185 @@
+"""The Gaussian posterior over a linear readout's weights."""
+
+import copy
+import math
+from typing import Any, Self
+
+import numpy as np
+
+from rcx import limits, linalg
+from rcx.kernels.learning import rotate
+from rcx.learning.weights import NO_QUERIES, Weights
+
+# Forgetting wears the prior away; without it, an input that never varies would leave the other
+# directions undetermined. Its weight is topped up from the first of these to the second.
+_PRIOR_WORN, _PRIOR_RESTORED = 1e-6, 1e-3
+_LEAST_RIDGE = 1e-24  # stands in for 0 before there are samples
+_BLOCK = 256
+_SMALLEST_BLOCK, _FEWEST_FEATURES = 24, 200  # below these, rotations beat BLAS
+_LARGEST_LEVERAGE = 1e10  # a block loses the square root of this to rounding
+
+
+class Posterior(Weights):
+    """A = Phi'Phi + ridge I, held as the upper triangular factor [R z; 0 S], where R'R = A.
+
+    The mean solves R w = z; the corner S only keeps the factor square and regular. With fewer
+    samples than features, the `rows` [Phi Y] are the smaller summary, and stand in for the factor
+    until online learning needs it.
+    """
+
+    def __init__(
+        self,
+        mean: np.ndarray,
+        tally: np.ndarray,
+        ridge: float,
+        factor: np.ndarray | None = None,
+        rows: np.ndarray | None = None,
+        prior_weight: float = 1.0,
+        noise_std: float = 0.0,
+        forgetting: float = 1.0,
+    ) -> None:
+        self._mean: np.ndarray | None = np.asfortranarray(mean)
+        self.size, self.outputs = mean.shape
+        self.tally, self.ridge, self.prior_weight = tally, ridge, prior_weight
+        self._factor, self._rows = factor, rows
+        self._shared = False  # with a fork: copy the factor before changing it
+        self._directions: tuple[np.ndarray, np.ndarray] | None = None
+        self.set(noise_std, forgetting)
+
+    @classmethod
+    def prior(cls, features: int, outputs: int, ridge: float) -> "Posterior":
+        mean, rows = np.zeros((features, outputs)), np.empty((0, features + outputs))
+        return cls(mean, np.zeros(1 + outputs), ridge or _LEAST_RIDGE, rows=rows)
+
+    def set(self, noise_std: float, forgetting: float) -> Self:
+        """Change the settings that the samples so far do not depend on; 0 estimates the noise."""
+        self.noise_std, self.forgetting = float(noise_std), float(forgetting)
+        return self
+
+    @property
+    def factor(self) -> np.ndarray:
+        if self._factor is None:
+            assert self._rows is not None
+            width = self.size + self.outputs
+            what = f"online learning with {self.size:,} features"
+            limits.require_memory(16.0 * width**2, what, "lower `units`")
+            factor = np.zeros((width, width), order="F")
+            np.fill_diagonal(factor, [self.ridge**0.5] * self.size + [1.0] * self.outputs)
+            if len(self._rows):
+                factor = linalg.fold(factor, np.array(self._rows, order="F"))
+            self._factor, self._rows, self._directions = factor, None, None
+        return self._factor
+
+    @property
+    def mean(self) -> np.ndarray:
+        if self._mean is None:
+            z = self.factor[: self.size, self.size :]
+            self._mean = np.asfortranarray(linalg.solve(self.factor, z))
+        return self._mean
+
+    @property
+    def noise(self) -> np.ndarray:
+        return np.full(self.outputs, self.noise_std) if self.noise_std else super().noise
+
+    @property
+    def covariance(self) -> np.ndarray:
+        """s^2 A^-1 for each output, (outputs, features, features). Nothing in rcx needs it."""
+        root = linalg.solve(self.factor, np.eye(self.size))
+        return self.noise[:, None, None] ** 2 * linalg.product(root, root.T)
+
+    def leverage(self, features: np.ndarray) -> np.ndarray:
+        if self._rows is None or not len(self._rows):
+            return (linalg.solve(self.factor, features.T, transposed=True) ** 2).sum(axis=0)
+        if self._directions is None:
+            self._directions = linalg.svd(self._rows[:, : self.size].T)[:2]
+        basis, values = self._directions
+        within = linalg.product(features, basis)
+        outside = features - linalg.product(within, basis.T)
+        seen = (within**2 / (values**2 + self.ridge)).sum(axis=1)
+        return seen + (outside**2).sum(axis=1) / self.ridge
+
+    def update(
+        self, rows: np.ndarray, targets: np.ndarray, queries: np.ndarray = NO_QUERIES
+    ) -> tuple[np.ndarray, np.ndarray]:
+        if self._shared:
+            self._factor, self._shared = np.array(self.factor), False
+        self._mean = None
+        predictions, spreads = np.empty(targets.shape), np.empty(targets.shape)
+        if len(rows) == 1:  # a live stream's path: no slicing
+            self._wear(self._rotate(queries, rows, targets, predictions, spreads))
+            return predictions, spreads
+        blocks = self.size >= _FEWEST_FEATURES and not len(queries)
+        start = 0
+        while start < len(rows):
+            span = slice(start, start + self._until_worn(_BLOCK if blocks else len(rows)))
+            step = rows[span], targets[span], predictions[span], spreads[span]
+            learnt = self._absorb_block(*step) if blocks else 0
+            self._wear(learnt or self._rotate(queries[span], *step))
+            start = span.stop
+        return predictions, spreads
+
+    def _rotate(self, *step: np.ndarray) -> int:
+        self._factor = np.ascontiguousarray(self.factor)
+        return rotate(self._factor, self.tally, self.forgetting, self.noise_std, *step)
+
+    def _absorb_block(
+        self, rows: np.ndarray, targets: np.ndarray, predictions: np.ndarray, spreads: np.ndarray
+    ) -> int:
+        """What `_rotate` does, in matrix products; returns 0 where those would lose precision.
+
+        With V = rows R^-1 and C C' = I + V V', the errors before each update are
+        diag(C) C^-1 (targets - V z), and diag(C)^2 are their variances over s^2.
+        """
+        count = len(rows)
+        if count < _SMALLEST_BLOCK or np.isnan(targets).any():
+            return 0
+        # Instead of fading the past at every step, each row counts more than the one before.
+        fading = self.forgetting ** np.arange(1, count + 1)[:, None]
+        boost = fading**-0.5
+        weighted = linalg.beside(rows, targets)
+        weighted *= boost
+        factor = self._factor = np.asfortranarray(self.factor)
+        v = linalg.solve(factor, weighted[:, : self.size].T, transposed=True)
+        if not (v * v).sum(axis=0).max() < _LARGEST_LEVERAGE:
+            return 0
+        frozen = linalg.product(v.T, factor[: self.size, self.size :])
+        c = linalg.fold(np.eye(count, order="F"), np.array(v, order="F"))
+        errors = linalg.solve(c, weighted[:, self.size :] - frozen, transposed=True)
+        predictions[:] = (frozen + linalg.product(np.triu(c, 1).T, errors)) / boost
+
+        gained = np.cumsum(np.hstack([1 / fading, errors**2]), axis=0)
+        tallies = np.vstack([self.tally, fading * (self.tally + gained)])
+        counts, misfits = tallies[:-1, :1], tallies[:-1, 1:]
+        variance = np.divide(misfits, counts, np.ones_like(misfits), where=counts > 0)
+        leverage = self.forgetting * (c.diagonal()[:, None] ** 2 - 1)
+        spreads[:] = np.sqrt((self.noise_std**2 or variance) * (1 + leverage))
+
+        self.tally = tallies[-1].copy()
+        self._factor = linalg.fold(factor, weighted)
+        if self.forgetting < 1:
+            self._factor[: self.size] /= boost[-1]
+        return count
+
+    def _until_worn(self, most: int) -> int:
+        """How many samples can be learnt before the prior needs topping up."""
+        if self.forgetting == 1:
+            return most
+        return min(most, 1 + int(math.log(_PRIOR_WORN / self.prior_weight, self.forgetting)))
+
+    def _wear(self, samples: int) -> None:
+        self.prior_weight *= self.forgetting**samples
+        if self.prior_weight < _PRIOR_WORN:
+            missing = (_PRIOR_RESTORED - self.prior_weight) * self.ridge
+            self._factor = linalg.add_ridge(np.asfortranarray(self.factor), self.size, missing)
+            self.prior_weight = _PRIOR_RESTORED
+
+    def fork(self) -> "Posterior":
+        self._shared = True
+        twin = copy.copy(self)
+        twin.tally = self.tally.copy()
+        return twin
+
+    def pack(self) -> dict[str, Any]:
+        names = ("mean", "tally", "ridge", "prior_weight", "noise_std", "forgetting")
+        summary = {"factor": self._factor} if self._rows is None else {"rows": self._rows}
+        return {name: getattr(self, name) for name in names} | summary

@@ -1,0 +1,73 @@
+"""Checking the arrays that Python callers pass."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from rcx.data.base import Sequences
+from rcx.errors import DataError
+
+
+def as_rows(values: Any, name: str, channels: int | None, gaps: bool = False) -> np.ndarray:
+    """`values` as finite (time, channels) floats, which may hold NaN if `gaps`.
+
+    A flat array is one channel, or one sample if its length is the number of channels.
+    """
+    try:
+        rows = np.array(values, float, order="C", ndmin=1)
+    except (TypeError, ValueError) as error:
+        raise DataError(f"{name} must be numbers, shaped (time, channels): {error}") from error
+    if rows.ndim == 1:
+        rows = rows[None] if len(rows) == channels else rows[:, None]
+    if rows.ndim != 2 or channels not in (None, rows.shape[1]):
+        wanted = "channels" if channels is None else channels
+        raise DataError(f"{name} must be shaped (time, {wanted}), not {np.shape(values)}")
+    # For a single sample, NumPy's reductions cost more than the model's step.
+    if rows.size > 8 or not math.isfinite(sum(rows.ravel().tolist())):
+        bad = np.isinf(rows) if gaps else ~np.isfinite(rows)
+        if bad.any():
+            row, column = np.argwhere(bad)[0]
+            raise DataError(
+                f"{name}[{row}, {column}] is {rows[row, column]}: fill or cut the gaps first"
+            )
+    return rows
+
+
+def as_pairs(
+    inputs: Any, targets: Any, shape: tuple[int | None, int | None], gaps: bool = False
+) -> tuple[np.ndarray, np.ndarray]:
+    """Inputs and their targets, with the numbers of channels in `shape` where those are known."""
+    inputs, targets = (
+        as_rows(inputs, "inputs", shape[0]),
+        as_rows(targets, "targets", shape[1], gaps),
+    )
+    if len(inputs) != len(targets):
+        raise DataError(
+            f"there are {len(inputs)} inputs and {len(targets)} targets: give one target per input"
+        )
+    return inputs, targets
+
+
+def is_batch(values: Any) -> bool:
+    """Whether `values` lists several (time, channels) recordings."""
+    return isinstance(values, list | tuple) and bool(values) and np.ndim(values[0]) == 2
+
+
+def as_sequences(sequences: Any, labels: Any, classes: Sequence[str]) -> Sequences:
+    """Sequences of (time, channels), with their labels among `classes`, if any are given."""
+    rows = [as_rows(sequence, f"sequences[{i}]", None) for i, sequence in enumerate(sequences)]
+    if len({sequence.shape[1] for sequence in rows}) != 1 or not all(map(len, rows)):
+        raise DataError("give one or more sequences, each with steps and with the same channels")
+    lengths = np.array([len(sequence) for sequence in rows])
+    values = np.zeros((len(rows), 1, lengths.max(), rows[0].shape[1]))
+    for index, sequence in enumerate(rows):
+        values[index, 0, : len(sequence)] = sequence
+    codes = np.full(len(rows), -1)
+    if labels is not None:
+        names = [str(label) for label in labels]
+        if len(names) != len(rows) or not set(names) <= set(classes):
+            raise DataError(f"give one label per sequence, each among {', '.join(classes)}")
+        codes = np.array([classes.index(name) for name in names])
+    return Sequences(values, lengths, codes, classes, np.arange(len(rows)).astype(str))

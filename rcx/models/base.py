@@ -1,0 +1,79 @@
+"""What every model has."""
+
+import copy
+from os import PathLike
+from pathlib import Path
+from typing import Any, Self
+
+from rcx import memo
+from rcx.errors import ConfigError
+from rcx.learning.weights import Weights
+from rcx.models.codec import Scaler
+from rcx.network.network import Network
+from rcx.readouts.base import Readout
+from rcx.reservoirs.base import Reservoir
+
+
+class Saveable:
+    layout: dict[str, Any]  # how the training data was read, and its columns' names
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write everything to an .npz file that `rcx.load` reads."""
+        from rcx.models.archive import save
+
+        save(self, Path(path))
+
+
+class Learner(Saveable):
+    """A reservoir and a readout: their descriptions, then the weights drawn and learnt."""
+
+    network: Network
+    weights: Weights
+    usual = Scaler.identity(0)  # the training targets' mean and spread, for baselines
+
+    def __init__(
+        self, reservoir: Reservoir, readout: Readout, seed: int = 0, device: str = "cpu"
+    ) -> None:
+        if not isinstance(reservoir, Reservoir) or not isinstance(readout, Readout):
+            raise ConfigError("a model takes a reservoir, then a readout: Model(ESN(), Ridge())")
+        if seed < 0:
+            raise ConfigError(f"the seed is {seed}: it must be 0 or more")
+        self.reservoir, self.readout, self.seed, self.device = reservoir, readout, seed, device
+        self.layout = {}
+        self.fitted = 0  # the samples in the last batch fit
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({self.reservoir!r}, {self.readout!r}, seed={self.seed})"
+
+    @property
+    def members(self) -> list[Self]:
+        """The models whose predictions are averaged: this one alone."""
+        return [self]
+
+    @property
+    def is_trained(self) -> bool:
+        return hasattr(self, "weights")
+
+    @property
+    def exposed(self) -> int:
+        """How many input channels are features too."""
+        return self.network.channels if self.readout.include_inputs else 0
+
+    @property
+    def width(self) -> int:
+        """How many features the readout sees."""
+        return 1 + self.exposed + self.network.width
+
+    def fork(self) -> Self:
+        """A copy that runs and learns without changing this model."""
+        twin = copy.copy(self)
+        twin.weights = self.weights.fork()
+        return twin
+
+    def _draw(self, channels: int, outputs: int) -> Network:
+        key = (self.reservoir.model_dump_json(), self.seed, channels, outputs)
+        return memo.recall(key, lambda: self.reservoir.build(channels, outputs, self.seed))
+
+    def _require_training(self) -> None:
+        if not self.is_trained:
+            raise ConfigError("the model has learnt nothing yet: call fit or update first")

@@ -1,0 +1,190 @@
+"""The model of labelled sequences."""
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+from typing import Any, Self
+
+import numpy as np
+
+from rcx import memo
+from rcx.data.base import Sequences
+from rcx.errors import DataError
+from rcx.learning.summary import Summary
+from rcx.models.arrays import as_sequences
+from rcx.models.base import Learner
+from rcx.models.codec import Scaler
+from rcx.models.pooling import Pooling
+from rcx.network import stepping
+from rcx.network.network import Network
+from rcx.network.plasticity import pretrain
+from rcx.progress import track
+from rcx.readouts.base import Readout
+from rcx.reservoirs.base import Reservoir
+
+_CALIBRATION_SAMPLES = 1000
+
+
+class Classifier(Learner):
+    """A reservoir whose pooled states a readout maps to one-hot targets.
+
+    Sequences are a list of (time, channels) arrays, or one array of (sequences, time, channels).
+    """
+
+    classes: Sequence[str]
+    views: int
+    scaler: Scaler
+
+    def __init__(
+        self, reservoir: Reservoir, readout: Readout, seed: int = 0, device: str = "cpu"
+    ) -> None:
+        super().__init__(reservoir, readout, seed, device)
+        self.pooling = Pooling()
+        self.sharpness = 1.0  # the factor on the scores inside the softmax
+
+    def fit(self, sequences: Sequences, scale: bool = True) -> Self:
+        """Learn afresh, and calibrate the probabilities on leave-one-out scores."""
+        _, self.views, _, channels = sequences.values.shape
+        self.classes = list(sequences.classes)
+        self.scaler = _scaler(sequences) if scale else Scaler.identity(channels)
+        self.scaler = Scaler(*(sequences.divisor * part for part in self.scaler))
+        self.usual = Scaler.of(self._one_hot(sequences.labels))
+        self.network = self._draw(channels, 0)
+        pooling = self.pooling
+
+        def summarize() -> tuple[Network, Summary]:
+            some = sequences.take(slice(None, None, len(sequences) // 100 + 1))
+            drives = [v[0, :n] for v, n in zip(some.values, some.lengths, strict=True)]
+            self.network = pretrain(self.network, [self.scaler.apply(drive) for drive in drives])
+            rows = self._rows(sequences.lengths)
+
+            def blocks() -> Iterator[tuple[np.ndarray, np.ndarray]]:
+                for span, features in self._features(sequences, "Training"):
+                    yield features, np.repeat(self._one_hot(sequences.labels[span]), rows[span], 0)
+
+            return self.network, Summary(blocks, int(rows.sum()), self.width, len(self.classes))
+
+        key = (self.network, self.exposed, pooling, scale, sequences.values, sequences.labels)
+        self.network, summary = memo.recall(key, summarize)
+        self.weights, self.fitted = self.readout.fit(summary, classes=True), summary.count
+        return self
+
+    def calibrate(self, sequences: Sequences) -> None:
+        """Set the sharpness that best explains the training labels by their left-out scores."""
+        if self.pooling.votes:
+            return
+        some = sequences.take(_spread_out(len(sequences)))
+        features, truth = self.features(some), self._one_hot(some.labels)
+        leverage = self.weights.leverage(features).clip(max=1 - 1e-9)[:, None]
+        scores = truth - (truth - self.weights.predict(features)) / (1 - leverage)
+        # As in Platt scaling, a little doubt in each label keeps a perfect fit from certainty.
+        doubt = 1 / (len(some) + 2)
+        truth = (1 - doubt) * truth + doubt / len(self.classes)
+        choices = np.geomspace(0.1, 100, 61)
+        losses = [-(truth * np.log(_softmax(c * scores).clip(1e-300))).sum() for c in choices]
+        self.sharpness = float(choices[np.argmin(losses)])
+
+    def predict(self, sequences: Any) -> np.ndarray:
+        """Each class's probability, (sequences, classes); with `vote`, its mean score."""
+        sequences = self._checked(sequences)
+        scores = np.empty((len(sequences), len(self.classes)))
+        for span, features in self._features(sequences, "Predicting"):
+            scores[span] = self._averaged(self.weights.predict(features), sequences.lengths[span])
+        return self._probabilities(scores)
+
+    def update(self, sequences: Any, labels: Any = None) -> np.ndarray:
+        """Predict each sequence, then learn its label; returns what `predict` would have."""
+        sequences = self._checked(sequences, labels)
+        scores = np.empty((len(sequences), len(self.classes)))
+        for span, features in self._features(sequences, "Learning online"):
+            targets = self._one_hot(sequences.labels[span])
+            if not self.pooling.votes:
+                scores[span] = self.weights.update(features, targets)[0]
+                continue
+            ends = np.cumsum(self._rows(sequences.lengths[span]))[:-1]
+            for index, steps in enumerate(np.split(features, ends)):
+                scores[span.start + index] = self.weights.predict(steps).mean(axis=0)
+                self.weights.update(steps, np.tile(targets[index], (len(steps), 1)))
+        return self._probabilities(scores)
+
+    def features(self, sequences: Any) -> np.ndarray:
+        """What the readout sees: a row per sequence, or with `vote` per step."""
+        return np.concatenate([f for _, f in self._features(self._checked(sequences), "Reading")])
+
+    def states(self, sequences: Sequence[np.ndarray]) -> list[np.ndarray]:
+        """The network's features (time, features) along each of some (time, channels) arrays."""
+        x, states = np.zeros(self.network.units), []
+        for sequence in sequences:
+            x *= not self.pooling.reset
+            states.append(stepping.features(self.network, x, self.scaler.apply(sequence), 0)[:, 1:])
+        return states
+
+    def reset(self) -> Self:
+        """Nothing to clear: every call starts from x = 0."""
+        return self
+
+    @property
+    def width(self) -> int:
+        return self.pooling.width(self.network, self.exposed, self.views)
+
+    def _checked(self, sequences: Any, labels: Any = None) -> Sequences:
+        self._require_training()
+        if not isinstance(sequences, Sequences):
+            sequences = as_sequences(sequences, labels, self.classes)
+        _, views, _, channels = sequences.values.shape
+        if (views, channels) != (self.views, self.network.channels):
+            raise DataError(
+                f"the model reads {self.views} view(s) of {self.network.channels} channel(s), "
+                f"and these sequences have {views} of {channels}"
+            )
+        return sequences
+
+    def _scaled(self, sequences: Sequences) -> np.ndarray:
+        mean, scale = (part.astype(self.pooling.precision) for part in self.scaler)
+        if sequences.values.dtype == np.float64:  # a large offset needs all the digits
+            mean = self.scaler.mean
+        return (sequences.values - mean) / scale
+
+    def _features(self, sequences: Sequences, work: str) -> Iterator[tuple[slice, np.ndarray]]:
+        pooling, network = self.pooling, self.network
+        x = np.zeros((2 * self.views, network.units))
+        size = pooling.block(self.width, sequences.values.shape[2])
+        for start in track(range(0, len(sequences), size), work):
+            span = slice(start, start + size)
+            values, lengths = self._scaled(sequences.take(span)), sequences.lengths[span]
+            read = partial(pooling.features, network, self.exposed, values, lengths, x)
+            if pooling.reset:
+                key = (network, self.exposed, pooling, values, lengths)
+                yield span, memo.recall(key, read, 8 * self.width * int(self._rows(lengths).sum()))
+            else:
+                yield span, read()
+
+    def _rows(self, lengths: np.ndarray) -> np.ndarray:
+        """How many samples each sequence gives."""
+        return lengths - self.pooling.skipped(lengths) if self.pooling.votes else lengths // lengths
+
+    def _averaged(self, scores: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+        rows = self._rows(lengths)
+        return np.add.reduceat(scores, np.cumsum(rows) - rows) / rows[:, None]
+
+    def _one_hot(self, labels: np.ndarray) -> np.ndarray:
+        return np.where(labels[:, None] < 0, np.nan, np.eye(len(self.classes))[labels])
+
+    def _probabilities(self, scores: np.ndarray) -> np.ndarray:
+        return scores if self.pooling.votes else _softmax(self.sharpness * scores)
+
+
+def _softmax(scores: np.ndarray) -> np.ndarray:
+    odds = np.exp(scores - scores.max(axis=1, keepdims=True))
+    return odds / odds.sum(axis=1, keepdims=True)
+
+
+def _spread_out(count: int) -> slice:
+    return slice(None, None, -(-count // _CALIBRATION_SAMPLES))
+
+
+def _scaler(sequences: Sequences) -> Scaler:
+    """Each channel's mean and spread, over every step of up to a few thousand sequences."""
+    some = sequences.take(slice(None, None, -(-len(sequences) // 10_000)))
+    steps = np.arange(some.values.shape[2]) < some.lengths[:, None]
+    values = some.values.swapaxes(1, 2)[steps]
+    return Scaler.of(values.reshape(-1, values.shape[-1]) / sequences.divisor)

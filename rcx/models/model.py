@@ -1,0 +1,253 @@
+"""The model of a series: inputs to outputs, step by step."""
+
+from collections.abc import Iterator
+from typing import Any, Self
+
+import numpy as np
+
+from rcx import memo
+from rcx.errors import ConfigError, DataError
+from rcx.learning.summary import Summary
+from rcx.models import loop
+from rcx.models.arrays import as_pairs, as_rows, is_batch
+from rcx.models.base import Learner
+from rcx.models.codec import Codec, Plain
+from rcx.models.state import Bookmark, State
+from rcx.models.training import Training
+from rcx.network import pieces, stepping
+from rcx.network.network import Network
+from rcx.network.plasticity import pretrain
+from rcx.progress import track
+from rcx.readouts.base import Readout
+from rcx.reservoirs.base import Reservoir
+
+
+class Model(Learner):
+    """A reservoir and a readout, with a state that each call goes on from.
+
+    Inputs and targets are arrays or data frames of (time, channels).
+    """
+
+    state: State
+    outputs: int
+
+    def __init__(
+        self, reservoir: Reservoir, readout: Readout, seed: int = 0, device: str = "cpu"
+    ) -> None:
+        super().__init__(reservoir, readout, seed, device)
+        self.codec: Codec | Plain = Plain()  # a run sets its scaling here
+        self.lead = 1  # how many steps after its input a target arrives
+        self.washout = 0
+        self.bookmarks: dict[str, Bookmark] = {}  # by id, kept by the tasks
+
+    def fit(self, inputs: Any, targets: Any, washout: int = 0) -> Self:
+        """Learn afresh from one recording or a list of them, but for each one's first pairs."""
+        if not is_batch(inputs):
+            inputs, targets = [inputs], [targets]
+        if len(inputs) != len(targets) or washout < 0:
+            raise DataError("fit takes as many target as input recordings, and a washout from 0")
+        pairs = [as_pairs(inputs[0], targets[0], (None, None))]
+        shape = pairs[0][0].shape[1], pairs[0][1].shape[1]
+        pairs += [as_pairs(*pair, shape) for pair in zip(inputs[1:], targets[1:], strict=True)]
+        self.bookmarks = {}
+        self.fit_recordings(pairs, washout)
+        return self
+
+    def fit_recordings(
+        self, pairs: list[tuple[np.ndarray, np.ndarray]], washout: int
+    ) -> list[State]:
+        """`fit` on checked arrays, whose targets may have gaps; returns each one's last state."""
+        self._prepare(pairs[0][0].shape[1], pairs[0][1].shape[1])
+        recordings, ends = [], []
+        for inputs, targets in pairs:
+            self.reset()
+            drive, trace = self.encode(inputs)
+            recordings.append((drive, self._teach(drive, targets, trace)))
+            self._advance(self.state.x, drive, trace, targets, recordings[-1][1])
+            ends.append(self.state)
+
+        def summarize() -> tuple[Network, Training, Summary]:
+            network = pretrain(self.network, [drive for drive, _ in recordings])
+            training = Training(network, recordings, self.exposed, washout, self.seed)
+            return network, training, training.summary()
+
+        key = (self.network, self.exposed, washout, *(part for pair in recordings for part in pair))
+        self.network, training, summary = memo.recall(key, summarize)
+        self.weights = self.readout.fit(summary)
+        self.washout, self.fitted = washout, summary.count
+        ends = [end._replace(x=x) for end, x in zip(ends, training.ends, strict=True)]
+        self.state = ends[-1]
+        return ends
+
+    def predict(self, inputs: Any, return_std: bool = False, teacher: Any = None) -> Any:
+        """The output after each input; with `return_std`, its standard deviation too.
+
+        A reservoir with feedback is fed its own outputs, or else the rows of `teacher`.
+        """
+        self._require_training()
+        drive, trace = self.encode(as_rows(inputs, "inputs", self.network.channels))
+        if self.network.feedback and teacher is not None:
+            self._teach(drive, as_rows(teacher, "teacher", self.outputs, gaps=True), trace)
+        elif self.network.feedback:
+            loop.close(self, self.state.x.copy(), drive, inputs=False)
+        x = self.state.x.copy()
+        spreads = np.empty((len(drive) if return_std else 0, self.outputs))
+        if return_std or memo.is_sharing() or pieces.suits(self.network):
+            outputs = np.empty((len(drive), self.outputs))
+            for span, features in self._features(x, drive, "Predicting"):
+                outputs[span] = self.weights.predict(features)
+                if return_std:
+                    spreads[span] = self.weights.spread(features)
+        else:  # quicker: no features are kept
+            outputs = stepping.outputs(self.network, x, drive, self.exposed, self.weights.mean.T)
+        predictions = self._decode(outputs, drive, trace)
+        self._advance(x, drive, trace, predictions, outputs)
+        if return_std:
+            return predictions, self._decode_spread(outputs, spreads, drive, trace)
+        return predictions
+
+    def update(
+        self, inputs: Any, targets: Any, return_std: bool = False, gaps: bool = False
+    ) -> Any:
+        """Learn each pair in turn; returns each prediction made before its target was learnt.
+
+        With `gaps`, a pair whose target is NaN is predicted and not learnt.
+        """
+        if self.is_trained:
+            inputs, targets = as_pairs(inputs, targets, (self.network.channels, self.outputs), gaps)
+        else:
+            inputs, targets = as_pairs(inputs, targets, (None, None), gaps)
+            self._prepare(inputs.shape[1], targets.shape[1])
+            self.weights = self.readout.start(self.width, self.outputs)
+        drive, trace = self.encode(inputs)
+        wanted = self._teach(drive, targets, trace)
+        x = self.state.x.copy()
+        if len(drive) == 1:  # a live stream's path
+            features = stepping.features(self.network, x, drive, self.exposed)
+            outputs, spreads = self._learn(features, wanted)
+        else:
+            outputs, spreads = np.empty(wanted.shape), np.empty(wanted.shape)
+            for span, features in self._features(x, drive, "Learning online"):
+                outputs[span], spreads[span] = self._learn(features, wanted[span])
+        self._advance(x, drive, trace, targets, wanted)
+        predictions = self._decode(outputs, drive, trace)
+        if return_std:
+            return predictions, self._decode_spread(outputs, spreads, drive, trace)
+        return predictions
+
+    def generate(self, steps: int, known: Any = None, targets: Any = None) -> np.ndarray:
+        """A closed loop: each prediction is the next input.
+
+        `known` gives the input channels that the outputs do not fill. With `targets`, the readout
+        learns each one after predicting it, while the reservoir still runs on the predictions.
+        """
+        self._require_training()
+        known = loop.check(self, steps, known)
+        if targets is not None:
+            return loop.learn(self, known, as_pairs(known, targets, (None, self.outputs))[1])[0]
+        if not self.network.channels:  # a pattern generator, which runs on its feedback alone
+            return self.predict(known)
+        return loop.generate(self, known)
+
+    def features(self, inputs: Any) -> np.ndarray:
+        """What the readout would see after each input, [1, (u), x]; the state does not move."""
+        self._require_training()
+        drive, _ = self.encode(as_rows(inputs, "inputs", self.network.channels))
+        if self.network.feedback:
+            loop.close(self, self.state.x.copy(), drive, inputs=False)
+        return stepping.features(self.network, self.state.x.copy(), drive, self.exposed)
+
+    def reset(self) -> Self:
+        """Clear the state, and keep the weights."""
+        if hasattr(self, "network"):
+            self.state = State(np.zeros(self.network.units))
+        return self
+
+    def fork(self) -> Self:
+        twin = super().fork()
+        twin.bookmarks = dict(self.bookmarks)
+        return twin
+
+    def _prepare(self, channels: int, outputs: int) -> None:
+        if not outputs or (self.readout.increments and channels < outputs):
+            raise ConfigError(
+                f"there are {channels} inputs and {outputs} targets: a model needs a target, and "
+                "with `increments` an input for each"
+            )
+        self.network, self.outputs = self._draw(channels, outputs), outputs
+        self.reset()
+
+    def _features(
+        self, x: np.ndarray, drive: np.ndarray, work: str
+    ) -> Iterator[tuple[slice, np.ndarray]]:
+        rows = stepping.block_rows(self.network)
+        for start in track(range(0, len(drive), rows), work):
+            span = slice(start, start + rows)
+            yield span, stepping.features(self.network, x, drive[span], self.exposed)
+
+    def _learn(self, features: np.ndarray, wanted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Learn online. With a lead, each sample waits in the backlog until its target's time."""
+        if self.lead == 1:
+            return self.weights.update(features, wanted)
+        count, size = features.shape
+        backlog = self.state.backlog
+        if backlog is None:
+            backlog = np.hstack([np.ones(size), np.full(self.outputs, np.nan)])
+            backlog = np.tile(backlog, (self.lead - 1, 1))
+        samples = np.vstack([backlog, np.hstack([features, wanted])])
+        self.state = self.state._replace(backlog=samples[count:].copy())
+        due = samples[:count]
+        return self.weights.update(due[:, :size].copy(), due[:, size:].copy(), features)
+
+    def encode(self, inputs: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:
+        """The drive [u, y fed back], of whose y only the first row is filled in, and the trace."""
+        drive, trace = self.codec.encode(inputs, self.state.memory)
+        if self.network.feedback:
+            drive = np.pad(drive, ((0, 0), (0, self.outputs)))
+            if self.state.echo is not None:
+                drive[:1, -self.outputs :] = self.state.echo
+        return drive, trace
+
+    def _teach(
+        self, drive: np.ndarray, targets: np.ndarray, trace: np.ndarray | None
+    ) -> np.ndarray:
+        """What the readout should give for `targets`; with feedback, they join the drive."""
+        wanted = self.codec.encode_targets(targets, trace)
+        if self.network.feedback:
+            drive[1:, -self.outputs :] = np.nan_to_num(wanted[:-1])
+        return wanted - drive[:, : self.outputs] if self.readout.increments else wanted
+
+    def _decode(
+        self, outputs: np.ndarray, drive: np.ndarray, trace: np.ndarray | None
+    ) -> np.ndarray:
+        if self.readout.increments:
+            outputs = outputs + drive[:, : self.outputs]
+        return self.codec.decode(outputs, trace)
+
+    def _decode_spread(
+        self, outputs: np.ndarray, spreads: np.ndarray, drive: np.ndarray, trace: np.ndarray | None
+    ) -> np.ndarray:
+        if isinstance(self.codec, Plain):
+            return spreads
+        high, low = (self._decode(outputs + sign * spreads, drive, trace) for sign in (1, -1))
+        return (high - low) / 2
+
+    def _advance(
+        self,
+        x: np.ndarray,
+        drive: np.ndarray,
+        trace: np.ndarray | None,
+        following: np.ndarray,
+        outputs: np.ndarray,
+    ) -> None:
+        """Move the state past `drive`. `following` (data's units) and `outputs` came after it."""
+        if not len(drive):
+            return
+        old, echo = self.state, None
+        if len(following) < self.lead and old.queue is not None:
+            following = np.vstack([old.queue, following])
+        if self.network.feedback:
+            start = drive[-1:, : self.outputs] if self.readout.increments else 0
+            echo = np.nan_to_num(outputs[-1:] + start)
+        memory = self.codec.memory(trace, len(drive))
+        self.state = State(x, following[-self.lead :].copy(), echo, memory, old.backlog)

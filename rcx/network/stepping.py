@@ -1,0 +1,68 @@
+"""Driving a network with one sequence. Each function moves the state `x` in place."""
+
+import numpy as np
+
+from rcx import memo
+from rcx.kernels.sequence import run
+from rcx.network import pieces
+from rcx.network.network import Network
+
+_NONE = np.empty((0, 0))
+_OPEN = np.empty(0, np.int64)
+
+
+def block_rows(network: Network) -> int:
+    """How many steps' features to hold at once: enough for BLAS, few enough for the cache."""
+    return pieces.ROWS if pieces.suits(network) else min(4096, max(512, 2**20 // network.width))
+
+
+def features(
+    network: Network, x: np.ndarray, drive: np.ndarray, exposed: int, noise: np.ndarray = _NONE
+) -> np.ndarray:
+    """[1, the first `exposed` channels, x, products] after each row of `drive`.
+
+    `drive` is (steps, channels + feedback), and `noise` (steps, units) is added to the state.
+    """
+    shape = (len(drive), 1 + exposed + network.width)
+
+    def compute() -> tuple[np.ndarray, np.ndarray]:
+        out = np.empty(shape)
+        done = 0 if len(noise) else pieces.fill(network, x, drive, exposed, out)
+        run(
+            network.wiring,
+            x,
+            drive[done:],
+            exposed,
+            noise,
+            out[done:],
+            _NONE,
+            False,
+            _OPEN,
+            0,
+            _NONE,
+        )
+        return out, x.copy()
+
+    if len(drive) == 1:  # quicker to compute than to look up
+        return compute()[0]
+    out, x[:] = memo.recall((network, x, drive, exposed, noise), compute, 8 * shape[0] * shape[1])
+    return out
+
+
+def outputs(
+    network: Network,
+    x: np.ndarray,
+    drive: np.ndarray,
+    exposed: int,
+    readout: np.ndarray,
+    increments: bool = False,
+    sources: np.ndarray = _OPEN,
+    lag: int = 1,
+) -> np.ndarray:
+    """`readout` (outputs, features) applied after each row of `drive`, keeping no features.
+
+    Where sources[c] >= 0, channel c of `drive` is overwritten by that output, `lag` steps later.
+    """
+    out = np.empty((len(drive), len(readout)))
+    run(network.wiring, x, drive, exposed, _NONE, _NONE, readout, increments, sources, lag, out)
+    return out

@@ -1,0 +1,97 @@
+"""Laying a network's weights out in the forms that the kernels step fastest."""
+
+from typing import Any
+
+import numpy as np
+
+from rcx.kernels import batch, sequence
+from rcx.network.network import ACTIVATIONS, Network
+
+# The share of nonzero weights above which multiplying by the zeros too is quicker.
+_DENSE = 0.2
+
+
+def is_dense(network: Network) -> bool:
+    W = network.W
+    count = np.count_nonzero(W) if isinstance(W, np.ndarray) else W.nnz
+    return count > _DENSE * network.units**2 and count > 16 * network.units
+
+
+def layer_table(network: Network) -> np.ndarray:
+    """(layers, 4): first unit, end, activation, inside."""
+    return np.array(
+        [
+            (span.start, span.stop, ACTIVATIONS.index(layer.activation), layer.inside)
+            for layer, span in zip(network.layers, network.spans, strict=True)
+        ],
+        np.int64,
+    )
+
+
+def entries(W: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The rows, columns and values of a matrix's nonzero entries, row by row."""
+    if isinstance(W, np.ndarray):
+        rows, columns = np.nonzero(W)
+        return rows, columns, W[rows, columns]
+    W = W.tocsr().tocoo()
+    kept = W.data != 0
+    return W.row[kept].astype(np.int64), W.col[kept].astype(np.int64), W.data[kept]
+
+
+def _row_starts(counts: np.ndarray) -> np.ndarray:
+    return np.concatenate([[0], np.cumsum(counts)]).astype(np.int64)
+
+
+def wire(network: Network) -> sequence.Wiring:
+    """The layout for one sequence. A cyclic diagonal that is a third full is stored whole."""
+    dense = is_dense(network)
+    rows, columns, values = entries(np.empty((0, 0)) if dense else network.W)
+    loose = np.ones(len(rows), bool)
+    widest = max(layer.units for layer in network.layers)
+    offsets, diagonals, bounds = [], [], [0]
+    for span in network.spans:
+        size = span.stop - span.start
+        inner = (np.minimum(rows, columns) >= span.start) & (np.maximum(rows, columns) < span.stop)
+        offset = (columns - rows) % size
+        full = np.flatnonzero(3 * np.bincount(offset[inner], minlength=size) >= size)
+        taken = inner & np.isin(offset, full)
+        padding = -len(full) % sequence.BUNDLE
+        weights = np.zeros((len(full) + padding, widest))
+        weights[np.searchsorted(full, offset[taken]), rows[taken] - span.start] = values[taken]
+        offsets.append(np.pad(full, (0, padding)))
+        diagonals.append(weights)
+        bounds.append(bounds[-1] + len(weights))
+        loose &= ~taken
+    return sequence.Wiring(
+        layers=np.column_stack([layer_table(network), bounds[:-1], bounds[1:]]),
+        offsets=np.concatenate(offsets),
+        diagonals=np.concatenate(diagonals),
+        starts=_row_starts(np.bincount(rows[loose], minlength=network.units)),
+        columns=columns[loose].astype(np.uint32),
+        values=values[loose],
+        dense=np.ascontiguousarray(network.dense_W()) if dense else np.empty((0, 0)),
+        inputs=np.ascontiguousarray(np.hstack([network.W_in, network.W_fb]).T),
+        bias=network.bias,
+        leak=network.leak,
+        products=network.products,
+        hidden=network.hidden,
+    )
+
+
+def wire_batch(network: Network, dtype: type) -> batch.BatchWiring:
+    """The layout for many sequences at once, over the signals [x; u; y]."""
+    driven = np.hstack([network.W_in, network.W_fb])
+    dense = np.hstack([network.dense_W(), driven]) if is_dense(network) else np.empty((0, 0))
+    own, outer = entries(dense[:0] if len(dense) else network.W), entries(driven)
+    rows = np.concatenate([own[0], outer[0]])
+    order = np.argsort(rows, kind="stable")
+    counts = np.bincount(rows, minlength=network.units)
+    starts = _row_starts(counts + -counts % batch.BUNDLE)
+    places = np.arange(len(rows)) + np.repeat(starts[:-1] - _row_starts(counts)[:-1], counts)
+    columns, values = np.zeros(starts[-1], np.uint32), np.zeros(starts[-1])
+    columns[places] = np.concatenate([own[1], outer[1] + network.units])[order]
+    values[places] = np.concatenate([own[2], outer[2]])[order]
+    reals: list[np.ndarray] = [values, dense, network.bias, network.leak]
+    return batch.BatchWiring(
+        layer_table(network), starts, columns, *(np.ascontiguousarray(a, dtype) for a in reals)
+    )

@@ -1,0 +1,218 @@
+"""Forecasting a series from its past."""
+
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self
+
+import numpy as np
+from pydantic import Field, model_validator
+
+from rcx import limits
+from rcx.data.base import Recording, Series
+from rcx.errors import ConfigError
+from rcx.record import SeriesPredictions
+from rcx.tasks import metrics
+from rcx.tasks.base import Blueprint, Conclusion, Phase, Trial
+from rcx.tasks.legs import Answer, Leg
+from rcx.tasks.metrics import Metrics
+from rcx.tasks.series import SeriesTask
+
+if TYPE_CHECKING:
+    from rcx.models.codec import Codec
+    from rcx.models.model import Model
+    from rcx.models.state import State
+
+Lag = Annotated[int, Field(ge=1, le=limits.HORIZON)]
+
+
+class Forecast(SeriesTask):
+    """The state after input t predicts y[t + lead].
+
+    Past-only inputs are forecast along with the targets, so that a closed loop can go on.
+    """
+
+    kind: ClassVar[str] = "forecast"
+    phases: ClassVar[tuple[Phase, ...]] = ("train", "open_loop", "closed_loop", "online")
+    default_phases: ClassVar[tuple[Phase, ...]] = ("train", "open_loop", "closed_loop")
+
+    lead: Lag = Field(1, description="How many steps after its input a prediction lies.")
+    horizon: Lag | None = Field(
+        None,
+        description="`closed_loop` starts afresh from observed data after this many steps, and a "
+        "table is forecast this far past its end.",
+    )
+    online_input: Literal["observed", "predicted"] = Field(
+        "observed", description="What drives the reservoir in the `online` phase."
+    )
+    valid_threshold: float = Field(
+        0.3, gt=0, description="The error, over the truth's spread, that ends `valid_time`."
+    )
+    power: float = Field(
+        1.0, ge=0, le=1, description="The targets' Box-Cox exponent: 1 is none, 0 the logarithm."
+    )
+    difference: Annotated[tuple[Lag, ...], Field(max_length=4)] = Field(
+        (), description="Lags at which the series is differenced: [1] for a trend, [12] for months."
+    )
+
+    @model_validator(mode="after")
+    def _check_lead(self) -> Self:
+        if self.difference and self.lead > 1:
+            raise ValueError("`difference` needs `lead: 1`; to look further ahead, set `horizon`")
+        return self
+
+    def idle_in(self, phases: Sequence[str]) -> dict[str, str]:
+        idle = super().idle_in(phases)
+        idle["reservoir.feedback_scaling"] = "a forecast's outputs are its inputs already"
+        if "online" not in phases:
+            idle["task.online_input"] = "there is no `online` phase"
+        if not any(map(self._runs_free, phases)):
+            idle["task.valid_threshold"] = "no phase runs on its own predictions"
+        return idle
+
+    def settled(self, data: Series, train: Series) -> Self:
+        from rcx.tasks.outlook import require_known_inputs
+
+        if self.horizon and data.layout:
+            require_known_inputs(data, self.horizon)
+        return super().settled(data, train)
+
+    def for_validation(self, validation: Series, test: Series) -> Self:
+        held, asked = (max(map(len, part.recordings), default=0) for part in (validation, test))
+        several = self.horizon is None and 0 < 2 * asked <= held and asked <= limits.HORIZON
+        return self.replace(horizon=asked) if several else self
+
+    def _runs_free(self, phase: str) -> bool:
+        return phase == "closed_loop" or (phase == "online" and self.online_input == "predicted")
+
+    def _blank(self, blueprint: Blueprint) -> "Model":
+        model = super()._blank(blueprint)
+        model.lead = self.lead
+        return model
+
+    def _leg(self, model: "Model", recording: Recording, state: "State", washout: int) -> Leg:
+        values = np.hstack([recording.targets, recording.inputs])
+        if state.queue is not None:
+            values = np.vstack([state.queue, values])
+        count = max(0, len(values) - model.lead)
+        recording = recording.cut(len(recording) - count, len(recording))
+        inputs = np.hstack([values[:count], recording.known[:count]])
+        targets = np.hstack([recording.truth, recording.inputs])
+        return Leg(recording, inputs, targets, state, washout, values[count:].copy())
+
+    def _codec(self, data: Series, pairs: Sequence[Leg]) -> "Codec":
+        from rcx.models.codec import Codec, Power, Scaler
+
+        targets = np.concatenate([recording.targets for recording in data.recordings])
+        least = targets.min(axis=0)
+        if self.power < 1 and (least.min() < 0 or least.min() == self.power == 0):
+            raise ConfigError(
+                f"task.power is {self.power}, but a target falls to {least.min():g}: set it to 1"
+            )
+        fed, known = pairs[0].targets.shape[1], len(data.known_names)
+        power = Power(self.power, least / 1000) if self.power < 1 else Power()
+        codec = Codec(Scaler.identity(fed + known), Scaler.identity(fed), power)
+        codec = codec.differenced(self.difference)
+        if self.scale == "none":
+            return codec
+        rows = [np.hstack([r.targets, r.inputs, r.known[: len(r)]]) for r in data.recordings]
+        return codec.scaled(rows)
+
+    def _origins(self, leg: Leg) -> tuple[np.ndarray, int]:
+        """How many of a leg's rows are observed before each free run, and the runs' length."""
+        rows = len(leg.inputs)
+        horizon = max(1, min(self.horizon or rows, rows))
+        return np.arange(min(leg.washout, rows), rows, horizon), horizon
+
+    def _answers(self, model: "Model", phase: str, course: list[Leg], spread: bool) -> list[Answer]:
+        from rcx.models import loop
+
+        if phase != "closed_loop":
+            return super()._answers(model, phase, course, spread)
+        answers = []
+        for leg in course:
+            model.state = leg.state
+            runs = loop.backtest(model, leg.inputs, *self._origins(leg))
+            leg.state = model.state
+            predictions, scored = leg.targets * np.nan, slice(leg.washout, None)
+            predictions[scored] = runs.reshape(-1, model.outputs)[: len(predictions[scored])]
+            answers.append((predictions, predictions * np.nan))
+        return answers
+
+    def rehearse(
+        self, model: Any, data: Series, horizon: int, most: int, steps: int
+    ) -> Iterator[tuple[Recording, np.ndarray, np.ndarray]]:
+        """Free runs from up to `most` evenly spread origins a recording, in about `steps` steps.
+
+        Yields the rows predicted, how many of them each run observed, and the members' mean runs
+        (origins, steps ahead, targets), which are NaN past the recording's end.
+        """
+        from rcx.models import loop
+
+        members = [member.fork() for member in model.members]
+        for course in zip(*(self._legs(member, data) for member in members), strict=True):
+            rows, first = len(course[0].inputs), course[0].washout
+            if rows <= first:
+                continue
+            length = min(horizon, rows - first)
+            count = min(most, max(2, steps // length), rows - first)
+            origins = first + np.arange(count) * (rows - first) // count
+            runs = []
+            for member, leg in zip(members, course, strict=True):
+                member.state = leg.state
+                runs.append(loop.backtest(member, leg.inputs, origins, length))
+            yield course[0].recording, origins, np.mean(runs, axis=0)[..., : len(data.target_names)]
+
+    def _references(self, model: "Model", phase: str, leg: Leg) -> tuple[np.ndarray, np.ndarray]:
+        assert leg.queue is not None
+        rows, start = np.arange(len(leg.inputs)), leg.recording.start
+        naive = leg.inputs[:, : model.outputs]
+        if phase == "closed_loop":
+            horizon = self._origins(leg)[1]
+            observed = (leg.washout + (rows - leg.washout) // horizon * horizon).clip(0)
+            return start + observed - 1, np.vstack([naive, leg.queue])[observed + model.lead - 1]
+        if self._runs_free(phase):
+            return np.full(len(rows), start + leg.washout - 1), naive
+        return start + rows - model.lead, naive
+
+    def _measure(
+        self, phase: str, rows: SeriesPredictions, prediction: np.ndarray, data: Sequence[Series]
+    ) -> Metrics:
+        scores = metrics.errors(rows.truth, prediction)
+        if phase == "closed_loop" and self.horizon:
+            last = rows.step - rows.origin == self.horizon
+            scores["nrmse_at_horizon"] = metrics.errors(rows.truth[last], prediction[last])["nrmse"]
+        if self._runs_free(phase):
+            steps = metrics.valid_steps(rows, prediction, self.valid_threshold)
+            scores["valid_time"] = steps and steps * (data[-1].lyapunov_per_step or 1)
+        return scores
+
+    def score(
+        self, model: Any, phase: str, predictions: SeriesPredictions, data: Sequence[Series]
+    ) -> Metrics:
+        scores = super().score(model, phase, predictions, data)
+        clock, longest = data[0].clock, max(map(len, data[0].recordings))
+        if clock is not None and clock.periods and round(clock.periods[0]) < longest:
+            ahead = predictions.step - predictions.origin if phase == "closed_loop" else self.lead
+            seasonal = _last_season(predictions, data, round(clock.periods[0]), ahead)
+            scores["seasonal_baseline"] = self._measure(phase, predictions, seasonal, data)
+        return scores
+
+    def conclude(self, trial: Trial, model: Any) -> Conclusion:
+        from rcx.tasks.outlook import conclude
+
+        return conclude(self, trial, model)
+
+
+def _last_season(
+    rows: SeriesPredictions, data: Sequence[Series], season: int, ahead: np.ndarray | int
+) -> np.ndarray:
+    """The last value observed at the same point of the season, or else the naive prediction."""
+    assert rows.baseline is not None
+    source, seasonal = rows.step - season * -(-ahead // season), rows.baseline.copy()
+    firsts = np.flatnonzero(np.append(len(source) > 0, rows.id[1:] != rows.id[:-1]))
+    spans = {rows.id[a]: slice(a, b) for a, b in zip(firsts, [*firsts[1:], None], strict=False)}
+    for recording in (recording for part in data for recording in part.recordings):
+        span = spans.get(recording.id, slice(0))
+        places = source[span] - recording.start
+        held = (places >= 0) & (places < len(recording))
+        seasonal[span][held] = recording.targets[places[held]]
+    return seasonal

@@ -1,0 +1,53 @@
+"""95% intervals for multi-step forecasts, from the errors of earlier forecasts."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from rcx.tasks.legs import Z95
+
+
+class Errors(NamedTuple):
+    """Forecasts' errors so far, each (steps ahead, targets)."""
+
+    squares: np.ndarray  # summed by weight
+    weight: np.ndarray  # forecasts that overlap share their weight
+
+    @classmethod
+    def of(cls, errors: np.ndarray, weight: float = 1.0) -> "Errors":
+        """An entry per forecast in `errors` (forecasts, steps ahead, targets); NaN is unknown."""
+        return cls(weight * np.nan_to_num(errors) ** 2, weight * ~np.isnan(errors))
+
+    def total(self) -> "Errors":
+        return Errors(self.squares.sum(axis=0), self.weight.sum(axis=0))
+
+    def plus(self, other: "Errors") -> "Errors":
+        return Errors(self.squares + other.squares, self.weight + other.weight)
+
+    def running(self) -> "Errors":
+        """The totals before each forecast, and after the last."""
+        return Errors(*(np.cumsum(np.insert(part, 0, 0, axis=0), axis=0) for part in self))
+
+
+@np.errstate(all="ignore")
+def margins(errors: Errors) -> np.ndarray:
+    """Half the interval's width at each step ahead: the RMS error times a quantile of Student's t.
+
+    The width never shrinks with the step, and past the longest error known it grows as a random
+    walk's does.
+    """
+    steps = np.arange(1, errors.weight.shape[-2] + 1)[:, None]
+    known = errors.weight > 0
+    variance = np.maximum.accumulate(np.where(known, errors.squares / errors.weight, 0), axis=-2)
+    longest = (steps * known).max(axis=-2, keepdims=True)
+    variance = variance * np.maximum(1, steps / longest)
+    freedom = 3 + 2 * errors.weight[..., :1, :]
+    return (Z95 + 2.372 / freedom + 2.823 / freedom**2) * np.sqrt(variance)
+
+
+def extended(table: np.ndarray, steps: int) -> np.ndarray:
+    """A table of margins, cut or continued to so many steps."""
+    ahead = np.arange(1, steps + 1)
+    return (
+        table[ahead.clip(max=len(table)) - 1] * np.sqrt(np.maximum(1, ahead / len(table)))[:, None]
+    )

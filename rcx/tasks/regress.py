@@ -1,0 +1,64 @@
+"""Learning a system: from its inputs to its outputs."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, ClassVar, Self
+
+import numpy as np
+
+from rcx.data.base import Recording, Series
+from rcx.errors import ConfigError
+from rcx.tasks.base import Conclusion, Phase, Trial
+from rcx.tasks.legs import Leg
+from rcx.tasks.series import SeriesTask
+
+if TYPE_CHECKING:
+    from rcx.models.codec import Codec
+    from rcx.models.model import Model
+    from rcx.models.state import State
+
+
+class Regress(SeriesTask):
+    """The targets at each step, from the inputs up to that step."""
+
+    kind: ClassVar[str] = "regress"
+    phases: ClassVar[tuple[Phase, ...]] = ("train", "test", "online")
+    default_phases: ClassVar[tuple[Phase, ...]] = ("train", "test")
+
+    def idle_in(self, phases: Sequence[str]) -> dict[str, str]:
+        return super().idle_in(phases) | {"readout.increments": "the inputs are not the targets"}
+
+    def settled(self, data: Series, train: Series) -> Self:
+        if not data.input_names and not data.known_names:
+            raise ConfigError("the task `regress` needs inputs: name them in `data.inputs`")
+        return super().settled(data, train)
+
+    def _leg(self, model: "Model", recording: Recording, state: "State", washout: int) -> Leg:
+        return Leg(recording, _drive(recording), recording.truth, state, washout)
+
+    def _codec(self, data: Series, pairs: Sequence[Leg]) -> "Codec":
+        from rcx.models.codec import Codec, Scaler
+
+        sides = [
+            np.concatenate([getattr(leg, side) for leg in pairs]) for side in ("inputs", "targets")
+        ]
+        scaled = self.scale == "standard"
+        inputs, targets = (Scaler.of(s) if scaled else Scaler.identity(s.shape[1]) for s in sides)
+        return Codec(inputs, targets)
+
+    def _references(self, model: "Model", phase: str, leg: Leg) -> tuple[np.ndarray, np.ndarray]:
+        steps = leg.recording.start + np.arange(len(leg.recording))
+        return steps, np.broadcast_to(model.usual.mean, leg.targets.shape)
+
+    def conclude(self, trial: Trial, model: Any) -> Conclusion:
+        exhibits = {}
+        if "test" in trial.predictions:
+            course = self._legs(trial.trained.members[0].fork(), trial.test)
+            exhibits = {
+                "drive": np.concatenate([leg.inputs[leg.washout :] for leg in course]),
+                "drive_names": np.array([*trial.data.input_names, *trial.data.known_names]),
+            }
+        return Conclusion(trial.predictions, model, exhibits=exhibits)
+
+
+def _drive(recording: Recording) -> np.ndarray:
+    return np.hstack([recording.inputs, recording.known[: len(recording)]])
