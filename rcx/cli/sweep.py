@@ -1,0 +1,83 @@
+"""`rcx sweep`."""
+
+import logging
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from rcx.cli.options import shared
+from rcx.errors import ConfigError
+
+log = logging.getLogger("rcx")
+
+FALLBACK = "sine_online"
+
+
+def _option(metavar: str, text: str, **limits: Any) -> Any:
+    return typer.Option(metavar=metavar, help=text, show_default=False, **limits)
+
+
+def sweep(
+    words: Annotated[
+        list[str] | None,
+        typer.Argument(
+            metavar="[CONFIG] KEY=VALUES...",
+            help="VALUES is LOW:HIGH, LOW:HIGH:STEP, log:LOW:HIGH or A,B,C. "
+            f"With no CONFIG: that of runs/latest, else {FALLBACK}.",
+        ),
+    ] = None,
+    search: Annotated[str | None, _option("grid|random|tpe", "How points are chosen.")] = None,
+    trials: Annotated[int | None, _option("N", "Points of a random or tpe search: 50.")] = None,
+    seeds: Annotated[int | None, _option("N", "Repeat each point; rank by the median.")] = None,
+    metric: Annotated[str | None, _option("NAME", "What ranks: nrmse, or accuracy.")] = None,
+    jobs: Annotated[
+        int | None, _option("N", "Worker processes: one a core.", min=1, max=4096)
+    ] = None,
+    scheduler: Annotated[str | None, _option("ADDRESS", "Run on this Dask scheduler.")] = None,
+    resume: Annotated[str | None, _option("FOLDER", "Finish an interrupted sweep.")] = None,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="List the trials; run none.")] = False,
+    fail_fast: Annotated[
+        bool, typer.Option("--fail-fast", help="Stop at the first error.")
+    ] = False,
+) -> None:
+    """Try many settings, rank them on validation data, and test the winner.
+
+    Examples:
+      rcx sweep leak_rate=0.1:0.9
+      rcx sweep sine_online leak_rate=0.1:0.9:0.2 ridge=log:1e-8:1e-2 --seeds 3
+      rcx sweep lorenz spectral_radius=0.1:1.2 input_scaling=log:0.01:1 --search tpe --trials 60
+      rcx sweep --resume runs/2027-01-02T09-30-00_sine_online
+    """
+    from rcx.cli import sweeping
+    from rcx.config.text import split_pairs
+    from rcx.store.folders import follow
+    from rcx.sweep import request
+
+    if jobs and scheduler:
+        raise ConfigError("--jobs: a cluster's workers set how many trials run at once: drop it")
+    words = words or []
+    named = bool(words) and ("=" not in words[0] or words[0].endswith((".yaml", ".yml")))
+    source = follow(words[0]) if named else None
+    device = shared().device
+    typed = split_pairs(words[named:]) | ({"device": device} if device else {})
+    options = {"search": search, "trials": trials, "seeds": seeds, "metric": metric}
+    options = {name: value for name, value in options.items() if value is not None}
+    how = sweeping.Execution(jobs, scheduler, dry_run, fail_fast)
+    if resume is not None:
+        sweeping.resume(resume, source, typed, options, how)
+    else:
+        source = source or _default_config()
+        sweeping.start(source, *request.read(source, typed, options), how)
+
+
+def _default_config() -> Path:
+    from rcx.config import bundled
+    from rcx.store.folders import LATEST, follow
+
+    latest = shared().runs_dir / LATEST
+    if (follow(latest) / "config.yaml").is_file():
+        log.info("Sweeping the config of %s (%s).", latest, follow(latest).name)
+        return follow(latest)
+    log.info("Sweeping the bundled config %s, since there is no earlier run.", FALLBACK)
+    return bundled()[FALLBACK]

@@ -1,0 +1,275 @@
+"""A sweep's scores against its keys: a curve for one key, a heat map for two, else a panel each."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.axis import Axis
+from matplotlib.cm import ScalarMappable
+from matplotlib.colors import LogNorm, Normalize
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator, PercentFormatter
+
+from rcx.report import style
+from rcx.report.sweep import criterion, key_names, value_name
+from rcx.report.text import SHARES, metric_name, number, shorten
+from rcx.sweep import ranking
+from rcx.sweep.table import Standing, Table
+from rcx.sweep.values import Range
+
+REACH = (
+    1000  # a score this many times the best one is drawn at the edge, to leave room for the rest
+)
+LABELLED_CELLS = 12  # the most columns and rows of a heat map whose cells show their scores
+TICKS = 12
+
+
+@dataclass(frozen=True)
+class Scale:
+    """The range in which scores are drawn. Those beyond it are held at its bad end."""
+
+    metric: str
+    low: float
+    high: float
+    log: bool
+
+    @classmethod
+    def of(cls, metric: str, scores: list[float], medians: list[float]) -> "Scale":
+        is_error = metric not in ranking.LARGER_IS_BETTER
+        values = np.array(scores or [0.0, 1.0])
+        if is_error:
+            # The runner-up stays in view however far behind it is, unless it has blown up.
+            leading = sorted({median for median in medians if 0 < median < 10 * min(medians) + 10})
+            values = values[values <= REACH * max(leading[:2], default=math.inf)]
+        elif metric == "r2":
+            values = values[values >= min(-1.0, 10 * values.max())]
+        low, high = float(values.min()), float(values.max())
+        if is_error and low > 0 and high > 8 * low:
+            return cls(metric, low, high, log=True)
+        margin = 0 if high > low else abs(high) / 100 or 1
+        return cls(metric, low - margin, high + margin, log=False)
+
+    @property
+    def falling(self) -> bool:
+        return self.metric not in ranking.LARGER_IS_BETTER
+
+    def holds(self, score: float | None) -> bool:
+        return score is not None and self.low <= score <= self.high
+
+    def label(self, axis: Axis) -> None:
+        if self.log:
+            style.log_ticks(axis)
+        elif self.metric in SHARES:
+            axis.set_major_formatter(PercentFormatter(1))
+
+
+@dataclass(frozen=True)
+class Dimension:
+    """How one key's values are laid along an axis."""
+
+    key: str
+    name: str
+    listed: list[Any] | None  # None for a continuous range
+    numeric: bool
+    log: bool
+    whole: bool
+
+    @classmethod
+    def of(cls, key: str, name: str, axis: Range | list[Any]) -> "Dimension":
+        if isinstance(axis, Range):
+            return cls(key, name, None, True, axis.log, axis.whole)
+        if not all(type(value) in (int, float) for value in axis) or key.endswith("seed"):
+            return cls(key, name, axis, False, False, False)
+        axis = sorted(axis)
+        gaps = np.diff(np.array(axis, float))
+        log = axis[0] > 0 and axis[-1] >= 10 * axis[0] and gaps.max() > 4 * gaps.min()
+        log &= len(axis) > 2 and gaps[-1] != gaps.min()  # a step that misses the end is even
+        # Beside a 0, values that span decades would fall on one spot: they are spaced evenly.
+        crowded = not log and len(axis) > 2 and gaps[0] < gaps.sum() / 50 / len(axis)
+        return cls(key, name, axis, not crowded, log, all(type(value) is int for value in axis))
+
+    def indices(self, points: list[Standing]) -> np.ndarray:
+        index = {repr(value): place for place, value in enumerate(self.listed or [])}
+        return np.array([index[repr(point.values[self.key])] for point in points])
+
+    def places(self, points: list[Standing]) -> np.ndarray:
+        if self.numeric:
+            return np.array([point.values[self.key] for point in points], float)
+        return self.indices(points)
+
+    def label(self, axes: Axes, side: str, ticks: int = TICKS, cells: bool = False) -> None:
+        axis = getattr(axes, f"{side}axis")
+        axis.set_label_text(shorten(self.name))
+        if self.listed and (cells or not self.numeric):
+            chosen = range(0, len(self.listed), math.ceil(len(self.listed) / ticks))
+            names = [value_name(self.listed[place]) for place in chosen]
+            slanted = side == "x" and max(map(len, names)) * len(names) > 6.5 * ticks
+            slant = {"rotation": 20, "ha": "right", "rotation_mode": "anchor"} if slanted else {}
+            axis.set_ticks(chosen, names, **slant)
+            axes.set(**{f"{side}lim": (-0.5, len(self.listed) - 0.5)})
+        elif self.log:
+            axes.set(**{f"{side}scale": "log"})
+            style.log_ticks(axis, min(ticks, 9))
+        else:
+            axis.set_major_locator(MaxNLocator(ticks, integer=self.whole, steps=[1, 2, 5, 10]))
+
+
+@style.styled()
+def landscape(table: Table) -> Figure:
+    """The figure that suits the number of swept keys."""
+    plan, points = table.plan, table.ranking()
+    names = key_names(plan.keys)
+    keys = [Dimension.of(key, names[key], axis) for key, axis in plan.keys.items()]
+    medians = [point.score for point in points if point.score is not None]
+    each = [trial.score for trial in table.trials.values() if trial.score is not None]
+    scale = Scale.of(plan.metric, each if len(keys) == 1 else medians, medians)
+    slanted = any(
+        not key.numeric and max(map(len, map(value_name, key.listed or []))) > 8 for key in keys
+    )
+    bottom = 1.2 if slanted else 0.85
+    if len(keys) == 2:
+        figure, grid = style.canvas(
+            [3.6], left=1.6 if slanted else 0.9, right=1.1, top=0.7, bottom=bottom
+        )
+        _map(grid[0, 0], *keys, points=points, scale=scale)
+    else:
+        columns = 1 if len(keys) == 1 else 2 if len(keys) == 4 else 3
+        heights = [3.0 if columns == 1 else 2.2] * math.ceil(len(keys) / columns)
+        gaps = (bottom - 0.2, 0.2)
+        figure, grid = style.canvas(heights, columns, top=0.7, bottom=bottom, gaps=gaps)
+        for place, axes in enumerate(grid.flat):
+            if place >= len(keys):
+                axes.set_visible(False)
+                continue
+            _panel(axes, keys[place], points, scale, alone=columns == 1)
+            keys[place].label(axes, "x", TICKS if columns == 1 else 12 // columns + 1)
+            axes.tick_params(labelleft=place % columns == 0)
+            axes.set_ylabel("" if place % columns else metric_name(plan.metric))
+    _title(figure, table, names)
+    style.legend(figure)
+    return figure
+
+
+def _title(figure: Figure, table: Table, names: dict[str, str]) -> None:
+    plan, winner = table.plan, table.winner()
+    seeds = f", median of {plan.seeds} seeds" if plan.seeds > 1 else ""
+    title = f"{criterion(plan)}{seeds} ({ranking.goal(plan.metric)})"
+    style.heading(figure, title[0].upper() + title[1:])
+    best = "No trial is usable"
+    if winner:
+        values = ", ".join(f"{names[k]} {value_name(value)}" for k, value in winner.values.items())
+        best = f"Best: {number(winner.score, plan.metric)} at {values}"
+    done = "" if table.is_complete() else f"{len(table.trials):,} of {plan.trials:,} trials. "
+    width, height = figure.get_size_inches()
+    figure.text(0.15 / width, 1 - 0.33 / height, shorten(done + best, 125), va="top")
+
+
+def _panel(axes: Axes, key: Dimension, points: list[Standing], scale: Scale, alone: bool) -> None:
+    """Scores against one key: with their seeds if it is alone, else over all the other keys."""
+    x, score = key.places(points), _drawn([point.score for point in points], scale)
+    order = np.argsort(x, kind="stable")
+    joined = "-" if key.numeric and key.listed else ""
+    if alone:
+        repeated = any(len(point.trials) > 1 for point in points)
+        if repeated:
+            _seeds(axes, x, points, scale, band=bool(joined))
+        size = 4.5 if len(x) <= 60 else 2.5
+        label = "median" if repeated else "trial"
+        axes.plot(x[order], score[order], f"o{joined}", ms=size, color=style.BLUE, label=label)
+    else:
+        axes.plot(x, score, "o", ms=3, mew=0, alpha=0.45, color=style.BLUE, label="point tried")
+        if key.listed:
+            places, first = np.unique(x, return_index=True)  # the points come best first
+            look: dict[str, Any] = {"ms": 3, "color": style.INK, "lw": 0.9}
+            axes.plot(places, score[first], f"o{joined}", label="best for the value", **look)
+    failed = np.array([point.score is None for point in points])
+    edge: dict[str, Any] = {
+        "transform": axes.get_xaxis_transform(),
+        "clip_on": False,
+        "color": style.RED,
+    }
+    beyond = "^" if scale.falling else "v"
+    for rows, marker, label in (
+        (failed, "x", "diverged or failed"),
+        (np.isnan(score) & ~failed, beyond, "off the scale"),
+    ):
+        if rows.any():
+            axes.plot(
+                x[rows], np.full(rows.sum(), int(scale.falling)), marker, ms=5, label=label, **edge
+            )
+    _star(axes, x[0], score[0], points[0])
+    axes.set_yscale("log" if scale.log else "linear")
+    if scale.log:
+        margin = (scale.high / scale.low) ** 0.07
+        axes.set_ylim(scale.low / margin, scale.high * margin)
+    else:
+        margin = (scale.high - scale.low) * 0.07
+        axes.set_ylim(scale.low - margin, scale.high + margin)
+    scale.label(axes.yaxis)
+    axes.grid(axis="y", color="#e8e8e8", lw=0.6)
+
+
+def _seeds(axes: Axes, x: np.ndarray, points: list[Standing], scale: Scale, band: bool) -> None:
+    counts = [len(point.trials) for point in points]
+    each = _drawn([trial.score for point in points for trial in point.trials], scale)
+    axes.plot(np.repeat(x, counts), each, "o", ms=2.5, mew=0, color=style.GREY, label="one seed")
+    # A quartile that is missing lies among the failures, beyond the scale.
+    low = np.array([scale.low if point.low is None else point.low for point in points])
+    high = np.array([scale.high if point.high is None else point.high for point in points])
+    low, high = np.clip([low, high], scale.low, scale.high)
+    low[[not scale.holds(point.score) for point in points]] = np.nan
+    look: dict[str, Any] = {"color": style.BLUE, "alpha": 0.2, "label": "middle half of the seeds"}
+    order = np.argsort(x)
+    if band:
+        axes.fill_between(x[order], low[order], high[order], lw=0, **look)
+    else:
+        axes.vlines(x, low, high, lw=8 if len(x) <= 30 else 2, **look)
+
+
+def _map(
+    axes: Axes, across: Dimension, up: Dimension, *, points: list[Standing], scale: Scale
+) -> None:
+    """Scores as colours, the best the brightest: cells for listed values, else a dot a point."""
+    norm = (LogNorm if scale.log else Normalize)(scale.low, scale.high, clip=True)
+    colors = ScalarMappable(norm, "viridis_r" if scale.falling else "viridis")
+    score = np.array([point.score for point in points], float)
+    failed = np.isnan(score)
+    cells = bool(across.listed and up.listed)
+    if across.listed and up.listed:
+        x, y = across.indices(points), up.indices(points)
+        image = np.full((len(up.listed), len(across.listed)), np.nan)
+        image[y, x] = np.clip(score, scale.low, scale.high)
+        axes.imshow(image, cmap=colors.cmap, norm=norm, origin="lower", aspect="auto")
+        labelled = max(image.shape) <= LABELLED_CELLS
+        for place in np.flatnonzero(~failed) if labelled else ():
+            red, green, blue, _ = colors.to_rgba(image[y[place], x[place]])
+            ink = "black" if 0.3 * red + 0.6 * green + 0.1 * blue > 0.45 else "white"
+            text = number(score[place], scale.metric)
+            axes.text(x[place], y[place], text, ha="center", va="center", size=7, color=ink)
+        if points[0].usable:
+            corners = np.array([[-1, 1, 1, -1, -1], [-1, -1, 1, 1, -1]]) / 2 + [[x[0]], [y[0]]]
+            axes.plot(*corners, color=style.RED, lw=2, clip_on=False, zorder=3, label="best")
+    else:
+        x, y = across.places(points), up.places(points)
+        last = np.flatnonzero(~failed)[::-1]  # the best are drawn on top
+        shades = colors.to_rgba(np.clip(score[last], scale.low, scale.high))
+        axes.scatter(x[last], y[last], 42 if len(x) < 400 else 12, shades, lw=0.3, ec=style.INK)
+        _star(axes, x[0], y[0], points[0])
+    if failed.any():
+        axes.plot(x[failed], y[failed], "x", ms=5, color=style.RED, label="diverged or failed")
+    across.label(axes, "x", cells=cells)
+    up.label(axes, "y", cells=cells)
+    beyond = any(point.score is not None and not scale.holds(point.score) for point in points)
+    name = metric_name(scale.metric) + (", worse scores cut off" if beyond else "")
+    scale.label(style.colorbar(axes, colors, name).ax.yaxis)
+
+
+def _drawn(scores: list[float | None], scale: Scale) -> np.ndarray:
+    return np.array([score if scale.holds(score) else None for score in scores], float)
+
+
+def _star(axes: Axes, x: float, y: float, point: Standing) -> None:
+    if point.score is not None:
+        axes.plot(x, y, "*", ms=13, color=style.ORANGE, mec=style.INK, mew=0.6, label="best")

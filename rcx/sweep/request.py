@@ -1,0 +1,181 @@
+"""From what the user asked for to a checked plan. Nothing has run yet, and no folder exists."""
+
+import contextlib
+import itertools
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, get_args
+
+from rcx import limits
+from rcx.component import PACKAGES, suggest
+from rcx.config import fields
+from rcx.config.files import load, locate
+from rcx.config.problems import Inapplicable, key_of
+from rcx.config.schema import Config
+from rcx.errors import ConfigError
+from rcx.sweep import ranking, values
+from rcx.sweep.plan import Plan, Point, Search, size
+from rcx.sweep.values import Range
+
+Axes = dict[str, Range | list[Any]]
+
+OPTIONS = ("search", "trials", "seeds", "metric")
+RANDOM_POINTS = 50
+COMPANIONS = 200  # settings of the other keys beside which a value may fail before it is refused
+
+
+def read(
+    source: str | Path,
+    typed: Mapping[str, str],
+    options: Mapping[str, Any],
+    defaults: Mapping[str, Any] | None = None,
+) -> tuple[Config, Plan]:
+    """The base config and the plan. What is typed wins over the config's `sweep:` block."""
+    asked = {key: values.parse(key, text) for key, text in typed.items()}
+    base = load(source, _single(asked))
+    block = dict(_flat(base.sweep or {}))
+    options = {**(defaults or {}), **{k: block.pop(k) for k in OPTIONS if k in block}, **options}
+    stored = {key: values.parse(f"sweep.{key}", given) for key, given in block.items()}
+    variants = _kinds(base, stored | asked)
+    asked = _named(asked, variants, Path())
+    stored = _named(stored, variants, locate(source).parent)
+    stored = {key: axis for key, axis in stored.items() if key not in asked}
+    base = base.override(_single(stored)) if _single(stored) else base
+    axes = {key: axis for key, axis in (stored | asked).items() if key not in _single({key: axis})}
+    return base, _plan(base, axes, **options)
+
+
+def configure(base: Config, point: Point, needed: str = "") -> Config:
+    """A point's config. A key is left out where the point's other values make it meaningless."""
+    while True:
+        try:
+            return base.override(point)
+        except Inapplicable as error:
+            if key_of(error) not in point or key_of(error) == needed:
+                raise
+            point = {key: value for key, value in point.items() if key != key_of(error)}
+
+
+def _single(axes: Axes) -> dict[str, Any]:
+    return {key: axis[0] for key, axis in axes.items() if isinstance(axis, list) and len(axis) == 1}
+
+
+def _flat(block: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for key, value in block.items():
+        if isinstance(value, Mapping):
+            yield from _flat(value, f"{prefix}{key}.")
+        else:
+            yield f"{prefix}{key}", value
+
+
+def _kinds(base: Config, axes: Axes) -> list[Config]:
+    """The base, and the same with each swept kind, which brings keys of its own."""
+    variants = [base]
+    for key, axis in axes.items():
+        if key.removesuffix(".kind") in PACKAGES and isinstance(axis, list):
+            for kind in axis:
+                with contextlib.suppress(ConfigError):  # reported when the values are checked
+                    variants.append(base.override({key: kind}))
+    return variants
+
+
+def _named(axes: Axes, variants: list[Config], folder: Path) -> Axes:
+    """The axes under their dotted keys, with paths taken as relative to `folder`."""
+    named: Axes = {}
+    for short, axis in axes.items():
+        config = next((each for each in variants if _knows(each, short)), variants[0])
+        key = config.dotted(f"{short}.kind" if short in PACKAGES else short)
+        if key in named:
+            raise ConfigError(f"{key}: given twice: keep one")
+        block = config.blocks().get(key.partition(".")[0])
+        if block and isinstance(axis, list):
+            axis = fields.anchored(type(block), axis, folder, key.rpartition(".")[2])
+            axis = [str(value) if isinstance(value, Path) else value for value in axis]
+        named[key] = axis
+    return named
+
+
+def _knows(config: Config, key: str) -> bool:
+    with contextlib.suppress(ConfigError):
+        return bool(config.dotted(key))
+    return False
+
+
+def _plan(
+    base: Config,
+    axes: Axes,
+    search: Any = "grid",
+    trials: Any = None,
+    seeds: Any = 1,
+    metric: Any = None,
+) -> Plan:
+    _check_options(axes, search, trials, seeds)
+    ends = {k: a if isinstance(a, list) else [a.low, a.high] for k, a in axes.items()}
+    for key, axis in axes.items():
+        if isinstance(axis, Range):
+            whole = all(
+                type(_stored(_fitting(base, ends, key, end), key)) is int for end in ends[key]
+            )
+            axis = replace(axis, whole=whole)
+            axes[key] = axis.grid(key) if search == "grid" or axis.step else axis
+    points = size(axes) if search == "grid" else min(size(axes), trials or RANDOM_POINTS)
+    if points * seeds > limits.TRIALS:
+        raise ConfigError(
+            f"this sweep has {points * seeds:,} trials, and the limit is {limits.TRIALS:,}: "
+            "try fewer values, or a sample of them with --search random --trials 200"
+        )
+    phases = set()
+    for key in axes:
+        for value in ends[key]:
+            config = _fitting(base, ends, key, value)
+            if key in config.auto:
+                raise ConfigError(f"{key}: auto cannot be one of the values: leave it out")
+            metric = ranking.checked(metric, config)
+            phases.add(ranking.judged_phase(config))
+    # Trials that differ only in the readout then have neighbouring numbers.
+    keys = dict(sorted(axes.items(), key=lambda item: item[0].startswith("readout.")))
+    phase = phases.pop() if len(phases) == 1 else "last_phase"
+    return Plan(keys=keys, search=search, points=points, seeds=seeds, metric=metric, phase=phase)
+
+
+def _check_options(axes: Axes, search: Any, trials: Any, seeds: Any) -> None:
+    if not axes:
+        raise ConfigError(
+            "there is nothing to sweep: give a key several values, such as leak_rate=0.1:0.9"
+        )
+    if search not in (searches := get_args(Search)):
+        raise ConfigError(
+            f"search: {search!r} is unknown.{suggest(str(search), searches)} "
+            f"The searches are {', '.join(searches)}"
+        )
+    for name, count in {"trials": trials, "seeds": seeds}.items():
+        if not (type(count) is int and count >= 1) and (name, count) != ("trials", None):
+            raise ConfigError(f"{name}: should be an integer from 1 up, not {count!r}")
+    if trials and search == "grid":
+        raise ConfigError("trials: a grid tries every point: add --search random or --search tpe")
+    if seeds > 1 and "seed" in axes:
+        raise ConfigError("seed: it is swept, and --seeds repeats each point over seeds: keep one")
+
+
+def _fitting(base: Config, ends: dict[str, list[Any]], key: str, value: Any) -> Config:
+    """A config in which `key` takes `value`, beside values of the others that allow it."""
+    others = [other for other in ends if other != key]
+    companions = itertools.product(*(ends[other] for other in others))
+    errors = []
+    for chosen in itertools.islice(companions, COMPANIONS):
+        point = dict(zip(others, chosen, strict=True))
+        try:
+            return configure(base, point | {key: value}, needed=key)
+        except ConfigError as error:
+            errors.append(error)
+    raise next((error for error in errors if key_of(error) == key), errors[0])
+
+
+def _stored(config: Config, key: str) -> Any:
+    """A key's value once it is checked, which shows whether the key takes integers."""
+    value: Any = config.to_dict()
+    path = key.split(".", 2 if key.startswith("ensemble.") else -1)
+    for part in path:
+        value = value[int(part)] if isinstance(value, list) else (value or {}).get(part)
+    return value
