@@ -95,12 +95,12 @@ def anchored(block: type[Settings], value: Any, folder: Path, key: str = "") -> 
         return {k: anchored(block, v, folder, str(k).rpartition(".")[2]) for k, v in value.items()}
     if isinstance(value, list | tuple):
         return type(value)(anchored(block, item, folder, key) for item in value)
-    if key not in _path_keys(block) or not isinstance(value, str | Path) or value == "auto":
+    if key not in _path_keys(block) or not isinstance(_name(value), str | Path) or value == "auto":
         return value
     if isinstance(value, Path) and value.is_absolute():
         return value
     try:
         # Links are followed, so that a path through runs/latest names the same file tomorrow.
-        return (folder / Path(value).expanduser()).resolve()
+        return (folder / Path(_name(value)).expanduser()).resolve()
     except (ValueError, OSError, RuntimeError) as error:
         raise ConfigError(f"{key}: {str(value)[:80]!r} is not a usable path ({error})") from None

@@ -81,7 +81,7 @@ def _checked(tree: Tree, folder: Path, overrides: Mapping[str, Any]) -> Config:
             tree = anchored(tree, folder)
         config = with_members(build(tree))
     except ConfigError:
-        if not overrides:
+        if not overrides or not tree.keys() <= Config.model_fields.keys():
             raise
         # The overrides may complete or mend it. Nothing counts as inherited then.
         return with_members(build(apply(tree, overrides)[0]))

@@ -14,6 +14,7 @@ from rcx.config.schema import Config
 from rcx.errors import ConfigError
 
 log = logging.getLogger("rcx")
+_ONCE = {"once": True}  # a sweep makes the same change in each trial
 
 
 def dotted(key: str, blocks: Mapping[str, type[Settings]]) -> str:
@@ -81,6 +82,11 @@ def _entries(block: type[Settings], stated: Tree, key: str) -> Any:
     return [{}] * min(value, limits.CONFIG_BYTES) if counted else value
 
 
+def _of_kind(block: Tree, kind: Any) -> Tree:
+    """A block under another kind, which has its own defaults for the keys that were unset."""
+    return {key: value for key, value in block.items() if value is not None} | {"kind": kind}
+
+
 def apply(tree: Tree, changes: Mapping[str, Any]) -> tuple[Tree, list[str]]:
     """The tree with the changes written in, and their dotted keys."""
     tree, typed = dict(tree), []
@@ -94,12 +100,12 @@ def apply(tree: Tree, changes: Mapping[str, Any]) -> tuple[Tree, list[str]]:
             plain[f"{name}.kind" if key in PACKAGES else str(key)] = value
     for name in PACKAGES:
         if (key := f"{name}.kind") in plain:
-            tree[name] = block_of(tree, name) | {"kind": plain.pop(key)}
+            tree[name] = _of_kind(block_of(tree, name), plain.pop(key))
             typed.append(key)
     blocks = classes(tree)
     if "task.kind" not in typed and blocks["task"].kind not in blocks["data"].tasks and typed:
-        tree["task"] = block_of(tree, "task") | {"kind": blocks["data"].tasks[0]}
-        log.info("The task is now %s, to suit the data.", tree["task"]["kind"])
+        tree["task"] = _of_kind(block_of(tree, "task"), blocks["data"].tasks[0])
+        log.info("The task is now %s, to suit the data.", tree["task"]["kind"], extra=_ONCE)
         blocks = classes(tree)
     for short, value in plain.items():
         if (key := dotted(short, blocks)) in typed:
@@ -110,6 +116,8 @@ def apply(tree: Tree, changes: Mapping[str, Any]) -> tuple[Tree, list[str]]:
             value = fields.listed(blocks[home], field, value)
         # An ensemble's members and the sweep block hold dotted keys whole.
         path = key.split(".", {"ensemble": 2, "sweep": 1}.get(key.partition(".")[0], -1))
+        if path[0] == "ensemble" and len(path) > 2 and "." not in path[2]:
+            path[2] = dotted(path[2], blocks)
         if path[0] in BLOCKS:
             tree[path[0]] = block_of(tree, path[0])
             if len(path) > 2:
@@ -150,7 +158,7 @@ def _dropping(attempt: Callable[[], Config], drop: Callable[[str], bool]) -> Con
                 raise
             dropped.append(key)
     if dropped:
-        log.info("Dropped what no longer applies: %s.", ", ".join(dropped), extra={"once": True})
+        log.info("Dropped what no longer applies: %s.", ", ".join(dropped), extra=_ONCE)
     return config
 
 

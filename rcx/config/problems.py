@@ -50,7 +50,9 @@ def unknown(dotted: str, blocks: Mapping[str, type[Settings]]) -> Inapplicable:
 
 def invalid(error: ValidationError, block: str, given: dict[str, Any]) -> ConfigError:
     """Pydantic's complaints about the first wrong key, as one sentence."""
-    located = [(_path(each["loc"], given, each["type"]), each) for each in error.errors()]
+    located = [
+        (_path(_location(each, given), given, each["type"]), each) for each in error.errors()
+    ]
     # Of a union's alternatives, the one that got furthest into the value was meant.
     path = max((path for path, _ in located if path[:1] == located[0][0][:1]), key=len)
     complaints = [each for where, each in located if where == path]
@@ -72,6 +74,16 @@ def invalid(error: ValidationError, block: str, given: dict[str, Any]) -> Config
             hint = " To try several values, use rcx sweep; a decimal takes a point."
     shown = "null" if value is None else reprlib.repr(value)
     return ConfigError(f"{dotted}: should be {wants}, not {shown}.{hint}")
+
+
+def _location(complaint: Any, given: dict[str, Any]) -> tuple[int | str, ...]:
+    """Where a complaint is. A validator that checks a list's entries does not say which."""
+    location = complaint["loc"]
+    for key, entries in given.items() if location else ():
+        for index, entry in enumerate(entries) if isinstance(entries, list | tuple) else ():
+            if isinstance(entry, dict) and entry.get(location[0], entry) is complaint["input"]:
+                return (key, index, *location)
+    return location
 
 
 def _path(location: tuple[int | str, ...], value: Any, complaint: str) -> list[str]:

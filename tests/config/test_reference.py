@@ -1,0 +1,52 @@
+import json
+import re
+from pathlib import Path
+
+from rcx import limits
+from rcx.cli import main
+from rcx.component import PACKAGES, kinds
+from rcx.config import bundled, reference
+
+DOCS = Path(__file__).parents[2] / "docs"
+
+
+def test_the_reference_is_current():
+    tables = (DOCS / "config.md").read_text(encoding="utf-8").partition(reference.MARK)[2]
+    current = tables == reference.markdown()
+    assert current, "run: python -m rcx.config.reference docs/config.md"
+
+
+def test_every_key_is_described():
+    blocks = [block for family in PACKAGES for block in kinds(family).values()]
+    assert [(b.kind, k.name) for b in blocks for k in reference.keys(b) if not k.description] == []
+
+
+def test_every_limit_is_stated():
+    section = (DOCS / "runs.md").read_text(encoding="utf-8").partition("## Limits")[2]
+    stated = re.findall(r"\| ([\d,]+) \|", section)
+    actual = [f"{value:,}" for name, value in vars(limits).items() if name.isupper()]
+    assert sorted(stated) == sorted(actual)
+
+
+def test_the_schema_has_every_kind_and_no_loose_reference(capsys):
+    assert main(["schema"]) == 0
+    text = capsys.readouterr().out
+    schema = json.loads(text)
+    assert set(re.findall(r'"#/\$defs/(.*)"', text)) <= set(schema["$defs"])
+    for family in PACKAGES:
+        *choices, _ = schema["properties"][family]["anyOf"]
+        for choice, (kind, block) in zip(choices, kinds(family).items(), strict=True):
+            keys = schema["$defs"][choice["$ref"].rpartition("/")[2]]["properties"]
+            assert (keys["kind"]["const"], set(keys)) == (kind, {"kind", *block.model_fields})
+    assert {"const": "auto"} in schema["$defs"]["ESN"]["properties"]["units"]["anyOf"]
+
+
+def test_list_shows_configs_keys_and_defaults(capsys, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "80")
+    assert main(["list"]) == 0
+    text = capsys.readouterr().out
+    assert all(word in text for word in (*bundled(), "reservoir: esn", "ridge=auto"))
+    assert max(map(len, text.splitlines())) <= 80
+    assert main(["list", "esn", "--json"]) == 0
+    assert json.loads(capsys.readouterr().out)["reservoir"]["esn"][0]["name"] == "units"
+    assert main(["list", "ens"]) == 2
