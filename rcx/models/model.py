@@ -20,6 +20,7 @@ from rcx.network.plasticity import pretrain
 from rcx.progress import track
 from rcx.readouts.base import Readout
 from rcx.reservoirs.base import Reservoir
+from rcx.streams import stream
 
 
 class Model(Learner):
@@ -58,10 +59,14 @@ class Model(Learner):
     ) -> list[State]:
         """`fit` on checked arrays, whose targets may have gaps; returns each one's last state."""
         self._prepare(pairs[0][0].shape[1], pairs[0][1].shape[1])
-        recordings, ends = [], []
+        recordings, ends, rng = [], [], stream(self.seed, "input noise")
         for inputs, targets in pairs:
             self.reset()
             drive, trace = self.encode(inputs)
+            if noise := self.reservoir.input_noise:
+                drive = drive.copy()
+                noisy = drive[:-1, : self.network.channels]  # a forecast starts from a clean input
+                noisy += rng.uniform(-noise, noise, noisy.shape)
             recordings.append((drive, self._teach(drive, targets, trace)))
             self._advance(self.state.x, drive, trace, targets, recordings[-1][1])
             ends.append(self.state)

@@ -65,7 +65,7 @@ def read_weights(path: Path, channels: int) -> dict[str, Any]:
     for name, array in parts.items():
         if array.dtype.kind not in "fiub" or not array.ndim or not np.isfinite(array).all():
             raise DataError(f"{path}: {name} must be an array of finite real numbers")
-    given = {name: np.array(parts[name], float) for name in ("W_in", "bias") if name in parts}
+    given: dict[str, Any] = {n: np.array(parts[n], float) for n in ("W_in", "bias") if n in parts}
     if len(given) < len(parts):
         try:
             given["W"] = _recurrent(parts)

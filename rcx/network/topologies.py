@@ -90,7 +90,7 @@ def small_world(draw: Draw) -> Any:
     nearest = np.arange(2, draw.connections + 2) // 2 * (-1) ** np.arange(draw.connections)
     columns = np.arange(draw.units)[:, None] + nearest
     redrawn = draw.rng.random(columns.shape) < 0.1
-    columns[redrawn] = draw.rng.integers(draw.units, size=redrawn.sum())
+    columns[redrawn] = draw.rng.integers(draw.units, size=np.count_nonzero(redrawn))
     return draw.connect(columns)
 
 

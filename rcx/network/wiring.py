@@ -14,7 +14,7 @@ _DENSE = 0.2
 def is_dense(network: Network) -> bool:
     W = network.W
     count = np.count_nonzero(W) if isinstance(W, np.ndarray) else W.nnz
-    return count > _DENSE * network.units**2 and count > 16 * network.units
+    return bool(count > network.units * max(16, _DENSE * network.units))
 
 
 def layer_table(network: Network) -> np.ndarray:

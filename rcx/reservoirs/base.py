@@ -3,6 +3,8 @@
 from abc import abstractmethod
 from typing import TYPE_CHECKING, ClassVar
 
+from pydantic import Field
+
 from rcx.component import Component
 
 if TYPE_CHECKING:
@@ -13,6 +15,13 @@ class Reservoir(Component):
     """A description of a fixed network."""
 
     family: ClassVar[str] = "reservoir"
+
+    input_noise: float = Field(
+        0.0,
+        ge=0,
+        description="In training, scaled inputs move by up to this at random, which teaches a "
+        "closed loop to return to the data.",
+    )
 
     @abstractmethod
     def build(self, channels: int, outputs: int, seed: int) -> "Network":

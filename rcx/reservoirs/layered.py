@@ -25,6 +25,8 @@ class Layered(ESN):
 
     def parts(self) -> list[ESN]:
         shared = {key: getattr(self, key) for key in ESN.model_fields}
+        if not isinstance(self.layers, int) and any("input_noise" in keys for keys in self.layers):
+            raise ValueError("the layers share their input: give `input_noise` beside `layers`")
         own = [{}] * self.layers if isinstance(self.layers, int) else self.layers
         return [ESN(**shared | keys) for keys in own]
 

@@ -55,7 +55,7 @@ class Classify(Task):
         return idle
 
     def idle_in(self, phases: Sequence[str]) -> dict[str, str]:
-        keys = ["reservoir.feedback_scaling", "reservoir.noise"]
+        keys = ["reservoir.feedback_scaling", "reservoir.noise", "reservoir.input_noise"]
         keys += ["readout.increments", "readout.noise_std"]
         return super().idle_in(phases) | dict.fromkeys(keys, "the task is to classify")
 
