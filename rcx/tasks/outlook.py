@@ -54,12 +54,12 @@ def forecast(model: Any, data: Series, horizon: int) -> Outlook:
     require_known_inputs(data, horizon)
     count, power, parts = len(data.target_names), model.members[0].codec.power, []
     for id, recording in _ends(data.recordings).items():
-        runs = []
+        runs, known = [], recording.known[len(recording) :] if data.known_names else None
         for member in model.members:
             member = member.fork()
             mark = member.bookmarks[id]
             member.state = mark.state
-            runs.append(member.generate(horizon, recording.known[len(recording) :])[:, :count])
+            runs.append(member.generate(horizon, known)[:, :count])
         prediction = np.mean(runs, axis=0)
         margins = np.nan if mark.margins is None else intervals.extended(mark.margins, horizon)
         time = None
