@@ -4,6 +4,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from rcx.config.schema import Config
+from rcx.data.base import Data, Sequences
 from rcx.network.network import Network
 from rcx.reservoirs.base import Reservoir
 from rcx.streams import stream
@@ -15,11 +17,13 @@ FORGOTTEN = 1e-3
 # Past this share of its range, tanh has a tenth of its slope left.
 SATURATED = 0.95
 _TEST_STEPS = 2000
+_DRIVEN_STEPS = 3000
+_SEQUENCES = 300
 
 
 @dataclass(frozen=True)
 class Diagnosis:
-    """What `diagnose` found."""
+    """How a reservoir behaves."""
 
     units: int
     radius: float  # the largest of the layers' spectral radii
@@ -29,6 +33,7 @@ class Diagnosis:
     distance: np.ndarray  # (steps,) between two states on the same input, 1 at the start
     activity: np.ndarray  # (steps, bounded units): tanh and sigmoid outputs, both from -1 to 1
     idle: float  # the share of units that never move
+    washout: int | None = None  # a series task's
 
     @property
     def capacity(self) -> float:
@@ -61,7 +66,20 @@ def memory_curve(reservoir: Reservoir, seed: int = 0, *, delays: int | None = No
     return _memory(reservoir.build(1, 0, seed), seed, delays)
 
 
-def diagnose(network: Network, drive: np.ndarray, seed: int = 0) -> Diagnosis:
+def diagnose(config: Config, data: Data) -> Diagnosis:
+    """Examine a config's reservoir (an ensemble's first) on the input that it trains on."""
+    from rcx import experiment
+
+    train, _ = experiment.divide(config, data)
+    config = experiment.members(experiment.settled(config, data, train))[0]
+    if isinstance(train, Sequences):
+        train = train.take(slice(None, None, -(-len(train) // _SEQUENCES)))
+    model = experiment.fit(config, train)
+    found = examine(model.network, config.task.drive(model, train)[:_DRIVEN_STEPS], config.seed)
+    return replace(found, washout=getattr(model, "washout", None))
+
+
+def examine(network: Network, drive: np.ndarray, seed: int = 0) -> Diagnosis:
     """Examine a network on `drive` (steps, channels + feedback), the input that it trains on."""
     from scipy.linalg import eigvals
 

@@ -29,6 +29,19 @@ RunName = Annotated[
     str, typer.Argument(metavar="RUN", help="A run's or a sweep's folder, or its name in `rcx ls`.")
 ]
 Show = Annotated[bool, typer.Option("--show", help="Open the figures in windows too.")]
+Out = Annotated[
+    Path | None,
+    typer.Option(
+        "--out", "-o", metavar="FILE", help="The figure: by default a png in the runs folder."
+    ),
+]
+
+
+def figure_path(out: Path | None, name: str) -> Path:
+    """Where a figure goes that belongs to no one run."""
+    if out is not None and out.suffix[1:].lower() not in list(Format):
+        raise ConfigError(f"--out: {out} must end in .png, .svg or .pdf")
+    return out or shared().runs_dir / f"{name}.png"
 
 
 def plot(
@@ -195,12 +208,7 @@ def compare(
     names: Annotated[
         list[str], typer.Argument(metavar="RUN...", help="Runs; a sweep stands for its winner.")
     ],
-    out: Annotated[
-        Path | None,
-        typer.Option(
-            "--out", "-o", metavar="FILE", help="The figure: by default, runs/compare.png."
-        ),
-    ] = None,
+    out: Out = None,
     show: Show = False,
 ) -> None:
     """Show the settings that differ between runs, their metrics, and their predictions overlaid.
@@ -213,11 +221,9 @@ def compare(
     from rcx.report import listing
     from rcx.store import folders
 
-    path = out or shared().runs_dir / "compare.png"
-    if path.suffix[1:].lower() not in list(Format):
-        raise ConfigError(f"--out: {path} must end in .png, .svg or .pdf")
-    # So that `runs/*` works, though it names `latest` and the last comparison's figure too.
-    wanted = [name for name in names if Path(name).stem != "compare" or not Path(name).is_file()]
+    path = figure_path(out, "compare")
+    # So that `runs/*` works, though it names `latest` and loose figures too.
+    wanted = [name for name in names if Path(name).suffix[1:] not in list(Format)]
     found = (folders.resolve_run(name, shared().runs_dir) for name in wanted)
     chosen = list({folder.resolve(): folder for folder in found}.values())
     if len(chosen) < 2:

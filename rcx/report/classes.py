@@ -18,8 +18,7 @@ _LETTER = 0.075  # inches
 
 
 def _describe(record: Record, phase: str) -> str:
-    scores = record.metrics["phases"].get(phase, {})
-    return f"{phase_name(phase).capitalize()}: {verdict(record.config, scores)}"
+    return f"{phase_name(phase).capitalize()}: {verdict(record, phase)}"
 
 
 def class_names(rows: ClassPredictions) -> list[str]:
@@ -27,8 +26,8 @@ def class_names(rows: ClassPredictions) -> list[str]:
 
 
 def room(names: Sequence[str]) -> float:
-    """The inches that the longest name needs; a letter outside Latin may be twice as wide."""
-    return _LETTER * max(sum(1 + (ord(letter) > 0x2E7F) for letter in name) for name in names)
+    """The inches that the longest name needs."""
+    return _LETTER * max(sum(1 + style.wide(letter) for letter in name) for name in names)
 
 
 def name_ticks(axis: Axis, names: Sequence[str]) -> None:
@@ -80,7 +79,7 @@ def scores(record: Record, phase: str, rows: ClassPredictions) -> Figure:
     )
     above, below = grid[:, 0]
     style.heading(figure, _describe(record, phase))
-    look = {"aspect": "auto", "cmap": "Blues", "vmin": 0, "vmax": 1}
+    look = {"aspect": "auto", "cmap": "Blues", "vmin": 0}
     style.colorbar(above, above.imshow(rows.scores[picked].T, **look), "score")
     below.imshow(np.arange(len(names))[:, None] == label, **look)
     wrong = np.flatnonzero((chosen != label) & (label >= 0))
@@ -165,7 +164,7 @@ def mistakes(record: Record, rows: ClassPredictions) -> Figure:
         true, chosen = (
             shorten(rows.classes[k], width) for k in (rows.label[row], rows.scores[row].argmax())
         )
-        axes.set_title(f"{true} taken for\n{chosen} ({rows.scores[row].max():.0%})", size=7.5)
+        axes.set_title(f"{true} taken for\n{chosen} ({rows.scores[row].max():.2f})", size=7.5)
     return figure
 
 

@@ -1,4 +1,6 @@
-"""A reservoir's diagnosis as a figure."""
+"""A reservoir's diagnosis as a table, a figure and advice."""
+
+from collections.abc import Iterator
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -7,16 +9,101 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from rcx.diagnose import FORGOTTEN, LARGEST, SATURATED, Diagnosis
 from rcx.report import style
+from rcx.report.tables import Grid
 from rcx.report.text import number
 
 
+def summary(found: Diagnosis) -> dict[str, float | None]:
+    """The findings as numbers."""
+    return {
+        "units": found.units,
+        "spectral_radius": found.radius,
+        "memory_capacity": found.capacity,
+        "memory_reach": found.reach,
+        "convergence_steps": found.settling,
+        "washout": found.washout,
+        "saturation": found.saturation,
+        "idle_units": found.idle,
+    }
+
+
+def table(found: Diagnosis) -> Grid:
+    bound = "" if found.whole_memory else "at least "
+    settling = "never" if found.settling is None else f"{found.settling:,}"
+    rows = [
+        ["units", f"{found.units:,}", ""],
+        ["spectral radius", number(found.radius), "W's largest eigenvalue modulus"],
+        [
+            "memory capacity",
+            f"{bound}{found.capacity:.1f}",
+            "past inputs recalled, summed over delays",
+        ],
+        ["memory reach", f"{found.reach:,}", "the longest delay that is half recalled"],
+        ["convergence", settling, "steps until two starting states agree"],
+    ]
+    if found.saturation is not None:
+        rows.append(
+            ["saturation", f"{found.saturation:.1%}", "outputs on the activation's flat ends"]
+        )
+    return Grid(["measure", "value", "meaning"], rows, text_columns=3)
+
+
+def advice(found: Diagnosis) -> list[str]:
+    """What is amiss, each with the keys to change; or one line that says that nothing is."""
+    return list(_faults(found)) or [
+        "Nothing is amiss: the reservoir forgets where it started, and its units respond."
+    ]
+
+
+def _faults(found: Diagnosis) -> Iterator[str]:
+    steps, settling = len(found.distance) - 1, found.settling
+    if not found.distance[-1] < 1e6:
+        yield "The state grows without bound: lower `spectral_radius`, or use `activation: tanh`."
+        return
+    if settling is None and found.distance[-1] < 0.5 * found.distance[steps // 2]:
+        yield (
+            f"The starting state fades, but still matters after {steps:,} steps: "
+            "raise `leak_rate` or lower `spectral_radius`."
+        )
+    elif settling is None:
+        yield (
+            f"Two starting states still differ after {steps:,} steps, so the state depends on "
+            "more than the input: lower `spectral_radius`, or raise `input_scaling` or `leak_rate`."
+        )
+    elif found.washout is not None and found.washout < settling:
+        yield (
+            f"The starting state matters for {settling:,} steps, and the washout is "
+            f"{found.washout:,}: try `washout={settling}`, or raise `leak_rate`."
+        )
+    if found.saturation is not None and found.saturation > 0.25:
+        yield (
+            f"{found.saturation:.0%} of the outputs are saturated, where a unit barely responds: "
+            "lower `input_scaling` or `bias_scaling`, and keep `scale: standard`."
+        )
+    if found.activity.size and np.abs(found.activity).max() < 0.1:
+        yield (
+            "The units stay in their linear range: if the task is nonlinear, raise "
+            "`input_scaling` or `bias_scaling`."
+        )
+    if found.idle > 0.2:
+        yield (
+            f"{found.idle:.0%} of the units never move: check that the input varies, and the sizes "
+            "of `input_scaling` and `bias_scaling`."
+        )
+    if found.reach < 3 and found.units >= 20 and settling is not None:
+        yield (
+            "Next to nothing of earlier inputs can be recalled: if the task needs its past, lower "
+            "`input_scaling` and bring `spectral_radius` near 1."
+        )
+
+
 @style.styled()
-def figure(found: Diagnosis, washout: int | None) -> Figure:
+def figure(found: Diagnosis) -> Figure:
     """Eigenvalues, memory, convergence and saturation, a panel each."""
     sheet, grid = style.canvas([2.2, 2.2], 2, top=0.35, gaps=(0.85, 0.9))
     _eigenvalues(grid[0, 0], found)
     _memory(grid[0, 1], found)
-    _convergence(grid[1, 0], found, washout)
+    _convergence(grid[1, 0], found)
     _saturation(grid[1, 1], found)
     return sheet
 
@@ -49,8 +136,8 @@ def _memory(axes: Axes, found: Diagnosis) -> None:
     axes.xaxis.set_major_locator(MaxNLocator(6, integer=True))
 
 
-def _convergence(axes: Axes, found: Diagnosis, washout: int | None) -> None:
-    settling = found.settling
+def _convergence(axes: Axes, found: Diagnosis) -> None:
+    settling, washout = found.settling, found.washout
     stop = None if settling is None else max(3 * settling, int(1.2 * (washout or 0)), 10)
     distance = np.clip(found.distance[:stop], 1e-17, 1e8)
     axes.plot(distance)

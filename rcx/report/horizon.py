@@ -21,7 +21,7 @@ def backtest(record: Record, rows: SeriesPredictions) -> Figure:
     banded = np.isfinite(rows.low).any()
     figure, grid = style.canvas([2.1], 1 + int(banded), top=0.7, bottom=0.8)
     origins = np.count_nonzero(ahead == ahead.max())
-    style.heading(figure, f"Closed loop from {origins:,} origins: {verdict(record.config, scores)}")
+    style.heading(figure, f"Closed loop from {origins:,} origins: {verdict(record, 'closed_loop')}")
     dots = {"marker": "o", "markersize": 3} if len(steps) <= 40 else {}
 
     error, drawn = grid[0, 0], []
@@ -47,7 +47,8 @@ def backtest(record: Record, rows: SeriesPredictions) -> Figure:
 
     if banded:
         inside = (rows.low <= rows.truth) & (rows.truth <= rows.high)
-        shares = np.where(np.isfinite(rows.truth + rows.low), inside, np.nan)
+        judged = np.isfinite(rows.low) | np.isnan(rows.prediction)  # a diverged run covers nothing
+        shares = np.where(np.isfinite(rows.truth) & judged, inside, np.nan)
         covered = traces.means(shares.ravel(), ahead.repeat(shares.shape[1]))[steps]
         coverage = grid[0, 1]
         coverage.plot(steps, covered, color=style.RED, **dots)
@@ -80,8 +81,8 @@ def forecast(record: Record, outlook: Outlook) -> Figure:
     title = "Forecast past the data's end"
     if count < len(names) * len(channels):
         title += f": the first {count} of {len(names) * len(channels):,}"
-    elif scores := record.metrics["phases"].get("closed_loop"):
-        title = f"Forecast. Backtest {verdict(record.config, scores)}"
+    elif "closed_loop" in record.metrics["phases"]:
+        title = f"Forecast. In the closed-loop backtest: {verdict(record, 'closed_loop')}"
     style.heading(figure, title)
     for panel, axes in enumerate(grid.flat):
         if panel >= count:
@@ -106,6 +107,7 @@ def _outlook(axes: Axes, record: Record, future: SeriesPredictions, channel: int
         axes,
         np.concatenate([*known, future.prediction[:, channel]]),
         np.r_[future.low[:, channel], future.high[:, channel]],
+        give=2.0,
     )
     for rows in past:
         lines.truth(axes, time, rows, channel, label="data")

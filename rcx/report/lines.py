@@ -11,16 +11,21 @@ from rcx.report import style, traces
 from rcx.report.traces import Timeline, broken, restarts, stretched
 
 
-def frame(axes: Axes, truth: np.ndarray, others: np.ndarray | None = None) -> None:
-    """Set the y limits by the truth. Other values may widen them, but never flatten it."""
+def frame(
+    axes: Axes, truth: np.ndarray, others: np.ndarray | None = None, give: float = 0.3
+) -> None:
+    """Set the y limits by the truth. Other values may widen them by `give` of its range."""
     known = truth[np.isfinite(truth)]
     low, high = (known.min(), known.max()) if len(known) else (0.0, 1.0)
     span = high - low or abs(high) or 1.0
     if others is not None and len(near := others[np.isfinite(others)]):
-        low, high = np.clip(near.min(), low - span, low), np.clip(near.max(), high, high + span)
+        low, high = (
+            np.clip(near.min(), low - give * span, low),
+            np.clip(near.max(), high, high + give * span),
+        )
     margin = 0.06 * (high - low or span)
     axes.set_ylim(low - margin, high + margin)
-    axes.locator_params(axis="y", nbins=4)
+    axes.locator_params(axis="y", nbins=5)
 
 
 def line(axes: Axes, x: np.ndarray, values: np.ndarray, breaks: np.ndarray, **look: Any) -> None:
@@ -90,7 +95,7 @@ def error(
     squares = traces.squared_errors(rows.truth, rows.prediction, scale)
     errors = np.sqrt(traces.means(squares, stretch))
     middles = traces.means(np.arange(count), stretch).astype(int)
-    axes.plot(time(traces.take(rows, middles)), errors, **look)
+    axes.plot(time(traces.take(rows, middles)), errors, marker="." if count < 3 else "", **look)
     return errors
 
 
@@ -108,9 +113,10 @@ def error_scale(axes: Axes, errors: np.ndarray) -> None:
     """A logarithmic y axis that neither a diverged loop nor a lucky zero can stretch."""
     sizes = errors[errors > 0]
     low, high = (np.quantile(sizes, 0.01), sizes.max()) if len(sizes) else (0.1, 1.0)
-    low = min(low, 1.0)
+    low, high = min(low, 1.0), min(high, 100.0)
+    margin = max(1.3, (high / low) ** 0.06)
     axes.set_yscale("log")
-    axes.set_ylim(low / 1.5, min(high, 100.0) * 1.5)
+    axes.set_ylim(low / margin, high * margin)
     style.log_ticks(axes.yaxis, 5)
 
 

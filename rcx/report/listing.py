@@ -17,8 +17,8 @@ from rcx.report.text import (
     setting,
     shorten,
 )
+from rcx.sweep.ranking import LARGER_IS_BETTER
 
-_LARGER_IS_BETTER = ("accuracy", "macro_f1", "r2", "valid_time", "coverage")
 _RUNS_ACROSS = 5
 
 
@@ -65,7 +65,7 @@ def ordered(entries: Sequence[Entry], key: str, reverse: bool = False) -> list[E
         metric = main_metric(entries[place].scores) if key == "score" else key.rpartition(".")[2]
         if not isinstance(value, int | float):
             return metric, float("inf"), str(value)
-        return metric, -value if metric in _LARGER_IS_BETTER else value, ""
+        return metric, -value if metric in LARGER_IS_BETTER else value, ""
 
     present = [place for place, each in enumerate(values) if each.get(key) is not None]
     absent = [entry for entry, each in zip(entries, values, strict=True) if each.get(key) is None]

@@ -15,6 +15,7 @@ from rcx.report.traces import Timeline
 MOST_CHANNELS = 8
 MOST_IDS = 3
 _MOST_STEPS = 20_000
+_LONG_RUN = 300
 
 
 @dataclass(frozen=True)
@@ -43,7 +44,7 @@ class View:
         scale = traces.spread(longest.truth)
         stop = start + traces.legible_steps(longest.truth)
         if "closed_loop" in tests:
-            stop = max(stop, _past_the_failure(tests["closed_loop"], scale))
+            stop = _stop_for_free_run(tests["closed_loop"], scale, stop)
         end = int(longest.step[-1]) + 1
         stop = end if end - start < 1.3 * (stop - start) else stop
         return cls(record, title, train, tests, Timeline.of(record, longest), scale, start, stop)
@@ -67,8 +68,8 @@ class View:
         return traces.between(rows, self.start, self.stop)
 
     def context(self) -> SeriesPredictions | None:
-        """The end of the training span: as much as fits beside the test."""
-        if self.train is None:
+        """The end of the training span: as much as fits. A regression kept no inputs for it."""
+        if self.train is None or "drive" in self.record.exhibits:
             return None
         steps = self.stop - self.start
         steps = max(steps // 3, 200 - steps) if self.whole else steps // 6
@@ -85,17 +86,21 @@ class View:
 
     def describe(self, phase: str) -> str:
         """The phase, and how it fares beside the baseline."""
-        scores = self.record.metrics["phases"].get(phase, {})
         readout = {"train": "fit", "online": "learning"}.get(phase, "frozen")
-        return f"{phase_name(phase).capitalize()}, {readout}: {verdict(self.record.config, scores)}"
+        if phase == "online" and self.record.config["task"].get("online_input") == "predicted":
+            readout += " in a closed loop"
+        rows = self.tests[phase]
+        lost = rows.step[np.isnan(rows.prediction).any(axis=1)]
+        outcome = f"diverged at step {lost[0]:,}" if len(lost) else verdict(self.record, phase)
+        return f"{phase_name(phase).capitalize()}, {readout}: {outcome}"
 
 
-def _past_the_failure(rows: SeriesPredictions, scale: np.ndarray) -> int:
-    """The step up to which a free run must be shown for the reader to see where it fails."""
+def _stop_for_free_run(rows: SeriesPredictions, scale: np.ndarray, legible: int) -> int:
+    """Where to stop so that the first free run is seen to fail; a long one is shown alone."""
     first = traces.take(rows, slice(np.r_[traces.restarts(rows), _MOST_STEPS].min()))
     wrong = traces.squared_errors(first.truth, first.prediction, scale) > 0.3**2
-    wrong |= np.isnan(first.prediction).any(axis=1)
-    return int(first.step[0] + 1.3 * wrong.argmax())
+    stop = max(legible, int(first.step[0] + 1.3 * wrong.argmax()))
+    return min(stop, int(first.step[-1]) + 1) if len(first.step) >= _LONG_RUN else stop
 
 
 def views(record: Record) -> list[View]:
@@ -143,7 +148,7 @@ def predictions(view: View) -> Figure:
     for axes in grid[-1]:
         axes.set_ylim(limits.min(), limits.max())
         style.log_ticks(axes.yaxis, 5)
-    style.legend(figure, 8)
+    style.legend(figure)
     return figure
 
 
@@ -168,7 +173,7 @@ def _panel(axes: Axes, view: View, phase: str, channel: int) -> None:
         naive, breaks = rows.baseline[:, channel], traces.restarts(rows)
         lines.line(axes, x, naive, breaks, label=label, zorder=1.5, **style.BASELINE)
     lost = np.isnan(rows.prediction[:, channel])
-    if lost.any() and view.record.metrics["status"] == "diverged":
+    if lost.any():
         where = {"where": lost, "transform": axes.get_xaxis_transform()}
         axes.fill_between(x, 0, 1, color="#e4e4e4", zorder=0, label="diverged", **where)
 

@@ -14,6 +14,7 @@ from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 from typing import Any
+from unicodedata import east_asian_width
 
 import matplotlib as mpl
 import numpy as np
@@ -25,6 +26,7 @@ from matplotlib.cm import ScalarMappable
 from matplotlib.colorbar import Colorbar
 from matplotlib.figure import Figure
 from matplotlib.font_manager import fontManager
+from matplotlib.text import Text
 from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
 
 from rcx.store.files import replacing
@@ -108,7 +110,6 @@ def _settings() -> dict[str, Any]:
         "figure.constrained_layout.use": False,
         "savefig.dpi": 150,
         "savefig.bbox": "standard",
-        "pdf.fonttype": 42,  # journals refuse the default, Type 3
         "svg.fonttype": "none",  # text can be searched and edited
         "svg.hashsalt": "rcx",
     }
@@ -169,7 +170,7 @@ def heading(figure: Figure, text: str) -> None:
     figure.text(0.15 / width, 1 - 0.12 / height, text, va="top", size=10, weight="bold")
 
 
-def legend(figure: Figure, columns: int = 6) -> None:
+def legend(figure: Figure, columns: int = 9) -> None:
     """One key for all labelled artists, at the foot. A row takes 0.25 inches of that margin."""
     handles = {
         label: handle
@@ -181,6 +182,8 @@ def legend(figure: Figure, columns: int = 6) -> None:
         handles,
         key=lambda label: -handles[label].get_zorder() if isinstance(handles[label], Artist) else 0,
     )
+    widths = sorted((0.43 + 0.06 * len(label) for label in labels), reverse=True)  # inches
+    columns = min(columns, max(1, int(np.searchsorted(np.cumsum(widths), figure.get_figwidth()))))
     figure.legend([handles[label] for label in labels], labels, loc="lower center", ncols=columns)
 
 
@@ -190,7 +193,7 @@ def colorbar(axes: Axes, image: ScalarMappable, label: str = "") -> Colorbar:
     inch = figure.dpi / figure.bbox.width
     bar = figure.add_axes((box.x1 + 0.1 * inch, box.y0, 0.11 * inch, box.height))
     key = figure.colorbar(image, cax=bar, label=label)
-    key.outline.set_visible(False)  # type: ignore[operator]
+    key.outline.set_visible(False)
     return key
 
 
@@ -202,22 +205,33 @@ def log_ticks(axis: Axis, count: int = 6) -> None:
     else:
         steps = (1, 2, 5) if high < 60 * low else (1,)
         axis.set_major_locator(LogLocator(subs=steps, numticks=count + 1))
-    axis.set_major_formatter(FuncFormatter(lambda value, _: _power_of_ten(value)))
+    plain = low > 1e-4 and high < 1e6
+    axis.set_major_formatter(
+        FuncFormatter(lambda value, _: f"{value:g}" if plain else _power_of_ten(value))
+    )
     axis.set_minor_locator(NullLocator())
 
 
 def _power_of_ten(value: float) -> str:
-    if value <= 0 or 1e-3 <= value < 1e5:
+    if value <= 0 or value == 1:
         return f"{value:g}"
     exponent = math.floor(math.log10(value) + 1e-9)
     factor = f"{value / 10**exponent:.4g}·".removeprefix("1·")
     return f"{factor}10{str(exponent).translate(_SUPERSCRIPTS)}"
 
 
+def wide(letter: str) -> bool:
+    """Whether a letter is Chinese, Japanese or Korean, and so as wide as two others."""
+    return east_asian_width(letter) in "WF"
+
+
 @styled()
 def render(figure: Figure, format: str) -> bytes:
     """A figure as the bytes of a png, svg or pdf file."""
     options: dict[str, Any] = {"pil_kwargs": {"compress_level": 3}} if format == "png" else {}
+    if format == "pdf" and not any(map(wide, "".join(t.get_text() for t in figure.findobj(Text)))):
+        # Journals prefer this to Type 3, but Matplotlib mislabels CJK fonts embedded so.
+        mpl.rcParams["pdf.fonttype"] = 42
     buffer = io.BytesIO()
     figure.savefig(buffer, format=format, **options)
     return buffer.getvalue()

@@ -4,6 +4,8 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
+from rcx.record import Record
+
 ABSENT = "-"
 SHARES = ("accuracy", "coverage")  # metrics shown as percentages
 _METRIC_NAMES = {
@@ -71,13 +73,17 @@ def baselines(config: Mapping[str, Any]) -> dict[str, str]:
     return {"baseline": naive, "seasonal_baseline": "last season"}
 
 
-def verdict(config: Mapping[str, Any], scores: Mapping[str, Any]) -> str:
+def verdict(record: Record, phase: str) -> str:
     """A phase's main metric beside the baseline's: `NRMSE 0.017 (last value 1.2)`."""
-    metric = main_metric(scores)
+    scores = record.metrics["phases"].get(phase, {})
+    # Any free run of a chaotic system goes wrong in the end; what counts is when.
+    chaotic = "lyapunov_per_step" in record.exhibits and scores.get("valid_time") is not None
+    metric = "valid_time" if chaotic else main_metric(scores)
     text = f"{metric_name(metric)} {number(scores.get(metric), metric)}"
+    text += " Lyapunov times" if chaotic else ""
     naive = [
         f"{name} {number(scores[key].get(metric), metric)}"
-        for key, name in baselines(config).items()
+        for key, name in baselines(record.config).items()
         if scores.get(key)
     ]
     return f"{text} ({', '.join(naive)})" if naive else text

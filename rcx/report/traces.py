@@ -71,9 +71,14 @@ def spread(truth: np.ndarray) -> np.ndarray:
 
 
 def squared_errors(truth: np.ndarray, prediction: np.ndarray, scale: np.ndarray) -> np.ndarray:
-    """Each row's mean of ((prediction - truth) / scale)^2, over the channels that have both."""
-    squares = np.square(np.clip((prediction - truth) / scale, -1e100, 1e100))
-    known = np.isfinite(squares)
+    """Each row's mean of ((prediction - truth) / scale)^2, over the channels that have a truth.
+
+    A diverged prediction counts as a huge error: leaving it out would flatter the others.
+    """
+    errors = np.nan_to_num(
+        np.clip(prediction - truth, -1e100 * scale, 1e100 * scale) / scale, nan=1e100
+    )
+    squares, known = np.square(errors), np.isfinite(truth)
     return _ratio(squares.sum(axis=1, where=known), known.sum(axis=1))
 
 

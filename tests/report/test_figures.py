@@ -54,7 +54,7 @@ def test_a_diverged_loop_leaves_the_truth_readable():
     figure = figures(record)["predictions"]
     assert np.ptp(figure.axes[0].get_ylim()) < 7  # the truth spans 2
     assert figure.axes[-1].get_ylim()[1] < 1000
-    assert "diverged" in texts(figure)
+    assert {"diverged", "Closed loop, frozen: diverged at step 450"} < set(texts(figure))
 
 
 def test_a_backtest_is_drawn_origin_by_origin_and_its_forecast_is_dated():
@@ -70,6 +70,15 @@ def test_a_backtest_is_drawn_origin_by_origin_and_its_forecast_is_dated():
     assert list(coverage.lines[0].get_ydata()[[0, 4, 6, 11]]) == [1, 1, 0, 0]
     dates = drawn(made["forecast"].axes[0], "forecast").get_xdata()
     assert list(dates.astype("datetime64[D]").astype(str)) == list(record.outlook.rows.time)
+
+
+def test_a_diverged_origin_is_not_left_out_of_the_backtest():
+    record = forecast_record(test=60, horizon=12)
+    rows = record.predictions["closed_loop"]
+    rows.prediction[2:12] = rows.low[2:12] = rows.high[2:12] = np.nan
+    error, coverage = figures(record)["backtest"].axes
+    assert drawn(error, "closed loop").get_ydata()[2] > error.get_ylim()[1]
+    assert coverage.lines[0].get_ydata()[2] == 0.8
 
 
 def test_names_of_series_stay_text():
