@@ -1,0 +1,44 @@
+"""A user's table of values over time."""
+
+from pathlib import Path
+from typing import ClassVar, Self
+
+from pydantic import Field, model_validator
+
+from rcx.data.base import Series, Source
+from rcx.readers.keys import Names, TableKeys
+
+
+class Table(Source, TableKeys):
+    """A CSV, TSV, plain text, Parquet, Excel or .npy file with one row per time step."""
+
+    kind: ClassVar[str] = "table"
+    tasks: ClassVar[tuple[str, ...]] = ("forecast", "regress")
+    from_user: ClassVar[bool] = True
+
+    path: Path | tuple[Path, ...] = Field(description="The file, or one for each recording.")
+    test_path: Path | tuple[Path, ...] | None = Field(None, description="Files to test on.")
+    test_inputs: Names = Field((), description="Columns that stand in for the inputs in the test.")
+    test_targets: Names = Field((), description="Columns that stand in for the targets.")
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if not self.path:
+            raise ValueError("path names no file")
+        if self.test_inputs and not self.test_targets:
+            raise ValueError("test_inputs needs test_targets")
+        if self.test_path and self.test_targets:
+            raise ValueError("test data comes from test_path or from test_targets, not both")
+        return self
+
+    def idle_keys(self) -> dict[str, str]:
+        keys = ("date_format", "day_first", "timezone", "duplicates")
+        return dict.fromkeys(keys, "data.time is false") if self.time is False else {}
+
+    def load(self) -> Series:
+        from rcx.readers.series import read_series
+
+        paths, tests = (
+            [p] if isinstance(p, Path) else p or () for p in (self.path, self.test_path)
+        )
+        return read_series(paths, self, tests, self.test_targets, self.test_inputs)

@@ -1,0 +1,1 @@
+"""Readers of users' files. All but `keys` and `clock` import slow libraries: import them late."""

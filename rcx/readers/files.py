@@ -1,0 +1,147 @@
+"""Opens a table, whatever its format."""
+
+import logging
+import warnings
+import zipfile
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from rcx import limits
+from rcx.component import suggest
+from rcx.errors import DataError, RcxError
+from rcx.readers.arrays import read_npy
+from rcx.readers.cells import is_number
+from rcx.readers.frame import HEAD_ROWS, read_head, to_grid
+from rcx.readers.grid import Grid, listing
+from rcx.readers.keys import FileKeys
+from rcx.readers.text import read_text
+
+log = logging.getLogger("rcx")
+_OTHER_FORMATS = {
+    ".ts": "holds sequences: use data.kind=sequences",
+    ".npz": "holds several arrays: use data.kind=sequences, or save one as .npy",
+    **dict.fromkeys((".xls", ".ods", ".numbers"), "is not read: save it as .xlsx or CSV"),
+    **dict.fromkeys((".gz", ".zip", ".bz2", ".xz"), "is compressed: unpack it first"),
+    **dict.fromkeys((".json", ".jsonl", ".mat", ".pkl", ".h5"), "is not read: save it as CSV"),
+}
+
+
+def check_file(path: Path) -> None:
+    """Refuse a file that is absent, closed to us, or too large to hold."""
+    try:
+        path.open("rb").close()
+    except OSError as error:
+        raise DataError(f"{path} cannot be opened ({error.strerror}): check the path") from error
+    limits.require_memory(6.0 * path.stat().st_size, f"Reading {path}", "use part of it")
+
+
+def read_grid(path: Path, keys: FileKeys) -> Grid:
+    check_file(path)
+    suffix = path.suffix.lower()
+    if suffix in _OTHER_FORMATS:
+        raise DataError(f"{path} {_OTHER_FORMATS[suffix]}")
+    if suffix == ".npy":
+        return _read_array(path, keys)
+    if suffix not in (".parquet", ".pq", ".xlsx", ".xlsm"):
+        return read_text(path, keys)
+    try:
+        return (_read_workbook if suffix.startswith(".xls") else _read_parquet)(path, keys)
+    except RcxError:
+        raise
+    except Exception as error:  # these libraries raise many kinds for a damaged file
+        raise DataError(f"{path} is not a whole {suffix} file ({error}): save it again") from error
+
+
+def _typed_grid(path: Path, names: Sequence[str], columns: list[pa.Array], keys: FileKeys) -> Grid:
+    if not columns or not len(columns[0]):
+        raise DataError(f"{path} has no rows of data")
+    if keys.names and len(keys.names) != len(columns):
+        raise DataError(f"{path} has {len(columns)} columns, and data.names {len(keys.names)}")
+    given = keys.names or names
+    return Grid(
+        str(path),
+        given or [f"column{i + 1}" for i in range(len(columns))],
+        columns,
+        np.arange(1, len(columns[0]) + 1),
+        keys,
+        named=bool(given),
+        usual_decimal="point",
+    )
+
+
+def _read_array(path: Path, keys: FileKeys) -> Grid:
+    array = read_npy(path)
+    if array.dtype.kind not in "biuf" or array.ndim not in (1, 2):
+        raise DataError(
+            f"{path} holds {array.dtype} of shape {array.shape}: "
+            "a table is real numbers, of shape (rows,) or (rows, columns)"
+        )
+    array = array[:, None] if array.ndim == 1 else array
+    if array.shape[1] > max(len(array), 1000):
+        raise DataError(f"{path} has shape {array.shape}: save it with time along the first axis")
+    return _typed_grid(path, (), [pa.array(column.astype(float)) for column in array.T], keys)
+
+
+def _read_parquet(path: Path, keys: FileKeys) -> Grid:
+    import pyarrow.parquet
+
+    file = pyarrow.parquet.ParquetFile(path)
+    size = 16.0 * file.metadata.num_rows * file.metadata.num_columns
+    limits.require_memory(size, f"Reading {path}", "use part of it")
+    table = file.read()
+    names, columns = [], []
+    for name, chunks in zip(table.column_names, table.columns, strict=True):
+        column = chunks.combine_chunks()
+        if pa.types.is_nested(column.type):
+            log.info(f"{path}: left out the column {name!r}, whose cells are not single values")
+            continue
+        if isinstance(column, pa.ExtensionArray):  # such as pandas' periods
+            column = pa.array(table.select([name]).to_pandas().reset_index()[name].astype(str))
+        if not (pa.types.is_floating(column.type) or pa.types.is_integer(column.type)):
+            column = pc.utf8_trim_whitespace(column.cast(pa.string()).fill_null(""))
+        names.append("index" if name == "__index_level_0__" else name.strip())
+        columns.append(column)
+    return _typed_grid(path, names, columns, keys)
+
+
+def _read_workbook(path: Path, keys: FileKeys) -> Grid:
+    import openpyxl
+
+    with zipfile.ZipFile(path) as archive:
+        size = sum(member.file_size for member in archive.infolist())
+    limits.require_memory(4.0 * size, f"Reading {path}", "save the sheet as CSV")
+    with warnings.catch_warnings(action="ignore"), path.open("rb") as file:
+        book = openpyxl.load_workbook(file, read_only=True, data_only=True)
+        titles = [sheet.title for sheet in book.worksheets]
+        if keys.sheet and keys.sheet not in titles:
+            raise DataError(
+                f"{path} has no sheet {keys.sheet!r}.{suggest(keys.sheet, titles)} "
+                f"Its sheets are {listing(titles)}"
+            )
+        sheets = {}
+        for title in [keys.sheet] if keys.sheet else titles:
+            book[title].reset_dimensions()  # some programs write wrong ones
+            sheets[title] = [
+                ["" if cell is None else str(cell).strip() for cell in row]
+                for row in book[title].iter_rows(values_only=True)
+            ]
+    tables = [
+        title
+        for title, rows in sheets.items()
+        if sum(any(map(is_number, row)) for row in rows[:HEAD_ROWS]) > 2
+    ]
+    if len(tables) > 1:
+        raise DataError(f"{path} has tables on {listing(tables)}: choose one with data.sheet")
+    rows = sheets[(tables or list(sheets))[0]]
+    width = max(map(len, rows), default=0)
+    limits.require_memory(24.0 * width * len(rows), f"Reading {path}", "clear its stray cells")
+    rows = [row + [""] * (width - len(row)) for row in rows]
+    head = read_head(str(path), rows[:HEAD_ROWS], range(1, HEAD_ROWS + 1), keys)
+    body = rows[head.first :]
+    columns = [pa.array([row[i] for row in body], pa.string()) for i in range(width)]
+    lines = head.first + 1 + np.arange(len(body))
+    return to_grid(str(path), head, columns, lines, np.full(len(body), width), keys)

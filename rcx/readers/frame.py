@@ -1,0 +1,223 @@
+"""Finds the table among a file's rows: below a title and the names, above a footer."""
+
+import logging
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from rcx.errors import DataError
+from rcx.readers.cells import is_date, is_empty, is_number, is_value, plain
+from rcx.readers.grid import Grid, counted
+from rcx.readers.keys import FileKeys
+
+log = logging.getLogger("rcx")
+HEAD_ROWS = 300  # the table starts within these, comment lines aside
+FOOTER_ROWS = 30
+_SUMMARY = re.compile(
+    r"(grand )?(totals?|sum|summe|gesamt|average|mean|合計)\b|.*:$", re.IGNORECASE
+)
+_UNIT = re.compile(r"[(\[].*[)\]]")
+
+Row = Sequence[str]
+
+
+@dataclass(frozen=True)
+class Head:
+    """What the first rows tell."""
+
+    names: Row | None
+    names_line: int
+    first: int  # the index of the first row of data
+    width: int  # the fields that most rows have
+    valued: Sequence[int]  # the columns of numbers and dates
+
+
+def is_comment(row: Row) -> bool:
+    return bool(row) and row[0].startswith("#") and not is_empty(row[0])
+
+
+def read_head(source: str, rows: Sequence[Row], lines: Sequence[int], keys: FileKeys) -> Head:
+    """Tell the names and the data from what stands above them."""
+    filled = [i for i, row in enumerate(rows) if any(row)]
+    body = [rows[i] for i in filled if any(map(is_value, rows[i])) and not is_comment(rows[i])]
+    if not body:
+        raise DataError(
+            f"{source} has no rows of numbers near its start. If it has, name what stands "
+            "between its fields with data.separator, or its encoding with data.encoding"
+        )
+    width = Counter(len(row) for row in reversed(body)).most_common(1)[0][0]
+    body = [row for row in body if len(row) == width]
+    body = body[len(body) // 2 :][:50]
+    valued = [
+        column
+        for column, some in enumerate(zip(*body, strict=True))
+        if any(map(is_value, some))
+        and 2 * sum(is_value(c) or is_empty(c) for c in some) > len(some)
+    ]
+    if keys.header:
+        if keys.header not in lines:
+            raise DataError(f"{source} has no line {keys.header} near its start: see data.header")
+        at = list(lines).index(keys.header)
+        return Head(rows[at], keys.header, at + 1, width, valued)
+
+    def is_data(row: Row) -> bool:
+        own = [row[column] for column in valued if column < len(row)]
+        if is_comment(row) or not own or (len(row) < width and len(own) < len(valued)):
+            return False
+        if row[0].endswith(":") or (width > 1 and list(row) == _counting(width)):
+            return False
+        # A spoilt or empty cell in the first row must not make it pass for the names.
+        lettered = any(letter.isalpha() for letter in own[0])
+        if is_value(own[0]) or (not lettered and any(letter.isdigit() for letter in own[0])):
+            return len(valued) == 1 or sum(map(bool, row)) > 1 or _like(own[0], body[0][valued[0]])
+        if all(map(is_empty, own)):
+            return any(own) and all(is_empty(cell) for cell in row)
+        return (
+            2 * sum(map(is_value, own)) >= len(own) > 1
+            and (is_empty(own[0]) or any("." in cell and is_number(cell) for cell in own))
+            and list(row[1:]) != _counting(width - 1)
+        )
+
+    first = next((i for i in filled if is_data(rows[i])), filled[-1])
+    above = [i for i in filled if i < first]
+    at = None if keys.header == 0 else _names_row(rows, above, width)
+    if skipped := [i for i in above if i != at]:
+        _report(source, "above the table", rows[skipped[0]], lines[skipped[0]], len(skipped))
+    if at is None:
+        return Head(None, 0, first, width, valued)
+    return Head(_uncommented(rows[at], width), lines[at], first, width, valued)
+
+
+def _counting(count: int) -> list[str]:
+    """The names that pandas writes over unnamed columns."""
+    return [str(i) for i in range(count)]
+
+
+def _like(cell: str, other: str) -> bool:
+    return is_date(cell) == is_date(other)
+
+
+def _uncommented(row: Row, width: int) -> Row:
+    if not is_comment(row) or (row[0] == "#" and len(row) == width):
+        return row
+    return row[1:] if row[0] == "#" else [row[0].lstrip("# "), *row[1:]]
+
+
+def _names_row(rows: Sequence[Row], above: Sequence[int], width: int) -> int | None:
+    if plain_rows := [i for i in above if not is_comment(rows[i])]:
+        last = plain_rows[-1]
+        if last - 1 not in plain_rows or len(rows[last - 1]) != len(rows[last]):
+            return last
+        upper, lower = rows[last - 1], rows[last]
+        units = any(_UNIT.fullmatch(cell) for cell in lower) and all(upper[1:])
+        return last - 1 if units or len(set(upper) - {""}) > len(set(lower) - {""}) else last
+    if above and width > 1 and len(_uncommented(rows[above[-1]], width)) == width:
+        return above[-1]
+    return None
+
+
+def _report(source: str, where: str, row: Row, line: int, count: int) -> None:
+    text = " ".join(cell for cell in row if cell)[:50]
+    log.info(f"{source}: left out {counted(count, 'line')} {where}, from line {line}: {text!r}")
+
+
+def _is_footer(row: Row, valued: Sequence[int]) -> bool:
+    start = next(cell for cell in row if cell)
+    if is_value(start) or is_empty(start) or not re.search(r"[^\W\d]{2}|^[-=*#`]{2}", start):
+        return False
+    if not any(is_value(row[column]) for column in valued if column < len(row)):
+        return not re.match(r"[-+]?(\d|inf)|#[A-Z]{3}", start) or " " in start
+    labelled = row.index(start) in valued or not any(map(is_date, row))
+    return labelled and bool(_SUMMARY.match(start))
+
+
+def to_grid(
+    source: str,
+    head: Head,
+    columns: list[pa.Array],
+    lines: np.ndarray,
+    fields: np.ndarray,
+    keys: FileKeys,
+    separator: str | None = None,
+) -> Grid:
+    """Name the columns, and leave out rows that are not data. `fields` counts each row's own."""
+
+    def row(index: int) -> list[str]:
+        return [column[index].as_py() for column in columns]
+
+    used = np.array([pc.not_equal(c, "").to_numpy(zero_copy_only=False) for c in columns])
+    keep = used.any(axis=0)
+    empty = ~keep
+    if 0 in head.valued or fields.min(initial=head.width) < head.width:
+        comments = pc.match_substring_regex(columns[0], "^#($|[^A-Z])")
+        comments = comments.to_numpy(zero_copy_only=False)
+        comments = comments & ((fields != head.width) | (0 in head.valued))
+        if comments.any():
+            at = int(comments.argmax())
+            _report(source, "of comment", row(at), lines[at], int(comments.sum()))
+            keep &= ~comments
+    rows = np.flatnonzero(keep)
+    end = len(rows)
+    while end > max(len(rows) - FOOTER_ROWS, 1) and _is_footer(row(rows[end - 1]), head.valued):
+        end -= 1
+    if end < len(rows):
+        _report(source, "below the table", row(rows[end]), lines[rows[end]], len(rows) - end)
+    rows = rows[:end]
+    if not len(rows):
+        raise DataError(f"{source} has no rows of data below line {head.names_line}")
+    if len(within := np.flatnonzero(empty[: rows[-1]])) and within[-1] > rows[0]:
+        log.info(
+            f"{source}: left out {counted(len(within), 'empty row')}, from line {lines[within[0]]}"
+        )
+    if len(rows) < len(lines):
+        columns = [column.take(rows) for column in columns]
+        lines, fields, used = lines[rows], fields[rows], used[:, rows]
+    names = _names(source, head, keys, used, lines, fields)
+    kept = [i for i, name in enumerate(names) if name or used[i].any()]
+    columns += [pa.array([""] * len(lines))] * (len(names) - len(columns))
+    return Grid(
+        source,
+        [names[i] or f"column{place + 1}" for place, i in enumerate(kept)],
+        [columns[i] for i in kept],
+        lines,
+        keys,
+        named=any(names),
+        separator=separator,
+    )
+
+
+def _names(
+    source: str, head: Head, keys: FileKeys, used: np.ndarray, lines: np.ndarray, fields: np.ndarray
+) -> list[str]:
+    """One name per field, after checking that no row is too long or short for them."""
+    names = list(head.names or [""] * head.width)
+    if keys.names and {plain(name) for name in keys.names} != {plain(n) for n in names if n}:
+        names = list(keys.names)
+    while len(names) > len(used) and not names[-1]:
+        names.pop()
+    needed = max(
+        (i + 1 for i, name in enumerate(names) if name or used[i : i + 1].any()), default=0
+    )
+    beyond = used[len(names) :].any(axis=0)
+    if not (wrong := beyond | (fields < needed)).any():
+        return names
+    at = int(wrong.argmax())
+    own = "data.names has" if keys.names else f"line {head.names_line} has" if head.names else ""
+    problem = (
+        f"{source}, line {lines[at]}, column {min(len(names), fields[at]) + 1}: "
+        f"the row has {counted(fields[at], 'field')}, and "
+        + (f"{own} {counted(len(names), 'name')}" if own else f"others have {head.width}")
+    )
+    if wrong.mean() < 0.5:
+        raise DataError(f"{problem}. Mend the row; a cell that holds the separator needs quotes")
+    example = ",".join(f"name{i + 1}" for i in range(min(fields[at], 12)))
+    other = "; or, if the commas are decimal marks, set data.separator=tab" * (len(names) == 1)
+    raise DataError(
+        f"{problem}, so it is unclear which column is which. "
+        f"Name every field, in order, with data.names={example}{other}"
+    )

@@ -1,0 +1,154 @@
+"""The `missing` policy: rows with gaps become unbroken recordings. Nothing comes from later."""
+
+import logging
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+
+from rcx import limits
+from rcx.data.base import Recording
+from rcx.errors import DataError
+from rcx.readers.grid import counted
+from rcx.readers.layout import Layout
+from rcx.readers.rows import Rows
+
+log = logging.getLogger("rcx")
+MOST_ABSENT = 20  # carried rows for each real one; more suggest a mistyped date
+_REMEDY = (
+    "Set data.missing=carry to repeat the last known value, "
+    "or data.missing=skip to cut the series there"
+)
+
+
+def carry(values: np.ndarray) -> np.ndarray:
+    """Each NaN replaced by the last number above it, if there is one."""
+    source = np.where(np.isnan(values), 0, np.arange(len(values))[:, None])
+    return np.take_along_axis(values, np.maximum.accumulate(source), axis=0)
+
+
+def to_recordings(
+    groups: Sequence[Rows], layout: Layout, need_targets: bool = True
+) -> list[Recording]:
+    """Apply the policy to one file's rows, and report what it did.
+
+    Without `need_targets`, an empty target is no gap: it is only marked as not to be scored.
+    """
+    tally: Counter[str] = Counter()
+    found = [piece for rows in groups for piece in _pieces(rows, layout, need_targets, tally)]
+    source = groups[0].grid.source
+    if not found:
+        names = layout.targets * need_targets + layout.inputs + layout.known_inputs
+        raise DataError(
+            f"{source} has no row with a value in each of {', '.join(map(repr, names))}"
+        )
+    if gaps := [
+        counted(tally[kind], kind) for kind in ("empty cell", "absent time") if tally[kind]
+    ]:
+        done = "take the last known value" if layout.missing == "carry" else "cut the series"
+        log.info(f"{source}: {' and '.join(gaps)} {done}, and are not scored")
+    if tally["early"]:
+        log.info(f"{source}: left out {counted(tally['early'], 'first row')}: nothing to carry yet")
+    if tally["late"]:
+        use = "give the known inputs ahead" if layout.known_inputs else "are left out"
+        log.info(f"{source}: {counted(tally['late'], 'last row')} without a target {use}")
+    return found
+
+
+def _pieces(rows: Rows, layout: Layout, need_targets: bool, tally: Counter[str]) -> list[Recording]:
+    first_input = len(layout.targets)
+    first_known = first_input + len(layout.channels(layout.inputs))
+    places, values, times = rows.places(layout.clock), rows.values, rows.times
+    empty = np.isnan(values)
+    end = len(rows)
+    if need_targets:
+        end = int(np.flatnonzero(~empty[:, :first_input].all(axis=1)).max(initial=-1)) + 1
+        tally["late"] += len(rows) - end
+    else:
+        empty[:, :first_input] = False
+    if not end:
+        return []
+    absent = int(places[end - 1]) + 1 - end
+    if absent or empty[:end].any():
+        if layout.missing == "error":
+            raise _first_gap(rows[:end], layout, places[:end], empty[:end])
+        columns = _columns(layout)
+        cells = int(empty[:end, [columns.index(name) for name in set(columns)]].sum())
+        tally.update({"empty cell": cells, "absent time": absent})
+
+    # Known inputs reach as far as they are unbroken: the future is not carried.
+    ahead = ~empty[end:, first_known:].any(axis=1) & (np.diff(places[end - 1 :]) == 1)
+    future = values[end:, first_known:][np.logical_and.accumulate(ahead)]
+    values, places, empty = values[:end], places[:end], empty[:end]
+    if layout.missing == "carry" and absent:
+        values, times = _with_absent(rows[:end], layout, places)
+        places = np.arange(len(values))
+    unknown = np.isnan(values[:, :first_input])
+    if layout.missing == "carry" and (absent or empty.any()):
+        values = carry(values)
+        empty = np.isnan(values)
+        empty[:, :first_input] &= need_targets
+        tally["early"] += int(empty.any(axis=1).sum())
+    whole = np.flatnonzero(~empty.any(axis=1))
+    pieces = []
+    for run in np.split(whole, np.flatnonzero(np.diff(places[whole]) > 1) + 1):
+        if not len(run):
+            continue
+        span = slice(run[0], run[-1] + 1)
+        known = values[span, first_known:]
+        pieces.append(
+            Recording(
+                targets=np.nan_to_num(values[span, :first_input]),
+                inputs=np.ascontiguousarray(values[span, first_input:first_known]),
+                known=np.vstack([known, future[: len(future) * (span.stop == len(values))]]),
+                filled=unknown[span] if unknown[span].any() else None,
+                times=None if times is None else times[span],
+                id=rows.id,
+                start=int(places[run[0]]),
+            )
+        )
+    return pieces
+
+
+def _columns(layout: Layout) -> list[str]:
+    names = layout.targets + layout.inputs + layout.known_inputs
+    return [column for column, _ in layout.channels(names)]
+
+
+def _with_absent(rows: Rows, layout: Layout, places: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Values and times with an empty row for each absent time."""
+    assert layout.clock and rows.times is not None
+    size = int(places[-1]) + 1
+    if size > max(MOST_ABSENT * len(rows), 1000):
+        at = int(np.diff(places).argmax())
+        raise DataError(
+            f"{_absence(rows, layout, places, at)}, too many to carry a value over. Mend the time, "
+            "cut the series with data.missing=skip, or ignore the times with data.time=false"
+        )
+    limits.require_memory(24.0 * size * rows.values.shape[1], rows.grid.source, "use missing=skip")
+    values = np.full((size, rows.values.shape[1]), np.nan)
+    values[places] = rows.values
+    last = np.repeat(np.arange(len(rows)), np.diff(places, append=size))
+    return values, layout.clock.shift(rows.times[last], np.arange(size) - places[last])
+
+
+def _absence(rows: Rows, layout: Layout, places: np.ndarray, at: int) -> str:
+    assert layout.clock and rows.times is not None
+    before, after = layout.clock.text(rows.times[at : at + 2])
+    return (
+        f"{rows.grid.at(rows.index[at + 1], layout.clock.name)}: the rows come {layout.clock}, "
+        f"which leaves {counted(places[at + 1] - places[at] - 1, 'time')} absent between "
+        f"{before} and {after}"
+    )
+
+
+def _first_gap(rows: Rows, layout: Layout, places: np.ndarray, empty: np.ndarray) -> DataError:
+    if empty.any():
+        row, channel = np.argwhere(empty)[0]
+        return DataError(
+            f"{rows.grid.at(rows.index[row], _columns(layout)[channel])} has no value "
+            f"({counted(int(empty.any(axis=1).sum()), 'such row')}). {_REMEDY}"
+        )
+    return DataError(
+        f"{_absence(rows, layout, places, int(np.argmax(np.diff(places) > 1)))}. {_REMEDY}"
+    )

@@ -1,0 +1,178 @@
+"""A file's cells under their column names, each row with its line number."""
+
+import logging
+import unicodedata
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from rcx.component import suggest
+from rcx.errors import DataError
+from rcx.readers import cells
+from rcx.readers.keys import FileKeys
+
+log = logging.getLogger("rcx")
+SAMPLE = 400
+
+
+@dataclass(frozen=True)
+class Grid:
+    """Columns stay as the file has them until a role asks for numbers, dates or labels."""
+
+    source: str  # the file, for messages
+    names: Sequence[str]
+    columns: Sequence[pa.Array]  # trimmed text, or numbers from a binary file
+    lines: np.ndarray
+    keys: FileKeys
+    named: bool = True  # false if the names are made up
+    separator: str | None = None  # of a text file
+    usual_decimal: str | None = None  # settles numbers like 1.234, if the cells do not
+
+    def __len__(self) -> int:
+        return len(self.lines)
+
+    def take(self, rows: np.ndarray) -> "Grid":
+        return replace(self, columns=[c.take(rows) for c in self.columns], lines=self.lines[rows])
+
+    def has(self, name: str) -> bool:
+        return bool(self._matches(name))
+
+    def _matches(self, name: str) -> list[int]:
+        return [i for i, own in enumerate(self.names) if own == name] or [
+            i for i, own in enumerate(self.names) if cells.plain(own) == cells.plain(name)
+        ]
+
+    def index(self, name: str) -> int:
+        """Where a column stands. Its letter case and spacing may differ."""
+        found = self._matches(name)
+        if not found:
+            raise DataError(
+                f"{self.source} has no column {name!r}.{suggest(name, self.names)} "
+                f"Its columns are {listing(self.names, 30)}"
+            )
+        if len(found) > 1:
+            raise DataError(
+                f"{self.source}: columns {found[0] + 1} and {found[1] + 1} are both named "
+                f"{name!r}. Name every column, in order, with data.names=[a,b,...]"
+            )
+        return found[0]
+
+    def find(self, names: Sequence[str]) -> tuple[str, ...]:
+        """Names that are all columns. `a,b` is two names, unless a column is called so."""
+        found: list[str] = []
+        for name in names:
+            parts = [part.strip() for part in name.split(",")]
+            found += parts if not self.has(name) and any(map(self.has, parts)) else [name]
+        for name in found:
+            self.index(name)
+        return tuple(found)
+
+    def text(self, name: str) -> pa.Array:
+        return self.columns[self.index(name)].cast(pa.string()).fill_null("")
+
+    def sample(self, column: int) -> list[str]:
+        """Some of a column's filled cells, from its start and from all along it."""
+        whole = self.columns[column]
+        if pa.types.is_string(whole.type) and len(whole) and cells.is_empty(whole[0].as_py()):
+            whole = whole.filter(pc.not_equal(whole, whole[0]))
+        some = spread(whole).cast(pa.string()).fill_null("").to_pylist()
+        skipped = self.keys.missing_values
+        return [cell for cell in some if not cells.is_empty(cell) and cell not in skipped]
+
+    def holds(self, name: str) -> str:
+        """What most of a column's cells are: numbers, dates, hours, text or nothing."""
+        some = self.sample(self.index(name))
+        tests = {"numbers": cells.is_number, "dates": cells.is_date, "hours": cells.HOUR.fullmatch}
+        for kind, test in tests.items():
+            if some and 2 * sum(bool(test(cell)) for cell in some) >= len(some):
+                return kind
+        return "text" if some else "nothing"
+
+    def at(self, row: int, name: str) -> str:
+        """A cell's place, for a message."""
+        unit = "line" if self.separator else "row"
+        return f"{self.source}, {unit} {self.lines[row]}, column {name!r}"
+
+    @cached_property
+    def decimal(self) -> str:
+        """The decimal mark, by the evidence of all columns."""
+        if self.keys.decimal:
+            return self.keys.decimal
+        votes = [cells.decimal_votes(self.sample(i)) for i in range(min(len(self.names), 50))]
+        points, commas = sum(vote[0] for vote in votes), sum(vote[1] for vote in votes)
+        if points or commas:
+            return "comma" if commas > points else "point"
+        if self.usual_decimal:
+            return self.usual_decimal
+        # Semicolons are chosen where the comma is the decimal mark.
+        usual, doubtful = ("comma", ".") if self.separator == ";" else ("point", ",")
+        for name, column, (_, _, either) in zip(self.names, self.columns, votes, strict=False):
+            if cell := next((cell for cell in either if doubtful in cell), None):
+                row = pc.index(column.cast(pa.string()), cell).as_py()
+                raise DataError(
+                    f"{self.at(row, name)}: {cell!r} may have a decimal mark or a thousands "
+                    "mark. Set data.decimal=point or data.decimal=comma"
+                )
+        return usual
+
+    def numbers(self, name: str) -> np.ndarray:
+        """A column's values, with NaN where it is empty."""
+        column = self.columns[self.index(name)]
+        values, unreadable = cells.to_numbers(column, self.decimal, self.keys.missing_values)
+        if not unreadable.any():
+            return values
+        row, count = int(unreadable.argmax()), int(unreadable.sum())
+        cell = str(column[row].as_py())
+        if self.keys.unreadable == "missing" and count < len(values):
+            log.info(f"{self.at(row, name)}: {counted(count, 'cell')} like {cell!r} taken as empty")
+            return values
+        if cells.is_number(cell) and ("," in cell or "." in cell):
+            remedy = f"The decimal mark is taken to be a {self.decimal}: see data.decimal"
+        elif np.isnan(values).all():
+            remedy = "The column holds no plain numbers; text can only be an input or an id"
+        else:
+            remedy = "Mend the file, or take such cells as empty with data.unreadable=missing"
+            remedy += " data.missing=carry" * (self.keys.missing == "error")
+        raise DataError(
+            f"{self.at(row, name)}: {cell[:60]!r} is not a finite number "
+            f"({counted(count, 'such cell')}). {remedy}"
+        )
+
+    def labels(self, name: str) -> tuple[np.ndarray, list[str]]:
+        """Each row's index into a column's distinct texts, in order of first use; -1 if empty."""
+        encoded = self.text(name).dictionary_encode()
+        texts = [unicodedata.normalize("NFC", text) for text in encoded.dictionary.to_pylist()]
+        blank = {"", *self.keys.missing_values}
+        index = {
+            text: i for i, text in enumerate(dict.fromkeys(t for t in texts if t not in blank))
+        }
+        codes = np.array([index.get(text, -1) for text in texts], dtype=np.int64)
+        return codes[encoded.indices.to_numpy()], list(index)
+
+    def groups(self, name: str) -> tuple[np.ndarray, list[str]]:
+        """The labels of a column that says which series each row belongs to."""
+        codes, texts = self.labels(name)
+        if np.any(codes < 0):
+            raise DataError(f"{self.at(int(codes.argmin()), name)} is empty: every row needs it")
+        return codes, texts
+
+
+def spread(column: pa.Array) -> pa.Array:
+    """A column's first cells, and others at even distances to its end."""
+    if len(column) <= SAMPLE:
+        return column
+    half = SAMPLE // 2
+    return column.take(np.r_[:half, np.linspace(half, len(column) - 1, half).astype(int)])
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def listing(names: Sequence[str], most: int = 8) -> str:
+    more = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(repr(name) for name in names[:most]) + more

@@ -1,0 +1,75 @@
+"""The config keys that say how to read a file. They also serve to read more of the same."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator, ConfigDict, Field, field_validator
+
+from rcx.component import Settings
+
+Names = Annotated[
+    tuple[str, ...],
+    BeforeValidator(lambda value: value if isinstance(value, list | tuple) else (value,)),
+]
+
+
+class FileKeys(Settings):
+    """How a file is written. Whatever is left out is worked out from the file."""
+
+    model_config = ConfigDict(coerce_numbers_to_str=True)
+
+    missing: Literal["error", "carry", "skip"] = Field(
+        "error",
+        description="At empty cells and absent times: `error`, `carry` the last known value, "
+        "or `skip` them.",
+    )
+    missing_values: Names = Field((), description="More spellings of an empty cell, like -999.")
+    unreadable: Literal["error", "missing"] = Field(
+        "error", description="A cell that should be a number and is not: `error` or `missing`."
+    )
+    header: int | None = Field(
+        None, ge=0, strict=True, description="The line of the column names; 0 if there is none."
+    )
+    names: Names = Field((), description="Names for all the columns, in place of the file's.")
+    separator: Literal[",", ";", "|", "tab", "space"] | None = Field(
+        None, description="What stands between fields."
+    )
+    decimal: Literal["point", "comma"] | None = Field(None, description="The decimal mark.")
+    encoding: str = Field("utf-8-sig", description="A text file's encoding, like cp1252.")
+    sheet: str | None = Field(None, description="The workbook's sheet.")
+    time: Names | Literal[False] = Field(
+        (),
+        description="The time column, or the columns of its parts; `false` takes the rows as "
+        "they come.",
+    )
+    date_format: str | None = Field(
+        None, description="A strptime format, or `number`, `unix`, `unix_ms` or `excel`."
+    )
+    day_first: bool | None = Field(None, description="Whether 01/02/2024 is 1 February.")
+    id: str | None = Field(None, description="The column that tells series apart.")
+
+    @field_validator("time", mode="wrap")
+    @classmethod
+    def _keep_false(cls, value: Any, check: Any) -> Any:
+        return False if value is False else check(value)
+
+    @field_validator("names")
+    @classmethod
+    def _split_names(cls, names: tuple[str, ...]) -> tuple[str, ...]:
+        return tuple(name.strip() for name in names[0].split(",")) if len(names) == 1 else names
+
+
+class TableKeys(FileKeys):
+    """What a table's columns are for."""
+
+    targets: Names = Field((), description="The columns to predict: by default all of numbers.")
+    inputs: Names = Field((), description="Columns that help; a forecast sees only their past.")
+    known_inputs: Names = Field(
+        (), description="Columns known ahead, from last rows whose targets are empty."
+    )
+    categories: Names = Field((), description="Inputs whose numbers are codes, not amounts.")
+    timezone: str | None = Field(
+        None, description="The zone of local times that follow daylight saving: Europe/Berlin."
+    )
+    duplicates: Literal["error", "first", "last", "mean"] = Field(
+        "error", description="What to make of rows that share a time."
+    )

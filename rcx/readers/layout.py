@@ -1,0 +1,135 @@
+"""What each of a table's columns is for: settled on the training files, kept with the model."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from rcx.errors import DataError
+from rcx.readers.clock import Clock
+from rcx.readers.dates import find_time
+from rcx.readers.grid import Grid, counted, listing
+from rcx.readers.keys import TableKeys
+
+log = logging.getLogger("rcx")
+MOST_CATEGORIES = 200
+
+
+class Layout(TableKeys):
+    """A table's keys with nothing left to work out."""
+
+    columns: tuple[str, ...]  # all of the training file's, in order
+    levels: dict[str, tuple[str, ...]]  # each text input's categories
+    usual_separator: str | None = None
+    usual_decimal: str | None = None
+    usual_date_format: str | None = None
+    local: bool | None = None  # see `Times`
+    clock: Clock | None = None
+
+    @property
+    def time_columns(self) -> tuple[str, ...]:
+        return self.time or ()
+
+    def channels(self, columns: Sequence[str]) -> list[tuple[str, str]]:
+        """Each channel's column and name. A text column has one channel per category."""
+        return [
+            (column, name)
+            for column in columns
+            for name in ([f"{column}={c}" for c in self.levels.get(column, ())] or [column])
+        ]
+
+    def encode(self, grid: Grid, columns: Sequence[str]) -> np.ndarray:
+        """(rows, channels), with NaN at empty cells. An unknown category is all zeros."""
+        blocks = [np.empty((len(grid), 0))]
+        for name in columns:
+            if name not in self.levels:
+                blocks.append(grid.numbers(name)[:, None])
+                continue
+            codes, texts = grid.labels(name)
+            hot = [[text.casefold() == level for level in self.levels[name]] for text in texts]
+            if new := [text for text, row in zip(texts, hot, strict=True) if not any(row)]:
+                log.info(f"{grid.source}: in {name!r}, the model has never seen {listing(new)}")
+            blocks.append(np.array([*hot, [np.nan] * len(self.levels[name])])[codes])
+        return np.hstack(blocks)
+
+    def align(self, grid: Grid) -> Grid:
+        """A further file, whose columns are the training file's if it does not name them."""
+        grid = replace(grid, usual_decimal=grid.usual_decimal or self.usual_decimal)
+        return (
+            grid if grid.named else replace(grid, names=self.names_of(len(grid.names), grid.source))
+        )
+
+    def names_of(self, count: int, source: str) -> Sequence[str]:
+        """The names of so many unnamed columns: all the training file's, or all but its targets."""
+        others = [name for name in self.columns if name not in self.targets]
+        if count not in (len(self.columns), len(others)):
+            raise DataError(
+                f"{source} has {counted(count, 'field')} and no names, and the training file had "
+                f"{listing(self.columns, 30)}. Add a header, or set data.names"
+            )
+        return self.columns if count == len(self.columns) else others
+
+
+def settle(grids: Sequence[Grid], keys: TableKeys, reserved: Sequence[str] = ()) -> Layout:
+    """Give the columns their roles. `reserved` ones are not to be taken for anything."""
+    grid = grids[0]
+    roles = {key: grid.find(getattr(keys, key)) for key in ("targets", "inputs", "known_inputs")}
+    roles["id"] = (keys.id,) if keys.id else ()
+    taken = [*reserved, *(name for names in roles.values() for name in names)]
+    roles["time"] = () if keys.time is False else grid.find(keys.time) or find_time(grid, taken)
+    if not roles["targets"]:
+        roles["targets"] = free_numbers(grid, [*taken, *roles["time"]])
+    if not roles["targets"]:
+        raise DataError(
+            f"{grid.source} has no column of plain numbers to predict among "
+            f"{listing(grid.names)}: name one with data.targets"
+        )
+    names, role_of = list(grid.names), {}
+    for role, columns in roles.items():
+        for name in columns:
+            index = grid.index(name)
+            # A part of the time, such as the hour, may be an input as well.
+            if index in role_of and (role != "time" or role_of[index] in ("targets", "id")):
+                raise DataError(
+                    f"{name!r} is in data.{role_of[index]} and again in data.{role}: "
+                    "give each column one role. A forecast always sees its targets' past"
+                )
+            role_of[index], names[index] = role, name
+    coded = {grid.index(name) for name in grid.find(keys.categories)}
+    inputs = roles["inputs"] + roles["known_inputs"]
+    if unused := coded - {grid.index(name) for name in inputs}:
+        raise DataError(f"data.categories: {names[unused.pop()]!r} is not among the inputs")
+    levels = {
+        name: _levels(grids, name)
+        for name in inputs
+        if grid.index(name) in coded or grid.holds(name) not in ("numbers", "nothing")
+    }
+    given = {key: getattr(keys, key) for key in TableKeys.model_fields}
+    return Layout(
+        **given | roles | {"id": keys.id, "time": roles["time"] or False},
+        columns=tuple(names),
+        levels=levels,
+        usual_separator=grid.separator,
+        usual_decimal=grid.decimal,
+    )
+
+
+def free_numbers(grid: Grid, taken: Sequence[str]) -> tuple[str, ...]:
+    """The columns of numbers that have no role yet."""
+    used = {grid.index(name) for name in taken}
+    free = [name for index, name in enumerate(grid.names) if index not in used]
+    return tuple(name for name in free if grid.holds(name) == "numbers")
+
+
+def _levels(grids: Sequence[Grid], name: str) -> tuple[str, ...]:
+    """Sorted, so that a category that comes late does not reorder those that were learnt."""
+    levels = sorted({text.casefold() for grid in grids for text in grid.labels(name)[1]})
+    if len(levels) > MOST_CATEGORIES:
+        raise DataError(
+            f"{grids[0].source}: the input {name!r} has {len(levels):,} different texts, like "
+            f"{listing(levels, 3)}; categories may be {MOST_CATEGORIES} at most. "
+            "Leave it out, or write its cells as plain numbers"
+        )
+    log.info(f"{grids[0].source}: {name!r} is read as the categories {listing(levels)}")
+    return tuple(levels)

@@ -1,0 +1,110 @@
+"""Tables as series: the training files, and test data from files or from columns."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from rcx.data.base import Recording, Series
+from rcx.errors import DataError
+from rcx.readers.files import read_grid
+from rcx.readers.gaps import to_recordings
+from rcx.readers.grid import Grid
+from rcx.readers.keys import TableKeys
+from rcx.readers.layout import Layout, settle
+from rcx.readers.rows import Rows, find_clock, read_rows
+
+
+def read_series(
+    paths: Sequence[Path],
+    keys: TableKeys,
+    test_paths: Sequence[Path] = (),
+    test_targets: Sequence[str] = (),
+    test_inputs: Sequence[str] = (),
+) -> Series:
+    grids = [read_grid(path, keys) for path in paths]
+    test_targets, test_inputs = grids[0].find(test_targets), grids[0].find(test_inputs)
+    layout, files = read_training(grids, keys, [*test_targets, *test_inputs])
+    tests = [layout.align(read_grid(path, keys)) for path in test_paths]
+    if test_targets:
+        tests = [_side_by_side(grid, layout, test_targets, test_inputs) for grid in grids]
+    test_files = [
+        read_rows(grid, layout, id)[0] for grid, id in zip(tests, _ids(tests), strict=True)
+    ]
+    series = to_series(_recordings(files, layout), layout)
+    return replace(
+        series,
+        test=_recordings(test_files, layout),
+        id_name=layout.id or ("file" if max(len(grids), len(tests)) > 1 else None),
+    )
+
+
+def read_training(
+    grids: Sequence[Grid], keys: TableKeys, reserved: Sequence[str] = ()
+) -> tuple[Layout, list[list[Rows]]]:
+    """The layout of these files, and each one's rows."""
+    layout = settle(grids, keys, reserved)
+    files, ids = [], _ids(grids)
+    for grid, id in zip(grids, ids, strict=True):
+        groups, times = read_rows(layout.align(grid), layout, id)
+        files.append(groups)
+        if times and not layout.clock:
+            name = layout.time_columns[0] if len(layout.time_columns) == 1 else "time"
+            layout = layout.replace(
+                clock=find_clock(name, groups, times.utc),
+                usual_date_format=times.format,
+                local=times.local,
+            )
+    return layout, files
+
+
+def to_series(recordings: Sequence[Recording], layout: Layout) -> Series:
+    return Series(
+        recordings,
+        layout.targets,
+        [name for _, name in layout.channels(layout.inputs)],
+        [name for _, name in layout.channels(layout.known_inputs)],
+        id_name=layout.id,
+        clock=layout.clock,
+        layout=layout.model_dump(mode="json"),
+    )
+
+
+def _ids(grids: Sequence[Grid]) -> list[str]:
+    """What tells files apart, if there are several."""
+    stems = [Path(grid.source).stem for grid in grids]
+    if len(set(stems)) < len(stems):
+        return [f"{stem} {place + 1}" for place, stem in enumerate(stems)]
+    return stems if len(stems) > 1 else [""] * len(stems)
+
+
+def _recordings(files: Sequence[Sequence[Rows]], layout: Layout) -> list[Recording]:
+    owner: dict[str, Grid] = {}
+    for rows in (rows for groups in files for rows in groups):
+        if owner.setdefault(rows.id, rows.grid) is not rows.grid:
+            raise DataError(
+                f"the id {rows.id!r} is in both {owner[rows.id].source} and {rows.grid.source}: "
+                "put all its rows into one file"
+            )
+    return [recording for groups in files for recording in to_recordings(groups, layout)]
+
+
+def _side_by_side(
+    grid: Grid, layout: Layout, targets: Sequence[str], inputs: Sequence[str]
+) -> Grid:
+    """The grid with its test columns in the places of the training columns."""
+    columns = list(grid.columns)
+    roles = {
+        "targets": (layout.targets, targets),
+        "inputs": (layout.inputs + layout.known_inputs, inputs),
+    }
+    for role, (trained, tested) in roles.items():
+        if len(trained) != len(tested):
+            raise DataError(
+                f"data.test_{role} names {len(tested)} columns and data.{role} {len(trained)}: "
+                "name one test column for each, in the same order"
+            )
+        for own, other in zip(trained, tested, strict=True):
+            if role == "targets" and grid.index(own) == grid.index(other):
+                raise DataError(f"data.test_targets: {other!r} is trained on, so it cannot test")
+            columns[grid.index(own)] = grid.columns[grid.index(other)]
+    return replace(grid, columns=columns)

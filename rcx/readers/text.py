@@ -1,0 +1,144 @@
+"""Delimited text: CSV, TSV and columns between spaces."""
+
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+from rcx import limits
+from rcx.errors import DataError
+from rcx.readers.cells import is_value
+from rcx.readers.frame import HEAD_ROWS, is_comment, read_head, to_grid
+from rcx.readers.grid import Grid
+from rcx.readers.keys import FileKeys
+
+DELIMITERS = {"tab": "\t", ";": ";", "|": "|", ",": ",", "space": " "}
+HEAD_CHARACTERS = 2_000_000
+
+
+def read_characters(path: Path, encoding: str) -> str:
+    """A text file, with every kind of line end as a line feed."""
+    try:
+        return path.read_text(encoding)
+    except UnicodeError as error:
+        raise DataError(
+            f"{path} is not {encoding.removesuffix('-sig')} text ({error}). Save it as UTF-8, or "
+            "name its encoding, like data.encoding=cp1252 or data.encoding=utf-16"
+        ) from error
+    except LookupError as error:
+        raise DataError(f"data.encoding: {encoding!r} is not a text encoding") from error
+
+
+def split_rows(lines: Iterable[str], separator: str) -> Iterator[tuple[int, list[str]]]:
+    """Rows of trimmed cells, each with the line on which it starts."""
+    if separator == "space":
+        lines = (re.sub(r"[ \t]+", " ", line.strip()) for line in lines)
+    reader = csv.reader(lines, delimiter=DELIMITERS[separator], skipinitialspace=True)
+    line = 1
+    for row in reader:
+        yield line, [cell.strip() for cell in row]
+        line = reader.line_num + 1
+
+
+def find_separator(lines: list[str]) -> str:
+    """The first separator that cuts most lines of values into the same number of fields."""
+    lines = [line for line in lines if re.search(r"\d", line) and not line.startswith("#")]
+    lines = lines[len(lines) // 2 :][:30]
+    for separator in DELIMITERS:
+        rows = [row for line in lines for _, row in split_rows([line], separator)]
+        widths = Counter(len(row) for row in rows if len(row) > 1 and any(map(is_value, row)))
+        if 2 * widths.total() >= len(lines) > 0:
+            return separator
+    return ","
+
+
+def read_text(path: Path, keys: FileKeys) -> Grid:
+    text = read_characters(path, keys.encoding)
+    try:
+        return _parse(str(path), text, keys)
+    except (csv.Error, pa.ArrowInvalid) as error:
+        raise DataError(
+            f"{path} cannot be read as a table ({str(error)[:100]}): check it for an unclosed quote"
+        ) from error
+
+
+def _parse(source: str, text: str, keys: FileKeys) -> Grid:
+    top = io.StringIO(text[:HEAD_CHARACTERS]).readlines(HEAD_CHARACTERS // 4)
+    separator = keys.separator or find_separator(
+        [line for line in top if line[0] != "#"][:HEAD_ROWS]
+    )
+    comments = sum(line[0] == "#" for line in top)
+    numbered = list(islice(split_rows(top, separator), HEAD_ROWS + comments))
+    rows, starts = [row for _, row in numbered], [line for line, _ in numbered]
+    head = read_head(source, rows, starts, keys)
+    if head.first >= len(rows):
+        raise DataError(f"{source} has no rows of data below line {head.names_line}")
+    body = text[sum(map(len, top[: starts[head.first] - 1])) :]
+    if separator == "space":
+        body = "\n".join(" ".join(line.split()) for line in body.split("\n"))
+    elif ' "' in "".join(top[:HEAD_ROWS]):
+        body = re.sub(f'(^|{re.escape(DELIMITERS[separator])}) +"', r'\1"', body, flags=re.M)
+    if head.width == 1:
+        # That is how an empty cell differs from an empty row when it has no neighbours.
+        body = re.sub('^""$', "NA", body, flags=re.M)
+    columns, fields = _split_columns(source, body, separator, head.width)
+    spans = np.ones(len(fields), np.int64)
+    if '"' in body and body.count("\n") + (body[-1] != "\n") != len(fields):
+        spans += sum(pc.count_substring(column, "\n").to_numpy() for column in columns)
+    lines = starts[head.first] + np.cumsum(spans) - spans
+    if spans.max() > 1 and body.count('"') % 2:
+        raise DataError(f"{source}, line {lines[spans.argmax()]}: a quote is never closed")
+    columns = [pc.utf8_trim_whitespace(column) for column in columns]
+    return to_grid(source, head, columns, lines, fields, keys, separator)
+
+
+def _split_columns(
+    source: str, body: str, separator: str, width: int
+) -> tuple[list[pa.Array], np.ndarray]:
+    """Every row's cells as text, and how many of them it has; the rest are padding."""
+    uneven: dict[int, str] = {}
+
+    def set_aside(row: pyarrow.csv.InvalidRow) -> str:
+        uneven[row.number - 1] = row.text
+        return "skip"
+
+    names = [str(i) for i in range(width)]
+    content = body.encode()
+    table = pyarrow.csv.read_csv(
+        pa.BufferReader(content),
+        pyarrow.csv.ReadOptions(
+            use_threads=False, column_names=names, block_size=min(len(content) + 1, 2**26)
+        ),
+        pyarrow.csv.ParseOptions(
+            delimiter=DELIMITERS[separator],
+            newlines_in_values=True,
+            ignore_empty_lines=False,
+            invalid_row_handler=set_aside,
+        ),
+        pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
+    )
+    columns = [column.combine_chunks() for column in table.columns]
+    fields = np.full(len(table) + len(uneven), width)
+    if not uneven:
+        return columns, fields
+    rows = [next(split_rows([text], separator))[1] for text in uneven.values()]
+    rows = [row[:1] if is_comment(row) else row for row in rows]
+    fields[list(uneven)] = [len(row) for row in rows]
+    limits.require_memory(
+        8.0 * fields.max() * len(fields), f"{source}, with its longest row,", "mend that row"
+    )
+    columns += [pa.array([""] * len(table), pa.string())] * (fields.max() - width)
+    even = np.delete(np.arange(len(fields)), list(uneven))
+    order = np.argsort(np.append(even, list(uneven)), kind="stable")
+    return [
+        pa.concat_arrays([column, pa.array([r[i] if i < len(r) else "" for r in rows])]).take(order)
+        for i, column in enumerate(columns)
+    ], fields
