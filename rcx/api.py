@@ -4,11 +4,10 @@ import logging
 import os
 from collections.abc import Mapping
 from dataclasses import replace
-from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
 from rcx import config as configs
-from rcx import experiment
+from rcx import experiment, tune
 from rcx.config.files import ConfigSource
 from rcx.store import folders
 
@@ -51,16 +50,12 @@ def run(
     if settings.sweep is not None:
         log.info("The config's sweep block is ignored: `rcx sweep` runs it.")
     data = settings.data.load()
-    if find_spec("rcx.tune"):
-        from rcx import tune
-
-        if hasattr(tune, "resolve"):
-            settings = tune.resolve(settings, data)
+    settings = tune.resolve(settings, data)
     result = experiment.run(settings, data)
     if seeds > 1:
         from rcx.sweep.seeds import over_seeds
 
-        spread = over_seeds(settings, data, seeds)
+        spread = over_seeds(settings, data, seeds, result.metrics)
         result = replace(result, metrics=result.metrics | {"seeds": spread})
     return Result(**vars(result))
 

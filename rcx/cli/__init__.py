@@ -94,6 +94,8 @@ def main(argv: list[str] | None = None) -> int:
         application(names)(words, prog_name="rcx", obj=words)
     except SystemExit as end:
         return int(end.code or 0)
+    except KeyboardInterrupt:
+        return 130
     finally:
         if argv is None:
             gc.freeze()
