@@ -1,12 +1,15 @@
 """A user's table of values over time."""
 
 from pathlib import Path
-from typing import ClassVar, Self
+from typing import TYPE_CHECKING, ClassVar, Self
 
 from pydantic import Field, model_validator
 
 from rcx.data.base import Series, Source
 from rcx.readers.keys import Names, TableKeys
+
+if TYPE_CHECKING:
+    from rcx.readers.grid import Grid
 
 
 class Table(Source, TableKeys):
@@ -35,10 +38,17 @@ class Table(Source, TableKeys):
         keys = ("date_format", "day_first", "timezone", "duplicates")
         return dict.fromkeys(keys, "data.time is false") if self.time is False else {}
 
-    def load(self) -> Series:
-        from rcx.readers.series import read_series
+    def grids(self) -> tuple[list["Grid"], list["Grid"]]:
+        """The cells of the training files, and of the test files."""
+        from rcx.readers.files import read_grid
 
-        paths, tests = (
-            [p] if isinstance(p, Path) else p or () for p in (self.path, self.test_path)
-        )
-        return read_series(paths, self, tests, self.test_targets, self.test_inputs)
+        train, test = ([p] if isinstance(p, Path) else p or () for p in (self.path, self.test_path))
+        return [read_grid(path, self) for path in train], [read_grid(path, self) for path in test]
+
+    def series(self, grids: list["Grid"], tests: list["Grid"]) -> Series:
+        from rcx.readers.series import to_training
+
+        return to_training(grids, self, tests, self.test_targets, self.test_inputs)
+
+    def load(self) -> Series:
+        return self.series(*self.grids())

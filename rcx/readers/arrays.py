@@ -1,60 +1,67 @@
-"""NumPy's .npy and .npz files, whose headers are checked before any memory is given to them."""
+"""Labelled sequences in an .npz file."""
 
-import math
-import zipfile
-import zlib
+import logging
+from functools import partial
 from pathlib import Path
-from tokenize import TokenError
-from typing import IO
 
 import numpy as np
-from numpy.lib import format as npy
 
-from rcx import limits
+from rcx import npz
 from rcx.errors import DataError
+from rcx.readers.grid import listing
+from rcx.readers.keys import SequenceKeys
+from rcx.readers.ucr import Example
 
-_DAMAGE = (ValueError, EOFError, OSError, RuntimeError, SyntaxError, TokenError, zlib.error)
-_DEFLATE_RATIO = 1032  # the most that zlib can achieve
-
-
-def read_npy(path: Path) -> np.ndarray:
-    with path.open("rb") as file:
-        return _read(file, path.stat().st_size, str(path))
+log = logging.getLogger("rcx")
 
 
-def read_npz(path: Path) -> dict[str, np.ndarray]:
-    most = _DEFLATE_RATIO * path.stat().st_size
-    arrays = {}
-    try:
-        with zipfile.ZipFile(path) as archive:
-            for member in archive.infolist():
-                name = member.filename.removesuffix(".npy")
-                with archive.open(member) as file:
-                    arrays[name] = _read(
-                        file, min(member.file_size, most), f"{path}, array {name!r}"
-                    )
-    except (zipfile.BadZipFile, RuntimeError, OSError, UnicodeError) as error:
-        raise DataError(f"{path} is not a whole .npz file ({error}): save it again") from error
-    return arrays
+def read_arrays(path: Path, keys: SequenceKeys, part: str, only: bool = False) -> list[Example]:
+    """`X` and `y`, or `X_train` and `y_train`. With `only`, nothing unless named for `part`."""
+    arrays = {name.lower(): array for name, array in npz.read(path).items()}
 
+    def find(*names: str) -> np.ndarray | None:
+        forms = (f"{{}}_{part}", f"{part}_{{}}", *["{}"] * (not only))
+        spellings = (form.format(name.lower()) for form in forms for name in names)
+        return next((arrays[name] for name in spellings if name in arrays), None)
 
-def _read(file: IO[bytes], size: int, source: str) -> np.ndarray:
-    try:
-        old = npy.read_magic(file) == (1, 0)
-        shape, _, dtype = (npy.read_array_header_1_0 if old else npy.read_array_header_2_0)(file)
-    except _DAMAGE as error:
-        raise DataError(f"{source} is not a NumPy array ({error}): save it again") from error
-    if dtype.hasobject:
+    values = find("x", "values", "sequences", "data", "arr_0")
+    labels = find(*[keys.label] if keys.label else ("y", "labels", "label", "arr_1"))
+    lengths = find("lengths")
+    if values is None and only:
+        return []
+    if values is None or values.dtype.kind not in "biuf" or values.ndim not in (2, 3):
         raise DataError(
-            f"{source} holds Python objects, and loading those could run code. "
-            "Save arrays of numbers or of text; pad unequal sequences with NaN"
+            f"{path} holds {listing(list(arrays))}, and needs X, numbers shaped (sequences, steps) "
+            "or (sequences, steps, channels), and their labels y"
         )
-    claimed = math.prod(max(extent, 1) for extent in shape) * max(dtype.itemsize, 1)
-    if claimed > size or min(shape, default=0) < 0:
-        raise DataError(f"{source} is too short for its shape {shape}: save it again")
-    limits.require_memory(claimed, source, "use part of it")
-    try:
-        file.seek(0)
-        return npy.read_array(file, allow_pickle=False)
-    except _DAMAGE as error:
-        raise DataError(f"{source} is damaged ({error}): save it again") from error
+    if not values.size:
+        raise DataError(f"{path}: X has the shape {values.shape}, so it is empty")
+    values = values[:, :, None] if values.ndim == 2 else values
+    if keys.channels_first:
+        values = values.swapaxes(1, 2)
+    elif values.shape[2] > values.shape[1]:
+        log.warning(
+            f"{path}: X is read as {values.shape[1]} steps of {values.shape[2]} channels; "
+            "if it is the other way round, set data.channels_first=true"
+        )
+    for name, array in (("labels", labels), ("lengths", lengths)):
+        if array is not None and array.shape not in ((len(values),), (len(values), 1)):
+            raise DataError(
+                f"{path} has {len(values)} sequences, and {name} of shape {array.shape}"
+            )
+    if lengths is None:
+        lengths = np.full(len(values), values.shape[1])
+    if lengths.dtype.kind not in "iu" or not 0 < lengths.min() <= lengths.max() <= values.shape[1]:
+        raise DataError(f"{path}: lengths must be whole numbers from 1 to {values.shape[1]}")
+    if np.isinf(values).any():
+        raise DataError(f"{path}: X{np.argwhere(np.isinf(values))[0].tolist()} is infinite")
+    texts = [""] * len(values) if labels is None else labels.ravel().tolist()
+    return [
+        Example(
+            values[row, :length].astype(float),
+            text.decode(errors="replace") if isinstance(text, bytes) else str(text),
+            str(row),
+            partial(f"{{}}, X[{row}, {{}}, {{}}]".format, path),
+        )
+        for row, (length, text) in enumerate(zip(lengths.ravel(), texts, strict=True))
+    ]

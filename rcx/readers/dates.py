@@ -15,7 +15,7 @@ from rcx.errors import DataError
 from rcx.readers import cells
 from rcx.readers.grid import Grid, spread
 
-log = logging.getLogger("rcx")
+log = logging.LoggerAdapter(logging.getLogger("rcx"), {"once": True})
 PARTS = ("year", "month", "day", "hour", "minute", "second")
 _TIME_NAME = re.compile(r"(.* )?(date|time|datetime|timestamp|epoch)( .*)?|t|ds|datum|year|step")
 _OFFSET = r"(\d:\d\d(?::\d\d)?(?:\.\d+)?) ?(?:Z|UTC|GMT|[-+]\d\d(?::?\d\d)?)$"

@@ -13,7 +13,6 @@ import pyarrow.compute as pc
 from rcx import limits
 from rcx.component import suggest
 from rcx.errors import DataError, RcxError
-from rcx.readers.arrays import read_npy
 from rcx.readers.cells import is_number
 from rcx.readers.frame import HEAD_ROWS, read_head, to_grid
 from rcx.readers.grid import Grid, listing
@@ -44,12 +43,10 @@ def read_grid(path: Path, keys: FileKeys) -> Grid:
     suffix = path.suffix.lower()
     if suffix in _OTHER_FORMATS:
         raise DataError(f"{path} {_OTHER_FORMATS[suffix]}")
-    if suffix == ".npy":
-        return _read_array(path, keys)
-    if suffix not in (".parquet", ".pq", ".xlsx", ".xlsm"):
+    if suffix not in BINARY:
         return read_text(path, keys)
     try:
-        return (_read_workbook if suffix.startswith(".xls") else _read_parquet)(path, keys)
+        return BINARY[suffix](path, keys)
     except RcxError:
         raise
     except Exception as error:  # these libraries raise many kinds for a damaged file
@@ -74,14 +71,15 @@ def _typed_grid(path: Path, names: Sequence[str], columns: list[pa.Array], keys:
 
 
 def _read_array(path: Path, keys: FileKeys) -> Grid:
-    array = read_npy(path)
+    # Mapping gives no memory to a header that claims more than the file holds, and runs no pickle.
+    array = np.lib.format.open_memmap(path, mode="r")
     if array.dtype.kind not in "biuf" or array.ndim not in (1, 2):
         raise DataError(
             f"{path} holds {array.dtype} of shape {array.shape}: "
             "a table is real numbers, of shape (rows,) or (rows, columns)"
         )
     array = array[:, None] if array.ndim == 1 else array
-    if array.shape[1] > max(len(array), 1000):
+    if array.shape[1] > max(array.size and len(array), 1000):
         raise DataError(f"{path} has shape {array.shape}: save it with time along the first axis")
     return _typed_grid(path, (), [pa.array(column.astype(float)) for column in array.T], keys)
 
@@ -145,3 +143,10 @@ def _read_workbook(path: Path, keys: FileKeys) -> Grid:
     columns = [pa.array([row[i] for row in body], pa.string()) for i in range(width)]
     lines = head.first + 1 + np.arange(len(body))
     return to_grid(str(path), head, columns, lines, np.full(len(body), width), keys)
+
+
+BINARY = {
+    ".npy": _read_array,
+    **dict.fromkeys((".parquet", ".pq"), _read_parquet),
+    **dict.fromkeys((".xlsx", ".xlsm"), _read_workbook),
+}

@@ -21,6 +21,10 @@ _REMEDY = (
 )
 
 
+class GapError(DataError):
+    """A gap that the `missing` policy does not allow."""
+
+
 def carry(values: np.ndarray) -> np.ndarray:
     """Each NaN replaced by the last number above it, if there is one."""
     source = np.where(np.isnan(values), 0, np.arange(len(values))[:, None])
@@ -28,14 +32,15 @@ def carry(values: np.ndarray) -> np.ndarray:
 
 
 def to_recordings(
-    groups: Sequence[Rows], layout: Layout, need_targets: bool = True
+    groups: Sequence[Rows], layout: Layout, need_targets: bool = True, trim: bool = True
 ) -> list[Recording]:
     """Apply the policy to one file's rows, and report what it did.
 
     Without `need_targets`, an empty target is no gap: it is only marked as not to be scored.
+    With `trim`, the last rows that have no target are the future, and give only known inputs.
     """
     tally: Counter[str] = Counter()
-    found = [piece for rows in groups for piece in _pieces(rows, layout, need_targets, tally)]
+    found = [piece for rows in groups for piece in _pieces(rows, layout, need_targets, trim, tally)]
     source = groups[0].grid.source
     if not found:
         names = layout.targets * need_targets + layout.inputs + layout.known_inputs
@@ -55,16 +60,18 @@ def to_recordings(
     return found
 
 
-def _pieces(rows: Rows, layout: Layout, need_targets: bool, tally: Counter[str]) -> list[Recording]:
+def _pieces(
+    rows: Rows, layout: Layout, need_targets: bool, trim: bool, tally: Counter[str]
+) -> list[Recording]:
     first_input = len(layout.targets)
     first_known = first_input + len(layout.channels(layout.inputs))
     places, values, times = rows.places(layout.clock), rows.values, rows.times
     empty = np.isnan(values)
     end = len(rows)
-    if need_targets:
+    if trim:
         end = int(np.flatnonzero(~empty[:, :first_input].all(axis=1)).max(initial=-1)) + 1
         tally["late"] += len(rows) - end
-    else:
+    if not need_targets:
         empty[:, :first_input] = False
     if not end:
         return []
@@ -142,13 +149,13 @@ def _absence(rows: Rows, layout: Layout, places: np.ndarray, at: int) -> str:
     )
 
 
-def _first_gap(rows: Rows, layout: Layout, places: np.ndarray, empty: np.ndarray) -> DataError:
+def _first_gap(rows: Rows, layout: Layout, places: np.ndarray, empty: np.ndarray) -> GapError:
     if empty.any():
         row, channel = np.argwhere(empty)[0]
-        return DataError(
+        return GapError(
             f"{rows.grid.at(rows.index[row], _columns(layout)[channel])} has no value "
             f"({counted(int(empty.any(axis=1).sum()), 'such row')}). {_REMEDY}"
         )
-    return DataError(
+    return GapError(
         f"{_absence(rows, layout, places, int(np.argmax(np.diff(places) > 1)))}. {_REMEDY}"
     )

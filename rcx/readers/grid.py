@@ -41,10 +41,20 @@ class Grid:
     def has(self, name: str) -> bool:
         return bool(self._matches(name))
 
+    @cached_property
+    def _places(self) -> dict[tuple[bool, str], list[int]]:
+        places: dict[tuple[bool, str], list[int]] = {}
+        for index, name in enumerate(self.names):
+            for key in ((True, name), (False, cells.plain(name))):
+                places.setdefault(key, []).append(index)
+        return places
+
     def _matches(self, name: str) -> list[int]:
-        return [i for i, own in enumerate(self.names) if own == name] or [
-            i for i, own in enumerate(self.names) if cells.plain(own) == cells.plain(name)
-        ]
+        return self._places.get((True, name)) or self._places.get((False, cells.plain(name)), [])
+
+    def first_of(self, *names: str) -> str | None:
+        """The file's spelling of the first of these names that it has."""
+        return next((self.names[self.index(name)] for name in names if self.has(name)), None)
 
     def index(self, name: str) -> int:
         """Where a column stands. Its letter case and spacing may differ."""
@@ -62,14 +72,12 @@ class Grid:
         return found[0]
 
     def find(self, names: Sequence[str]) -> tuple[str, ...]:
-        """Names that are all columns. `a,b` is two names, unless a column is called so."""
-        found: list[str] = []
+        """Names that are all columns. A typed name that was split at its commas is rejoined."""
+        if not all(map(self.has, names)) and self.has(", ".join(names)):
+            return (", ".join(names),)
         for name in names:
-            parts = [part.strip() for part in name.split(",")]
-            found += parts if not self.has(name) and any(map(self.has, parts)) else [name]
-        for name in found:
             self.index(name)
-        return tuple(found)
+        return tuple(names)
 
     def text(self, name: str) -> pa.Array:
         return self.columns[self.index(name)].cast(pa.string()).fill_null("")

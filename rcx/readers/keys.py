@@ -52,11 +52,6 @@ class FileKeys(Settings):
     def _keep_false(cls, value: Any, check: Any) -> Any:
         return False if value is False else check(value)
 
-    @field_validator("names")
-    @classmethod
-    def _split_names(cls, names: tuple[str, ...]) -> tuple[str, ...]:
-        return tuple(name.strip() for name in names[0].split(",")) if len(names) == 1 else names
-
 
 class TableKeys(FileKeys):
     """What a table's columns are for."""
@@ -72,4 +67,14 @@ class TableKeys(FileKeys):
     )
     duplicates: Literal["error", "first", "last", "mean"] = Field(
         "error", description="What to make of rows that share a time."
+    )
+
+
+class SequenceKeys(FileKeys):
+    """Where the labels and channels of sequences are."""
+
+    label: str | None = Field(None, description="The column, or the array, of the labels.")
+    channels: Names = Field((), description="A long table's columns: by default all of numbers.")
+    channels_first: bool = Field(
+        False, description="An array's axes are (sequences, channels, steps), as in aeon."
     )

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,8 +13,17 @@ from rcx.readers.dates import find_time
 from rcx.readers.grid import Grid, counted, listing
 from rcx.readers.keys import TableKeys
 
-log = logging.getLogger("rcx")
+log = logging.LoggerAdapter(logging.getLogger("rcx"), {"once": True})
 MOST_CATEGORIES = 200
+
+
+class Seen(NamedTuple):
+    """Undated rows, which only their values tell from new ones."""
+
+    id: str
+    start: int
+    rows: int
+    fingerprint: str
 
 
 class Layout(TableKeys):
@@ -26,6 +36,8 @@ class Layout(TableKeys):
     usual_date_format: str | None = None
     local: bool | None = None  # see `Times`
     clock: Clock | None = None
+    seen: tuple[Seen, ...] = ()
+    seen_in_test: tuple[Seen, ...] = ()
 
     @property
     def time_columns(self) -> tuple[str, ...]:
@@ -53,22 +65,20 @@ class Layout(TableKeys):
             blocks.append(np.array([*hot, [np.nan] * len(self.levels[name])])[codes])
         return np.hstack(blocks)
 
-    def align(self, grid: Grid) -> Grid:
-        """A further file, whose columns are the training file's if it does not name them."""
+    def align(self, grid: Grid, *answers: str) -> Grid:
+        """A further file. Unnamed columns are the training file's, with or without `answers`."""
         grid = replace(grid, usual_decimal=grid.usual_decimal or self.usual_decimal)
-        return (
-            grid if grid.named else replace(grid, names=self.names_of(len(grid.names), grid.source))
+        if grid.named:
+            return grid
+        others = [name for name in self.columns if name not in answers]
+        for names in (self.columns, others):
+            if len(names) == len(grid.names):
+                return replace(grid, names=names, named=True)
+        raise DataError(
+            f"{grid.source}, line {grid.lines[0]} has {counted(len(grid.names), 'field')} and no "
+            f"names, and the training file had {listing(self.columns, 30)}. "
+            "Add a header, or set data.names"
         )
-
-    def names_of(self, count: int, source: str) -> Sequence[str]:
-        """The names of so many unnamed columns: all the training file's, or all but its targets."""
-        others = [name for name in self.columns if name not in self.targets]
-        if count not in (len(self.columns), len(others)):
-            raise DataError(
-                f"{source} has {counted(count, 'field')} and no names, and the training file had "
-                f"{listing(self.columns, 30)}. Add a header, or set data.names"
-            )
-        return self.columns if count == len(self.columns) else others
 
 
 def settle(grids: Sequence[Grid], keys: TableKeys, reserved: Sequence[str] = ()) -> Layout:

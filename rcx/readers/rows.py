@@ -1,5 +1,6 @@
 """A table's rows as numbers, grouped by id and put in time order."""
 
+import hashlib
 import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -13,7 +14,7 @@ from rcx.readers.dates import Times, read_times
 from rcx.readers.grid import Grid, counted
 from rcx.readers.layout import Layout
 
-log = logging.getLogger("rcx")
+log = logging.LoggerAdapter(logging.getLogger("rcx"), {"once": True})
 
 
 @dataclass(frozen=True)
@@ -50,8 +51,19 @@ class Rows:
         return np.append(0, np.cumsum(whole.astype(np.int64)))
 
 
-def read_rows(grid: Grid, layout: Layout, unnamed: str = "") -> tuple[list[Rows], Times | None]:
-    """Each id's rows. Without an id column, they all go under `unnamed`."""
+def fingerprint(values: np.ndarray) -> str:
+    """A short name for these values, by which they are known when they come again."""
+    canonical = np.where(np.isnan(values), np.inf, values).astype("<f8")
+    return hashlib.blake2b(canonical.tobytes(), digest_size=8).hexdigest()
+
+
+def read_rows(
+    grid: Grid, layout: Layout, unnamed: str = "", live: bool = False
+) -> tuple[list[Rows], Times | None]:
+    """Each id's rows. Without an id column, they all go under `unnamed`.
+
+    `live` rows stay in the order in which they came.
+    """
     values = layout.encode(grid, layout.targets + layout.inputs + layout.known_inputs)
     codes, ids = grid.groups(layout.id) if layout.id else (np.zeros(len(grid), int), [unnamed])
     times = None
@@ -70,8 +82,16 @@ def read_rows(grid: Grid, layout: Layout, unnamed: str = "") -> tuple[list[Rows]
     if times is None:
         return groups, None
     zoned = layout.timezone is not None and not (times.utc or times.local)
+    if layout.clock and layout.clock.utc != (times.utc or zoned):
+        raise DataError(
+            f"{grid.at(0, layout.time_columns[0])}: one of this file and the training file gives "
+            "its times' offsets from UTC, and the other does not. Set data.timezone"
+        )
     notes: set[str] = set()
-    groups = [_in_order(rows, layout, zoned, notes) for rows in groups]
+    if not live:
+        groups = [_in_order(rows, layout, zoned, notes) for rows in groups]
+    elif zoned:
+        groups = [replace(rows, times=_to_utc(rows, layout)) for rows in groups]
     if merged := len(grid) - sum(map(len, groups)):
         notes.add(
             f"{counted(merged, 'row')} with a repeated time gave way to the {layout.duplicates}"

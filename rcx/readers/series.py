@@ -6,39 +6,42 @@ from pathlib import Path
 
 from rcx.data.base import Recording, Series
 from rcx.errors import DataError
-from rcx.readers.files import read_grid
 from rcx.readers.gaps import to_recordings
 from rcx.readers.grid import Grid
 from rcx.readers.keys import TableKeys
-from rcx.readers.layout import Layout, settle
-from rcx.readers.rows import Rows, find_clock, read_rows
+from rcx.readers.layout import Layout, Seen, settle
+from rcx.readers.rows import Rows, find_clock, fingerprint, read_rows
 
 
-def read_series(
-    paths: Sequence[Path],
+def to_training(
+    grids: Sequence[Grid],
     keys: TableKeys,
-    test_paths: Sequence[Path] = (),
+    tests: Sequence[Grid] = (),
     test_targets: Sequence[str] = (),
     test_inputs: Sequence[str] = (),
 ) -> Series:
-    grids = [read_grid(path, keys) for path in paths]
+    """The series in the training files, with its test set if it has one."""
     test_targets, test_inputs = grids[0].find(test_targets), grids[0].find(test_inputs)
-    layout, files = read_training(grids, keys, [*test_targets, *test_inputs])
-    tests = [layout.align(read_grid(path, keys)) for path in test_paths]
+    layout, files = _read_training(grids, keys, [*test_targets, *test_inputs])
+    tests = [layout.align(grid) for grid in tests]
     if test_targets:
         tests = [_side_by_side(grid, layout, test_targets, test_inputs) for grid in grids]
-    test_files = [
-        read_rows(grid, layout, id)[0] for grid, id in zip(tests, _ids(tests), strict=True)
-    ]
-    series = to_series(_recordings(files, layout), layout)
+    test_files = [read_rows(g, layout, id)[0] for g, id in zip(tests, _ids(tests), strict=True)]
+    if not layout.clock:
+        layout = layout.replace(seen=_seen(files), seen_in_test=_seen(test_files))
     return replace(
-        series,
+        to_series(_recordings(files, layout), layout),
         test=_recordings(test_files, layout),
         id_name=layout.id or ("file" if max(len(grids), len(tests)) > 1 else None),
+        layout=layout.model_dump(mode="json"),
     )
 
 
-def read_training(
+def _seen(files: Sequence[Sequence[Rows]]) -> list[Seen]:
+    return [Seen(r.id, 0, len(r), fingerprint(r.values)) for groups in files for r in groups]
+
+
+def _read_training(
     grids: Sequence[Grid], keys: TableKeys, reserved: Sequence[str] = ()
 ) -> tuple[Layout, list[list[Rows]]]:
     """The layout of these files, and each one's rows."""
@@ -65,7 +68,6 @@ def to_series(recordings: Sequence[Recording], layout: Layout) -> Series:
         [name for _, name in layout.channels(layout.known_inputs)],
         id_name=layout.id,
         clock=layout.clock,
-        layout=layout.model_dump(mode="json"),
     )
 
 

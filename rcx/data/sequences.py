@@ -1,0 +1,27 @@
+"""A user's labelled sequences."""
+
+from pathlib import Path
+from typing import ClassVar
+
+from pydantic import Field
+
+from rcx.data.base import Sequences, Source
+from rcx.readers.keys import SequenceKeys
+
+
+class Labelled(Source, SequenceKeys):
+    """A UCR or UEA .ts or .tsv file, a long table with id and label columns, or an .npz file."""
+
+    kind: ClassVar[str] = "sequences"
+    tasks: ClassVar[tuple[str, ...]] = ("classify",)
+    from_user: ClassVar[bool] = True
+
+    path: Path = Field(description="The file.")
+    test_path: Path | None = Field(
+        None, description="A file to test on; without one, the split is stratified."
+    )
+
+    def load(self) -> Sequences:
+        from rcx.readers.labelled import read_training
+
+        return read_training(self.path, self.test_path, self)

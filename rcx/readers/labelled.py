@@ -1,0 +1,219 @@
+"""Labelled sequences from any of their formats: .ts, .tsv, a long or a wide table, and .npz."""
+
+import logging
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+from pydantic import Field
+
+from rcx import limits
+from rcx.data.base import Sequences
+from rcx.errors import DataError
+from rcx.readers.arrays import read_arrays
+from rcx.readers.files import BINARY, check_file, read_grid
+from rcx.readers.gaps import GapError, carry
+from rcx.readers.grid import Grid, counted, listing
+from rcx.readers.keys import FileKeys, SequenceKeys, TableKeys
+from rcx.readers.layout import Layout, free_numbers, settle
+from rcx.readers.rows import Rows, fingerprint, read_rows
+from rcx.readers.text import read_characters
+from rcx.readers.ucr import Example, Lines, has_names
+
+log = logging.getLogger("rcx")
+ID_NAMES = ("id", "unique id", "sequence", "sequence id", "series", "series id", "recording")
+LABEL_NAMES = ("label", "class", "target", "activity")
+
+
+class SequenceLayout(SequenceKeys):
+    """What reading the training file settled."""
+
+    form: Literal["ts", "tsv", "table", "npz"] = "npz"
+    table: Layout | None = None  # a table's columns; its targets are the channels or the steps
+    wide: bool = False  # the table has a row for each sequence
+    steps: int | None = None  # if all sequences have the same number
+    # Fingerprints, so that no sequence is learnt twice: by id, until an update lists those learnt.
+    prints: dict[str, str] = Field(default_factory=dict)
+    test_prints: dict[str, str] = Field(default_factory=dict)
+    learnt: tuple[str, ...] = ()
+
+
+def read_training(path: Path, test_path: Path | None, keys: SequenceKeys) -> Sequences:
+    layout = SequenceLayout(**{key: getattr(keys, key) for key in SequenceKeys.model_fields})
+    train, layout = read_examples(path, layout)
+    if test_path:
+        test = read_examples(test_path, layout, "test")[0]
+    else:
+        test = read_arrays(path, layout, "test", only=True) if layout.form == "npz" else []
+    for example in (*train, *test):
+        if not example.label:
+            raise DataError(
+                f"{example.place(0, 0)}: the sequence has no label. Name the labels with "
+                "data.label; unlabelled sequences are for `rcx predict`"
+            )
+    known = {example.label for example in train}
+    if unknown := {example.label for example in test} - known:
+        log.warning(f"No training sequence has the test set's {listing(sorted(unknown))}")
+    classes = sorted(known | unknown, key=_natural)
+    data = pack(train, classes, layout, None)
+    tested = pack(test, classes, layout, data.values.shape[3]) if test else None
+    layout = layout.replace(
+        steps=len(train[0].values) if len({len(e.values) for e in train}) == 1 else None,
+        prints=_prints(data),
+        test_prints=_prints(tested) if tested else {},
+    )
+    return replace(data, test=tested, layout=layout.model_dump(mode="json"))
+
+
+def fingerprints(data: Sequences) -> list[str]:
+    return [fingerprint(v[0, :n]) for v, n in zip(data.values, data.lengths, strict=True)]
+
+
+def _prints(data: Sequences) -> dict[str, str]:
+    return dict(zip(data.ids.tolist(), fingerprints(data), strict=True))
+
+
+def _natural(label: str) -> tuple[int, float, str]:
+    return (0, float(label), label) if re.fullmatch(r"-?\d+(\.\d+)?", label) else (1, 0, label)
+
+
+def read_examples(
+    path: Path, layout: SequenceLayout, part: str = "train"
+) -> tuple[list[Example], SequenceLayout]:
+    """A file's sequences, and the layout with what this file settled."""
+    check_file(path)
+    suffix = path.suffix.lower()
+    text = "" if suffix in (*BINARY, ".npz") else read_characters(path, layout.encoding)
+    lines = text.split("\n")
+    colons = suffix == ".ts" or any(line.lower().startswith("@data") for line in lines[:200])
+    if suffix == ".npz":
+        examples, form = read_arrays(path, layout, part), "npz"
+    elif colons or not (layout.id or layout.label or layout.table or has_names(lines)):
+        reader = Lines(str(path), layout, colons, layout.steps)
+        examples, form = reader.read(enumerate(lines, 1)), "ts" if colons else "tsv"
+    else:
+        grid = read_grid(path, layout)
+        layout = layout if layout.table else _settle_table(grid, layout)
+        examples, form = table_examples(grid, layout), "table"
+    if not examples:
+        raise DataError(f"{path} holds no sequences")
+    return [tidied(example) for example in examples], layout.replace(form=form)
+
+
+def tidied(example: Example) -> Example:
+    """1.0 and 1.0e+00, as arrays of floats are written, are the label 1."""
+    if re.fullmatch(r"-?\d{1,9}\.\d*([eE]\+?\d\d?)?", example.label):
+        number = float(example.label)
+        return example._replace(label=str(int(number))) if number.is_integer() else example
+    return example
+
+
+def _settle_table(grid: Grid, layout: SequenceLayout) -> SequenceLayout:
+    id, label = layout.id or grid.first_of(*ID_NAMES), layout.label or grid.first_of(*LABEL_NAMES)
+    if label is None:
+        raise DataError(
+            f"{grid.source} has the columns {listing(grid.names)}: name that of the labels with "
+            "data.label, and that which tells sequences apart with data.id"
+        )
+    keys = {key: getattr(layout, key) for key in FileKeys.model_fields} | {"id": id}
+    if wide := _is_wide(grid, id):
+        steps = layout.channels or free_numbers(grid, [label, *[id] * bool(id)])
+        keys |= {"time": False, "targets": steps}
+        log.info(f"{grid.source}: each row is one sequence of {counted(len(steps), 'step')}")
+    table = settle([grid], TableKeys(**{"targets": layout.channels} | keys), [label])
+    return layout.replace(id=id, label=label, table=table, wide=wide)
+
+
+def _is_wide(grid: Grid, id: str | None) -> bool:
+    if id is None and len(grid) > 2 and not _numbered(grid.names):
+        raise DataError(
+            f"{grid.source} has the columns {listing(grid.names)}: name the one that tells "
+            "sequences apart with data.id"
+        )
+    return id is None or (len(grid.groups(id)[1]) == len(grid) and _numbered(grid.names))
+
+
+def _numbered(names: Sequence[str]) -> bool:
+    """Whether most columns are steps in time, like t1, t2, t3."""
+    return sum(name[-1:].isdigit() for name in names) > max(3, len(names) / 2)
+
+
+def table_examples(grid: Grid, layout: SequenceLayout) -> list[Example]:
+    """The sequences of a table, which may lack the labels."""
+    assert layout.table and layout.label
+    table = layout.table
+    grid = table.align(grid, layout.label)
+    codes, labels = np.full(len(grid), -1), [""]
+    if grid.has(layout.label):
+        codes, labels = grid.labels(layout.label)
+        labels.append("")
+    if layout.wide:
+        values = table.encode(grid, table.targets)
+        ids = grid.text(table.id).to_pylist() if table.id else map(str, range(len(grid)))
+        return [
+            Example(values[row, :, None], labels[codes[row]], id, partial(_cell, grid, table, row))
+            for row, id in enumerate(ids)
+        ]
+    examples = []
+    for rows in read_rows(grid, table)[0]:
+        own = codes[rows.index]
+        if (other := (own >= 0) & (own != own[np.argmax(own >= 0)])).any():
+            raise DataError(
+                f"{grid.at(rows.index[other.argmax()], layout.label)}: the sequence {rows.id!r} "
+                "has a second label. Give each labelled stretch an id of its own"
+            )
+        examples.append(Example(rows.values, labels[own.max()], rows.id, partial(_at, rows, table)))
+    return examples
+
+
+def _cell(grid: Grid, table: Layout, row: int, step: int, channel: int) -> str:
+    return grid.at(row, table.targets[step])
+
+
+def _at(rows: Rows, table: Layout, step: int, channel: int) -> str:
+    return rows.grid.at(rows.index[step], table.targets[channel])
+
+
+def pack(
+    examples: Sequence[Example], classes: Sequence[str], keys: FileKeys, channels: int | None
+) -> Sequences:
+    """Sequences in one array, after the `missing` policy. Labels outside `classes` become -1."""
+    channels = channels or examples[0].values.shape[1]
+    sequences, gaps = [], 0
+    for example in examples:
+        if example.values.shape[1] != channels:
+            raise DataError(
+                f"{example.place(0, 0)}: the sequence has "
+                f"{counted(example.values.shape[1], 'channel')}, where {channels} are expected"
+            )
+        # Empty steps at the end only pad a short sequence.
+        used = np.flatnonzero(~np.isnan(example.values).all(axis=1))
+        values = example.values[: used.max(initial=-1) + 1]
+        if (empty := np.isnan(values)).any():
+            if keys.missing == "error":
+                raise GapError(
+                    f"{example.place(*np.argwhere(empty)[0])} has no value. Set data.missing=carry "
+                    "to repeat the last known value, or data.missing=skip to leave such steps out"
+                )
+            gaps += int(empty.sum())
+            values = carry(values) if keys.missing == "carry" else values
+            values = values[~np.isnan(values).any(axis=1)]
+        if not len(values):
+            raise DataError(f"{example.place(0, 0)}: the sequence has no whole step: remove it")
+        sequences.append(values)
+    if gaps:
+        done = "take the last known value, if any" if keys.missing == "carry" else "are left out"
+        log.info(f"{counted(gaps, 'empty value')} in the sequences {done}")
+    lengths = np.array([len(values) for values in sequences])
+    shape = (len(sequences), 1, int(lengths.max()), channels)
+    limits.require_memory(8.0 * np.prod(shape), "Padding the sequences", "cut up the longest")
+    padded = np.zeros(shape)
+    for row, values in enumerate(sequences):
+        padded[row, 0, : len(values)] = values
+    index = {label: place for place, label in enumerate(classes)}
+    labels = np.array([index.get(example.label, -1) for example in examples])
+    return Sequences(padded, lengths, labels, classes, np.array([e.id for e in examples]))
