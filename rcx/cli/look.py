@@ -110,15 +110,20 @@ def _write_page(folder: Path, figures: "dict[str, Figure]") -> Path:
 
 
 def _entry(folder: Path) -> "Entry":
+    """A folder's settings and metrics, which for a sweep are its winner's."""
     from rcx.report.listing import Entry
     from rcx.store import runs
     from rcx.sweep.table import is_sweep
 
     unfinished = is_sweep(folder) and not (folder / "metrics.json").exists()
-    metrics = {"status": "unfinished", "phases": {}} if unfinished else runs.read_metrics(folder)
+    metrics = (
+        {"status": "unfinished", "phases": {}, "sweep": {}}
+        if unfinished
+        else runs.read_metrics(folder)
+    )
     whole = folder.resolve()
     name = f"{whole.parent.name}/best" if is_sweep(whole.parent) else whole.name
-    return Entry(name, runs.read_config(folder), metrics)
+    return Entry(name, runs.read_config(_result_folder(folder) or folder), metrics)
 
 
 def _trouble(entry: "Entry") -> str:
@@ -128,7 +133,7 @@ def _trouble(entry: "Entry") -> str:
 
 
 def _tables(folder: Path) -> "dict[str, Grid]":
-    """A sweep's best trials; the results; the settings, which for a sweep are its winner's."""
+    """A sweep's best trials; the results; the settings."""
     from rcx.report import listing, tables
     from rcx.store import runs
     from rcx.sweep import table
@@ -255,7 +260,7 @@ def _overlay(chosen: list[Path], entries: "list[Entry]", path: Path) -> "Figure 
     pairs = zip(listing.labels(entries), chosen[: overlay.MOST_RUNS], strict=False)
     figure = overlay.overlay({label: runs.read(folder) for label, folder in pairs})
     if figure is None:
-        log.info("The runs share no phase on the same test data, so nothing is overlaid.")
+        log.info("The runs were not tested on the same data, so nothing is overlaid.")
     else:
         style.write(figure, path)
     return figure

@@ -116,7 +116,7 @@ def _outlook(axes: Axes, record: Record, future: SeriesPredictions, channel: int
             x = [time(before)[-1], time(after)[0]]
             y = [before.truth[-1, channel], after.truth[0, channel]]
             axes.plot(x, y, color=style.INK, linewidth=0.9)
-    lines.prediction(axes, time, future, channel, style.RED, "forecast")
+    lines.prediction(axes, time, future, channel, color=style.RED, label="forecast")
     lines.band(axes, time, future, channel, style.RED)
     if past:
         lines.border(axes, time(past[-1])[-1], "the data ends")

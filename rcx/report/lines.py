@@ -45,11 +45,11 @@ def truth(axes: Axes, time: Timeline, rows: SeriesPredictions, channel: int, **l
 
 
 def prediction(
-    axes: Axes, time: Timeline, rows: SeriesPredictions, channel: int, color: str, label: str
+    axes: Axes, time: Timeline, rows: SeriesPredictions, channel: int, **look: Any
 ) -> None:
     """The predictions, broad beneath the truth so that both show where they agree."""
     x, breaks = time(rows), restarts(rows)
-    line(axes, x, rows.prediction[:, channel], breaks, color=color, linewidth=1.9, label=label)
+    line(axes, x, rows.prediction[:, channel], breaks, **({"linewidth": 1.9} | look))
 
 
 def band(axes: Axes, time: Timeline, rows: SeriesPredictions, channel: int, color: str) -> None:
@@ -106,7 +106,14 @@ def naive_error(
     if rows.baseline is None:
         return np.empty(0)
     naive = replace(rows, prediction=rows.baseline)
-    return error(axes, time, naive, scale, 12, **(style.BASELINE | look))
+    return error(
+        axes,
+        time,
+        naive,
+        scale,
+        int(np.clip(len(rows.step) // 12, 3, 12)),
+        **(style.BASELINE | look),
+    )
 
 
 def error_scale(axes: Axes, errors: np.ndarray) -> None:

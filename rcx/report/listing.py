@@ -79,12 +79,14 @@ def runs(entries: Sequence[Entry], key: str) -> Grid:
     rows = []
     for entry in entries:
         metric, status = main_metric(entry.scores), entry.metrics["status"]
-        result = f"{phase_name(entry.phase)} {metric_name(metric)}" if status == "ok" else status
+        result = phase_name(entry.phase) if status == "ok" else status
+        result += " (sweep)" if "sweep" in entry.metrics else ""
         naive = entry.scores.get("baseline") or {}
         figures = [number(scores.get(metric), metric) for scores in (entry.scores, naive)]
         added = [_cell(entry.values().get(key), key) for key in extra]
         rows.append([shorten(entry.name, 80), result, *figures, *added])
-    return Grid(["run", "result", "score", "baseline", *extra], rows, text_columns=2)
+    note = "The score is NRMSE, or accuracy in percent."
+    return Grid(["run", "last phase", "score", "baseline", *extra], rows, text_columns=2, note=note)
 
 
 def _cell(value: Any, key: str) -> str:

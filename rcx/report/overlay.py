@@ -16,30 +16,23 @@ MOST_RUNS = len(style.PALETTE)
 @style.styled()
 def overlay(records: Mapping[str, Record]) -> Figure | None:
     """Runs by name, each in its own colour. None unless all predict the same data."""
-    first, *others = records.values()
-    shared = [p for p in first.predictions if all(p in other.predictions for other in others)]
-    phases = [phase for phase in shared if phase != "train"]
-    if not phases:
+    tests = [record.predictions.get("test") for record in records.values()]
+    labelled = [rows for rows in tests if isinstance(rows, ClassPredictions)]
+    if len(labelled) == len(tests) and len({tuple(rows.classes) for rows in labelled}) == 1:
+        return _classes(list(records), labelled)
+    tested = [list(traces.series_phases(record).values())[1:] for record in records.values()]
+    if not all(tested) or not all(tested[0][0].id[0] in traces.ids(rows[0]) for rows in tested):
         return None
-    rows = [record.predictions[phases[0]] for record in records.values()]
-    labelled = [part for part in rows if isinstance(part, ClassPredictions)]
-    if not labelled:
-        return _series(records, phases)
-    if len(labelled) < len(rows) or len({tuple(part.classes) for part in labelled}) > 1:
-        return None
-    return _classes(list(records), labelled, phases[0])
-
-
-def _series(records: Mapping[str, Record], phases: Sequence[str]) -> Figure | None:
-    """The first channel of the first series: for each phase, predictions above their errors."""
-    tested = [traces.series_phases(record) for record in records.values()]
-    names = [traces.ids(mine[phases[0]]) for mine in tested]
-    if not all(names[0][0] in ids for ids in names):
-        return None
-    views = [series.View.of(record, names[0][0]) for record in records.values()]
+    views = [series.View.of(record, tested[0][0].id[0]) for record in records.values()]
     base = max(views, key=lambda view: view.stop)
     if not all(_same_data(base, view) for view in views):
         return None
+    return _series(dict(zip(records, views, strict=True)), base)
+
+
+def _series(views: Mapping[str, series.View], base: series.View) -> Figure:
+    """The first channel of the first series: for each phase, predictions above their errors."""
+    phases = list(dict.fromkeys(phase for view in views.values() for phase in view.tests))
     figure, grid = style.canvas(
         [1.35, 0.85] * len(phases),
         top=0.35,
@@ -48,15 +41,24 @@ def _series(records: Mapping[str, Record], phases: Sequence[str]) -> Figure | No
     )
     truth = base.shown(base.longest)
     for phase, (above, below) in zip(phases, grid.reshape(-1, 2), strict=True):
-        runs = [base.shown(view.tests[phase]) for view in views]
-        lines.frame(above, truth.truth[:, 0], np.concatenate([r.prediction[:, 0] for r in runs]))
+        runs = {
+            (place, name): base.shown(view.tests[phase])
+            for place, (name, view) in enumerate(views.items())
+            if phase in view.tests
+        }
+        predicted = np.concatenate([rows.prediction[:, 0] for rows in runs.values()])
+        lines.frame(above, truth.truth[:, 0], predicted)
         lines.truth(above, base.time, truth, 0)
         drawn = []
-        for run, (name, rows) in enumerate(zip(records, runs, strict=True)):
-            lines.prediction(above, base.time, rows, 0, style.PALETTE[run], shorten(name, 50))
-            drawn.append(lines.error(below, base.time, rows, base.scale, color=style.PALETTE[run]))
+        for (place, name), rows in runs.items():
+            # Each is thinner than the one beneath it, so that runs which agree all show.
+            width = 3.4 - 1.8 * place / (len(views) - 1)
+            color, label = style.PALETTE[place], shorten(name, 50)
+            lines.prediction(above, base.time, rows, 0, color=color, label=label, linewidth=width)
+            drawn.append(
+                lines.error(below, base.time, rows, base.scale, color=color, linewidth=0.6 * width)
+            )
         label = baselines(base.record.config)["baseline"]
-        rows = base.shown(base.tests[phase])
         drawn.append(lines.naive_error(below, base.time, rows, base.scale, label=label))
         lines.error_scale(below, np.concatenate(drawn))
         above.set(title=phase_name(phase).capitalize(), ylabel=shorten(truth.channels[0], 20))
@@ -79,7 +81,7 @@ def _same_data(base: series.View, other: series.View) -> bool:
     )
 
 
-def _classes(names: Sequence[str], runs: Sequence[ClassPredictions], phase: str) -> Figure:
+def _classes(names: Sequence[str], runs: Sequence[ClassPredictions]) -> Figure:
     """Each run's accuracy in each class."""
     labels = classes.class_names(runs[0])
     figure, grid = style.canvas(
@@ -98,7 +100,7 @@ def _classes(names: Sequence[str], runs: Sequence[ClassPredictions], phase: str)
     classes.name_ticks(axes.yaxis, labels)
     axes.grid(axis="y", color="#e4e4e4")
     axes.xaxis.set_major_formatter(PercentFormatter(1))
-    axes.set(title=f"{phase.capitalize()}: accuracy by class", ylim=(len(labels) - 0.5, -0.5))
+    axes.set(title="Test: accuracy by class", ylim=(len(labels) - 0.5, -0.5))
     axes.set(xlabel="share classified rightly", ylabel="true class")
     style.legend(figure, 2)
     return figure

@@ -72,7 +72,7 @@ class View:
         if self.train is None or "drive" in self.record.exhibits:
             return None
         steps = self.stop - self.start
-        steps = max(steps // 3, 200 - steps) if self.whole else steps // 6
+        steps = max(steps // 3, 90 - steps) if self.whole else steps // 6
         return traces.between(self.train, int(self.train.step[-1]) + 1 - steps, self.start)
 
     def omissions(self, channels: int = 1) -> str:
@@ -164,8 +164,8 @@ def _panel(axes: Axes, view: View, phase: str, channel: int) -> None:
     for part in observed:
         lines.truth(axes, view.time, part, channel)
     if context is not None:
-        lines.prediction(axes, view.time, context, channel, style.GREEN, "training fit")
-    lines.prediction(axes, view.time, rows, channel, color, phase_name(phase))
+        lines.prediction(axes, view.time, context, channel, color=style.GREEN, label="training fit")
+    lines.prediction(axes, view.time, rows, channel, color=color, label=phase_name(phase))
     lines.band(axes, view.time, rows, channel, color)
     x = view.time(rows)
     if rows.baseline is not None:

@@ -182,7 +182,7 @@ def legend(figure: Figure, columns: int = 9) -> None:
         handles,
         key=lambda label: -handles[label].get_zorder() if isinstance(handles[label], Artist) else 0,
     )
-    widths = sorted((0.43 + 0.06 * len(label) for label in labels), reverse=True)  # inches
+    widths = sorted((0.4 + 0.056 * len(label) for label in labels), reverse=True)  # inches
     columns = min(columns, max(1, int(np.searchsorted(np.cumsum(widths), figure.get_figwidth()))))
     figure.legend([handles[label] for label in labels], labels, loc="lower center", ncols=columns)
 

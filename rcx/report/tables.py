@@ -17,6 +17,7 @@ _METRICS = (
     *("nrmse_at_horizon", "valid_time", "coverage", "r2"),
 )
 _COLUMNS = 6
+_UNBROKEN = 46
 _SPREAD = {"median": "median of {}", "low": "lower quartile", "high": "upper quartile"}
 
 
@@ -34,7 +35,9 @@ class Grid:
         for column, title in enumerate(self.header):
             # `Text`, because a plain string would be read as markup.
             if column < self.text_columns:
-                table.add_column(Text(title), overflow="fold")
+                # Names and keys get copied, so other columns give way first.
+                whole = not column and all(len(row[0]) <= _UNBROKEN for row in self.rows)
+                table.add_column(Text(title), overflow="fold", no_wrap=whole)
             else:
                 table.add_column(Text(title), justify="right", overflow="fold")
         for row in self.rows:

@@ -27,7 +27,7 @@ def number(value: float | None, metric: str = "") -> str:
         return f"{value:.2%}" if metric == "accuracy" else f"{value:.1%}"
     if metric == "r2" and abs(value) < 10:
         return f"{value:.4f}"
-    if 99.95 <= abs(value) < 1e7:
+    if 99.95 <= abs(value) < 1e7 or (metric == "valid_time" and value == round(value)):
         return f"{value:,.0f}"
     if value and not 1e-3 <= abs(value) < 1e7:
         digits, exponent = f"{value:.2e}".split("e")
