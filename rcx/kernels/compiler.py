@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import numba
+import numpy as np
 from numba.core import event
 from platformdirs import user_cache_path
 
@@ -37,8 +38,14 @@ def kernel(function: Callable[..., Any]) -> Any:
 
 
 def inlined(function: Callable[..., Any]) -> Any:
-    """Compile a part of other kernels."""
-    return numba.njit(**_OPTIONS, forceinline=True, no_cpython_wrapper=True)(function)
+    """Compile a part of other kernels. It cannot allocate, so its views need no reference counts,
+    which would cost more than a small network's step."""
+    return numba.njit(**_OPTIONS, forceinline=True, no_cpython_wrapper=True, _nrt=False)(function)
+
+
+@numba.njit(**_OPTIONS, no_cpython_wrapper=True, _nrt=True)
+def multiply(matrix: Any, vector: Any, out: Any) -> None:
+    np.dot(matrix, vector, out)
 
 
 @numba.njit(**_OPTIONS | {"fastmath": {"contract", "reassoc"}}, no_cpython_wrapper=True)

@@ -1,11 +1,11 @@
 """Stepping one sequence through a network, in an open or a closed loop."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from rcx.kernels.activation import settle
-from rcx.kernels.compiler import dot, inlined, kernel
+from rcx.kernels.compiler import dot, inlined, kernel, multiply
 
 BUNDLE = 5  # diagonals summed in one pass over the units
 
@@ -52,34 +52,40 @@ def _add_bundle(z: np.ndarray, w: np.ndarray, offsets: np.ndarray, twice: np.nda
 
 
 @inlined
+def gather(net: Wiring, layer: Any, x: np.ndarray, u: np.ndarray, scratch: np.ndarray) -> None:
+    """Sum one layer's z into the start of `scratch` (3 units,)."""
+    first, n = layer[0], layer[1] - layer[0]
+    own, bias, z, twice = x[first:], net.bias[first:], scratch[:n], scratch[len(x) :]
+    if len(net.dense):
+        multiply(net.dense[first : first + n], x, z)
+        for i in range(n):
+            z[i] += bias[i]
+    else:
+        for i in range(n):
+            z[i] = bias[i]
+    _add_inputs(z, net.inputs, first, u)
+    if layer[5] > layer[4]:
+        again = twice[n:]  # the state laid out twice makes a cyclic diagonal contiguous
+        for i in range(n):
+            twice[i] = again[i] = own[i]
+        for d in range(layer[4], layer[5], BUNDLE):
+            _add_bundle(z, net.diagonals[d:], net.offsets[d:], twice)
+    starts = net.starts[first:]
+    if starts[n] > starts[0]:
+        for i in range(n):
+            total = z[i]
+            for k in range(starts[i], starts[i + 1]):
+                total += net.values[np.uint64(k)] * x[net.columns[np.uint64(k)]]
+            z[i] = total
+
+
+@inlined
 def _step(net: Wiring, x: np.ndarray, u: np.ndarray, scratch: np.ndarray) -> None:
     """One step, layer by layer, so that a layer reads the new state of those before it."""
     for layer in net.layers:
         first, end = layer[0], layer[1]
-        n = end - first
-        own, bias, z, twice = x[first:end], net.bias[first:end], scratch[:n], scratch[len(x) :]
-        if len(net.dense):
-            np.dot(net.dense[first:end], x, z)
-            for i in range(n):
-                z[i] += bias[i]
-        else:
-            for i in range(n):
-                z[i] = bias[i]
-        _add_inputs(z, net.inputs, first, u)
-        if layer[5] > layer[4]:
-            again = twice[n:]  # the state laid out twice makes a cyclic diagonal contiguous
-            for i in range(n):
-                twice[i] = again[i] = own[i]
-            for d in range(layer[4], layer[5], BUNDLE):
-                _add_bundle(z, net.diagonals[d:], net.offsets[d:], twice)
-        starts = net.starts[first:]
-        if starts[n] > starts[0]:
-            for i in range(n):
-                total = z[i]
-                for k in range(starts[i], starts[i + 1]):
-                    total += net.values[np.uint64(k)] * x[net.columns[np.uint64(k)]]
-                z[i] = total
-        settle(own, z, net.leak[first:end], layer[2], layer[3])
+        gather(net, layer, x, u, scratch)
+        settle(x[first:end], scratch[: end - first], net.leak[first:], layer[2], layer[3])
 
 
 @inlined

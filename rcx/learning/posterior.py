@@ -2,6 +2,7 @@
 
 import copy
 import math
+from collections.abc import Callable
 from typing import Any, Self
 
 import numpy as np
@@ -44,6 +45,8 @@ class Posterior(Weights):
         self._factor, self._rows = factor, rows
         self._shared = False  # with a fork: copy the factor before changing it
         self._directions: tuple[np.ndarray, np.ndarray] | None = None
+        # Where the factor is good enough for variances, but not to learn on from.
+        self.exact_factor: Callable[[], np.ndarray] | None = None
         self.set(noise_std, forgetting)
 
     @classmethod
@@ -101,7 +104,9 @@ class Posterior(Weights):
     def update(
         self, rows: np.ndarray, targets: np.ndarray, queries: np.ndarray = NO_QUERIES
     ) -> tuple[np.ndarray, np.ndarray]:
-        if self._shared:
+        if self.exact_factor is not None:
+            self._factor, self.exact_factor = self.exact_factor(), None
+        elif self._shared:
             self._factor, self._shared = np.array(self.factor), False
         self._mean = None
         predictions, spreads = np.empty(targets.shape), np.empty(targets.shape)

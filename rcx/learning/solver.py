@@ -6,6 +6,8 @@ w against the true residuals, at the cost of one more pass over the samples. Els
 factor of [Phi Y] never squares the samples at all.
 """
 
+from functools import partial
+
 import numpy as np
 
 from rcx import linalg
@@ -22,7 +24,7 @@ _CHEAP = 1e8  # samples times features squared: QR takes a few milliseconds
 
 
 def solve(samples: Summary, ridge: float, sequential: bool, classes: bool) -> Posterior:
-    """The posterior. If `sequential`, its factor is as precise as its mean."""
+    """The posterior. Unless `sequential`, its factor may be rough until its first update."""
     tolerance = _TOLERANCE_FOR_CLASSES if classes else _TOLERANCE
     if ridge == 0 or samples.wide:
         return _by_spectrum(samples, ridge, _BLUR_FOR_FACTOR * tolerance / _TOLERANCE)
@@ -32,6 +34,9 @@ def solve(samples: Summary, ridge: float, sequential: bool, classes: bool) -> Po
     if promising and _blur(samples.gram.matrix.diagonal()) < margin * ridge:
         posterior = _by_gram(samples, ridge, tolerance)
         if posterior is not None:
+            if not classes and _blur(samples.gram.matrix.diagonal()) > _BLUR_FOR_FACTOR * ridge:
+                again = Summary(samples.blocks, samples.count, samples.features, samples.outputs)
+                posterior.exact_factor = partial(_exact_factor, again, ridge)
             return posterior
     return _by_triangle(samples, ridge)
 
@@ -84,6 +89,10 @@ def _with_prior(samples: Summary, ridge: float) -> tuple[np.ndarray, np.ndarray]
     misfit = (factor[size:, size:] ** 2).sum(axis=0)
     factor[size:, size:] = np.eye(samples.outputs)
     return factor, misfit
+
+
+def _exact_factor(samples: Summary, ridge: float) -> np.ndarray:
+    return _with_prior(samples, ridge)[0]
 
 
 def _by_triangle(samples: Summary, ridge: float) -> Posterior:

@@ -1,0 +1,86 @@
+"""Classifying sequences."""
+
+import cases
+import naive
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+from threadpoolctl import threadpool_limits
+
+from rcx.models.archive import load
+from rcx.tasks.split import Split
+
+DATA = cases.waves()
+
+
+def unpadded(data):
+    return [values[0, :length] for values, length in zip(data.values, data.lengths, strict=True)]
+
+
+@given(
+    pool=st.lists(st.sampled_from(["mean", "max", "last", "positive"]), min_size=1, unique=True),
+    segments=st.sampled_from([2, 3, 25]),
+    bidirectional=st.booleans(),
+    reset=st.booleans(),
+    washout=st.sampled_from([0, 4, 30]),
+)
+def test_pooled_features_equal_the_naive_twin(**task):
+    data = DATA.take(slice(8))
+    model = cases.run(data, "classify", task=task | {"scale": "none"}).model
+    nets, expected = [naive.Net(model.network) for _ in range(1 + task["bidirectional"])], []
+    for sequence in unpadded(data):
+        expected.append([1])
+        for net, reading in zip(nets, (sequence, sequence[::-1]), strict=False):
+            net.x = net.x * (not task["reset"])
+            states = net.run(reading)[min(task["washout"], len(reading) - 1) :, 1:]
+            expected[-1].extend(naive.pooled(states, task["pool"], task["segments"]))
+    assert_allclose(model.features(data), expected, atol=1e-12)
+
+
+@pytest.mark.parametrize("pool", ["mean", "last", "vote"])
+def test_scores_are_the_same_alone_in_a_batch_and_after_saving(pool, tmp_path):
+    model = cases.run(DATA, "classify", task={"pool": pool}).model
+    model.save(tmp_path / "model.npz")
+    loaded = load(tmp_path / "model.npz")
+    alone = np.vstack([loaded.predict([sequence]) for sequence in unpadded(DATA)])
+    assert_allclose(alone, model.predict(DATA), atol=1e-8)
+
+
+@pytest.mark.parametrize("pool", ["mean", "vote"])
+def test_online_predicts_each_sequence_before_it_learns_it(pool):
+    model = cases.run(DATA, "classify", task={"pool": pool}, readout={"ridge": 0.1}).model
+    new, stepwise, expected = cases.waves(12, seed=1), model.fork(), []
+    for sequence, label in zip(unpadded(new), new.labels, strict=True):
+        expected.append(stepwise.predict([sequence]))
+        stepwise.update([sequence], [new.classes[label]])
+    assert not np.allclose(np.vstack(expected), model.predict(new), atol=1e-6)
+    assert_allclose(model.update(new), np.vstack(expected), atol=1e-9)
+
+
+def test_probabilities_are_as_sure_as_the_model_is_right():
+    data = cases.waves(600)
+    data.labels[::4] = np.random.default_rng(0).integers(3, size=150)
+    result = cases.run(data, "classify", split={"train": 0.5})
+    scores = result.predictions["test"].scores
+    assert_allclose(scores.sum(axis=1), 1)
+    accuracy = result.metrics["phases"]["test"]["accuracy"]
+    assert scores.max(axis=1).mean() == pytest.approx(accuracy, abs=0.07)
+
+
+def test_the_number_of_threads_changes_only_rounding():
+    data, scores = cases.waves(700), []
+    for count in (1, 2):
+        with threadpool_limits(count):
+            scores.append(cases.run(data, "classify").predictions["test"].scores)
+    assert_allclose(*scores, atol=1e-7)
+
+
+def test_a_split_is_stratified_seeded_and_disjoint():
+    train, test = Split().divide(DATA, seed=0)
+    assert_array_equal(np.bincount(test.labels), [6, 6, 6])
+    assert sorted([*train.ids, *test.ids]) == sorted(DATA.ids)
+    assert_array_equal(test.ids, Split().divide(DATA, seed=0)[1].ids)
+    assert set(test.ids) != set(Split().divide(DATA, seed=1)[1].ids)
+    assert_array_equal(Split(train=10).divide(DATA, seed=0)[0].ids, DATA.ids[:10])

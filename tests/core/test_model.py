@@ -1,0 +1,111 @@
+"""The model as Python callers use it."""
+
+import json
+import pickle
+
+import naive
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+import rcx
+from rcx.errors import ConfigError, DataError
+
+Y = np.sin(np.arange(401) / 6)[:, None]
+
+
+def blank(**keys):
+    return rcx.Model(rcx.ESN(units=40, **keys), rcx.Ridge(ridge=1e-8))
+
+
+def trained():
+    return blank().fit(Y[:299], Y[1:300], washout=50)
+
+
+def test_generate_starts_past_the_end_of_the_targets_or_on_the_last_prediction():
+    model = trained()
+    assert_allclose(model.fork().generate(20), Y[300:320], atol=1e-3)
+    model.predict(Y[299:350])
+    assert_allclose(model.generate(20), Y[351:371], atol=1e-3)
+
+
+def test_generate_can_learn_as_it_goes():
+    model = rcx.Model(rcx.ESN(units=20), rcx.RLS(ridge=0.1)).fit(Y[:99], Y[1:100])
+    expected = naive.forecast(naive.Net(model.network), Y[:140], 100, 1, 0, 0.1, "online", own=True)
+    assert_allclose(model.generate(40, targets=Y[100:140]), expected, atol=1e-9)
+
+
+def test_a_pattern_generator_runs_on_its_feedback_alone():
+    model = blank(feedback_scaling=1).fit(np.empty((300, 0)), Y[:300], washout=50)
+    assert_allclose(model.generate(20), Y[300:320], atol=1e-3)
+
+
+@pytest.mark.parametrize("columns", [1, 12])
+def test_the_washout_is_left_out_of_the_fit(columns):
+    pairs = np.tile(Y[:300], columns), Y[1:301]
+    assert blank().fit(*pairs, washout=50).fitted == 250
+    assert blank().fit([pairs[0]] * 2, [pairs[1]] * 2, washout=50).fitted == 500
+    with pytest.raises(ConfigError, match=r"300.*300"):
+        blank().fit(*pairs, washout=300)
+
+
+def test_reset_clears_the_state_alone_and_fit_starts_afresh():
+    model = trained()
+    first = model.reset().predict(Y[:20])
+    assert not np.allclose(model.predict(Y[:20]), first)
+    assert_array_equal(model.reset().predict(Y[:20]), first)
+    model.update(Y[:50], -Y[:50])
+    assert_array_equal(model.fit(Y[:299], Y[1:300], washout=50).reset().predict(Y[:20]), first)
+
+
+def test_frames_lists_and_flat_arrays_are_taken_and_left_unchanged():
+    expected, frame = trained().predict(Y[:9]), pd.DataFrame(Y, columns=["y"])
+    model = blank().fit(frame[:299], frame["y"][1:300], washout=50)
+    for inputs in (frame[:9], Y[:9, 0], Y[:9].tolist()):
+        assert_array_equal(pickle.loads(pickle.dumps(model)).predict(inputs), expected)
+    assert_array_equal(frame, Y)
+
+
+def test_lms_equals_its_rule():
+    model = rcx.Model(rcx.ESN(units=10), rcx.LMS(learning_rate=0.3))
+    predictions, w = model.update(Y[:50], Y[1:51]), np.zeros(11)
+    for t, phi in enumerate(naive.Net(model.network).run(Y[:50])):
+        assert predictions[t, 0] == pytest.approx(w @ phi)
+        w += 0.3 * (Y[t + 1, 0] - w @ phi) * phi / (phi @ phi)
+
+
+@pytest.mark.parametrize(
+    ("misuse", "message"),
+    [
+        (lambda: blank().predict(Y), "call fit"),
+        (lambda: blank().fit(Y, Y[1:]), "401 inputs and 400 targets"),
+        (lambda: blank().fit(Y, np.where(Y > 0.5, np.nan, Y)), r"targets\[4, 0\] is nan"),
+        (lambda: trained().update([np.inf], [0]), r"inputs\[0, 0\] is inf"),
+        (lambda: trained().predict(np.ones((5, 2))), r"\(time, 1\)"),
+        (lambda: trained().predict(["a"]), "must be numbers"),
+        (lambda: trained().reset().generate(3), "state is empty"),
+        (lambda: blank().fit(np.hstack([Y, Y]), Y).generate(3), "`known`"),
+        (lambda: blank(activation="identity", spectral_radius=50).fit(Y, Y), "overflowed"),
+    ],
+)
+def test_misuse_is_explained(misuse, message):
+    with pytest.raises(rcx.RcxError, match=message):
+        misuse()
+
+
+def test_a_damaged_or_newer_model_is_explained(tmp_path):
+    path = tmp_path / "model.npz"
+    trained().save(path)
+    whole, arrays = path.read_bytes(), dict(np.load(path))
+    for length in (0, 100, len(whole) - 30):
+        path.write_bytes(whole[:length])
+        with pytest.raises(DataError, match="not a whole"):
+            rcx.load(path)
+    for name in ("W", "mean", "factor", "state/x", "leak"):
+        np.savez(path, **arrays | {name: arrays[name][:-1]})
+        with pytest.raises(DataError, match="not a whole rcx model"):
+            rcx.load(path)
+    np.savez(path, **arrays | {"meta": json.dumps({"format": 2})})
+    with pytest.raises(DataError, match="upgrade rcx"):
+        rcx.load(path)
