@@ -6,7 +6,6 @@ import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +19,7 @@ from rcx.cli.run import run_name
 from rcx.config import Config
 from rcx.config.text import dump
 from rcx.data.base import Data
-from rcx.errors import DataError, RcxError, import_extra
+from rcx.errors import ConfigError, DataError, RcxError, import_extra
 from rcx.record import Record
 from rcx.report import sweep as report
 from rcx.report import tables
@@ -94,13 +93,19 @@ def resume(
 
 
 def _resolved(config: Config, plan: Plan, data: Data) -> Config:
-    """The config with its `auto` keys chosen, the swept ones held at their middle values."""
-    if not find_spec("rcx.tune"):
-        return config
+    """The config with its open keys chosen, while the swept ones are held at middle values."""
     from rcx import tune
 
-    middle = {key: plan.middle(key) for key in plan.keys if key in config.auto}
-    return tune.resolve(configure(config, middle) if middle else config, data)
+    middle = {
+        key: plan.middle(key)
+        for key in plan.keys
+        if key.startswith(("task.", "reservoir.", "readout.")) and not key.endswith(".kind")
+    }
+    held = config
+    with suppress(ConfigError):  # the middles may not suit each other
+        held = configure(config, middle)
+    resolved = tune.resolve(held, data)
+    return config if resolved is held and not config.auto else resolved
 
 
 def _list(done: Table, base: Config) -> None:
