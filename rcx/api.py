@@ -31,7 +31,7 @@ class Result(experiment.Result):
 
         from rcx.report.tables import results
 
-        display(results(self), *self.figures().values())
+        display(results(self).__rich__(), *self.figures().values())
 
     def __repr__(self) -> str:
         return f"Result(metrics={self.metrics})"

@@ -27,22 +27,25 @@ def unknown(dotted: str, blocks: Mapping[str, type[Settings]]) -> Inapplicable:
     home, _, key = dotted.rpartition(".")
     homes = [name for name in blocks if key in blocks[name].model_fields and key != "auto"]
     here = [f"{name}.{key}".lstrip(".") for name in homes]
-    others = [
-        f"{family}.kind={kind}"
-        for family in PACKAGES
-        for kind, component in kinds(family).items()
-        if key in component.model_fields and home in ("", family)
-    ]
     if dotted in here:
         return Inapplicable(f"{dotted}: in a file, write `{key}:` indented under `{home}:`")
+    near = [blocks[home]] if home and home in blocks else blocks.values()
+    names = [name for block in near for name in block.model_fields if name != "auto"]
+    nearest = suggest(key[:100], [*names, "kind"])
+    # Data sources are many, and slow to import: they are searched only for want of a typo.
+    families = [home] if home else [name for name in PACKAGES if name != "data" or not nearest]
+    others = [
+        f"{family}.kind={kind}"
+        for family in families
+        for kind, component in (kinds(family) if family in PACKAGES else {}).items()
+        if key in component.model_fields
+    ]
     if here:
         remedy = f" It belongs in another block: {' or '.join(here)}"
     elif others:
         remedy = f" It needs {' or '.join(others)}"
     else:
-        near = [blocks[home]] if home and home in blocks else blocks.values()
-        names = [name for block in near for name in block.model_fields if name != "auto"]
-        remedy = suggest(key[:100], [*names, "kind"]) or " `rcx list` shows every key"
+        remedy = nearest or " `rcx list` shows every key"
     kind = getattr(blocks.get(home), "kind", None)
     owner = f"the {home} kind {kind}" if kind else home or "this config"
     return Inapplicable(f"{dotted}: {owner} has no such key.{remedy}")

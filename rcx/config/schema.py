@@ -51,6 +51,10 @@ class Config(Settings):
             for name, block in blocks.items()
             for key, reason in block.idle_keys().items()
         }
+        # Only a user's table is forecast past its end.
+        backtests = "closed_loop" in self.phases or self.data.from_user
+        if not backtests and "horizon" in type(self.task).model_fields:
+            idle["task.horizon"] = "there is no `closed_loop` phase"
         return self.task.idle_in(self.phases) | idle
 
     def dotted(self, key: str) -> str:

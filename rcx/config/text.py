@@ -133,7 +133,8 @@ class _Writer(yaml.SafeDumper):
 
     def choose_scalar_style(self) -> str:
         # Only double quotes can escape a line break.
-        return super().choose_scalar_style() if self.event.value.isprintable() else '"'
+        text = getattr(self.event, "value", "")
+        return super().choose_scalar_style() if text.isprintable() else '"'
 
 
 _Writer.add_implicit_resolver("tag:yaml.org,2002:float", _FLOAT, list("-+.0123456789"))

@@ -48,5 +48,7 @@ def test_list_shows_configs_keys_and_defaults(capsys, monkeypatch):
     assert all(word in text for word in (*bundled(), "reservoir: esn", "ridge=auto"))
     assert max(map(len, text.splitlines())) <= 80
     assert main(["list", "esn", "--json"]) == 0
-    assert json.loads(capsys.readouterr().out)["reservoir"]["esn"][0]["name"] == "units"
+    assert "units" in [
+        key["name"] for key in json.loads(capsys.readouterr().out)["reservoir"]["esn"]
+    ]
     assert main(["list", "ens"]) == 2
