@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from rcx.record import ClassPredictions, Record
-from rcx.report import style, traces
+from rcx.report import style
 from rcx.report.text import baselines, phase_name, shorten, verdict
 
 _MOST_NAMES = 30  # more classes than this are drawn, but only some are named
@@ -41,7 +41,7 @@ def states(record: Record, rows: ClassPredictions) -> Figure:
     figure, grid = style.canvas([1.15, 2.6], top=0.6, right=0.95, gaps=(0.15, 0))
     above, below = grid[:, 0]
     style.heading(figure, f"Test: inputs and states over the first {len(ends)} sequences")
-    if inputs.shape[1] <= 3:
+    if inputs.shape[1] <= len(style.PALETTE):
         above.plot(inputs, linewidth=0.8)
         above.set_ylabel("input")
     else:
@@ -148,10 +148,8 @@ def mistakes(record: Record, rows: ClassPredictions) -> Figure:
         gaps=(0.5, 0.1 if images is not None else 0.2),
     )
     wrong = np.count_nonzero((rows.prediction != rows.label) & (rows.label >= 0))
-    style.heading(
-        figure,
-        f"Test: the worst {len(worst)} of {wrong:,} mistakes in {len(rows.label):,} sequences",
-    )
+    which = f"the worst {len(worst)} of {wrong:,}" if len(worst) < wrong else f"all {wrong}"
+    style.heading(figure, f"Test: {which} mistakes in {len(rows.label):,} sequences")
     width = 20 if images is None else 6
     for axes in grid.flat[len(worst) :]:
         axes.remove()
@@ -174,21 +172,20 @@ def _bare(axes: Axes) -> None:
 
 
 def learning(record: Record, phases: dict[str, ClassPredictions]) -> Figure:
-    """The accuracy so far, as sequences arrive: the frozen readout beside the learning one."""
+    """The mistakes so far, as sequences arrive: the frozen readout beside the learning one."""
     figure, grid = style.canvas([2.4], top=0.5, bottom=0.8)
     axes = grid[0, 0]
     style.heading(figure, _describe(record, "online"))
     for phase, rows in phases.items():
-        right = (rows.prediction == rows.label)[rows.label >= 0]
-        seen = np.arange(1, len(right) + 1)
-        accuracy = np.cumsum(right) / seen
-        kept = traces.extremes(accuracy, 1000)
+        wrong = np.r_[0, np.cumsum((rows.prediction != rows.label) & (rows.label >= 0))]
         label = f"{phase}, {'learning' if phase == 'online' else 'frozen'}"
-        axes.plot(seen[kept], accuracy[kept], color=style.PHASE_COLORS[phase], label=label)
+        axes.plot(wrong, color=style.PHASE_COLORS[phase], label=label)
+    axes.set(xlabel="sequences seen", ylabel="mistakes so far", xlim=(0, len(wrong) - 1))
+    axes.set_ylim(0, max(1.0, axes.get_ylim()[1]))
     naive = (record.metrics["phases"]["online"].get("baseline") or {}).get("accuracy")
     if naive is not None:
-        axes.axhline(naive, label=baselines(record.config)["baseline"], **style.BASELINE)
-    axes.set(xlabel="sequences seen", ylabel="accuracy so far")
-    axes.yaxis.set_major_formatter(PercentFormatter(1))
+        label = f"{baselines(record.config)['baseline']}, on average"
+        axes.axline((0, 0), slope=1 - naive, label=label, **style.BASELINE)
+    axes.yaxis.set_major_locator(MaxNLocator(6, integer=True))
     style.legend(figure)
     return figure

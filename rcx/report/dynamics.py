@@ -33,7 +33,8 @@ def attractor(rows: SeriesPredictions) -> Figure:
     # A map jumps across its attractor, and lines would hide it.
     jumps = np.nanmedian(np.abs(np.diff(true_x))) > 0.5 * np.nanstd(true_x)
     look = {"linestyle": "", "marker": ".", "markersize": 1.2} if jumps else {"linewidth": 0.35}
-    panels = {"Truth": (rows.truth, style.INK), "Closed loop": (rows.prediction, style.RED)}
+    free = f"Closed loop, restarted every {longest:,} steps" if len(breaks) else "Closed loop"
+    panels = {"Truth": (rows.truth, style.INK), free: (rows.prediction, style.RED)}
     for axes, (title, (values, color)) in zip(grid[0], panels.items(), strict=True):
         lines.frame(axes, true_x)
         axes.set_xlim(axes.get_ylim())

@@ -1,7 +1,5 @@
 """Forecasts many steps ahead: how the backtest fared, and what lies past the data's end."""
 
-from itertools import pairwise
-
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -10,6 +8,7 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 from rcx.record import Outlook, Record, SeriesPredictions
 from rcx.report import lines, style, traces
 from rcx.report.text import baselines, number, shorten, verdict
+from rcx.tasks.legs import concatenate
 
 MOST_PANELS = 12
 
@@ -102,35 +101,28 @@ def forecast(record: Record, outlook: Outlook) -> Figure:
 def _outlook(axes: Axes, record: Record, future: SeriesPredictions, channel: int) -> None:
     time = traces.Timeline("")
     past = _latest(record, future)
-    known = [rows.truth[:, channel] for rows in past]
     lines.frame(
         axes,
-        np.concatenate([*known, future.prediction[:, channel]]),
+        np.r_[past.truth[:, channel], future.prediction[:, channel]],
         np.r_[future.low[:, channel], future.high[:, channel]],
         give=2.0,
     )
-    for rows in past:
-        lines.truth(axes, time, rows, channel, label="data")
-    for before, after in pairwise(past):
-        if before.step[-1] + 1 == after.step[0]:
-            x = [time(before)[-1], time(after)[0]]
-            y = [before.truth[-1, channel], after.truth[0, channel]]
-            axes.plot(x, y, color=style.INK, linewidth=0.9)
+    lines.truth(axes, time, past, channel, label="data")
     lines.prediction(axes, time, future, channel, color=style.RED, label="forecast")
     lines.band(axes, time, future, channel, style.RED)
-    if past:
-        lines.border(axes, time(past[-1])[-1], "the data ends")
+    if len(past.step):
+        lines.border(axes, time(past)[-1], "the data ends")
     axes.margins(x=0.01)
 
 
-def _latest(record: Record, future: SeriesPredictions) -> list[SeriesPredictions]:
-    """The observed rows that lead up to a forecast, in stretches that do not overlap."""
+def _latest(record: Record, future: SeriesPredictions) -> SeriesPredictions:
+    """The observed rows that lead up to a forecast, from whichever phases hold them."""
     stop = int(future.step[0])
-    start, stretches = stop - max(5 * len(future.step), 120), []
+    start, stretches = stop - max(5 * len(future.step), 72), [traces.take(future, slice(0))]
     phases = traces.series_phases(record).values()
     mine = [traces.in_order(traces.of_id(rows, future.id[0])) for rows in phases]
     for rows in sorted((r for r in mine if len(r.step)), key=lambda rows: rows.step[0]):
         if len((rows := traces.between(rows, start, stop)).step):
             stretches.append(rows)
             start = int(rows.step[-1]) + 1
-    return stretches
+    return concatenate(stretches)

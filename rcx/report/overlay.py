@@ -20,10 +20,13 @@ def overlay(records: Mapping[str, Record]) -> Figure | None:
     labelled = [rows for rows in tests if isinstance(rows, ClassPredictions)]
     if len(labelled) == len(tests) and len({tuple(rows.classes) for rows in labelled}) == 1:
         return _classes(list(records), labelled)
-    tested = [list(traces.series_phases(record).values())[1:] for record in records.values()]
-    if not all(tested) or not all(tested[0][0].id[0] in traces.ids(rows[0]) for rows in tested):
+    phases = [list(traces.series_phases(record).values()) for record in records.values()]
+    if not all(phases):
         return None
-    views = [series.View.of(record, tested[0][0].id[0]) for record in records.values()]
+    id = phases[0][-1].id[0]
+    if not all(id in traces.ids(each[-1]) for each in phases):
+        return None
+    views = [series.View.of(record, id) for record in records.values()]
     base = max(views, key=lambda view: view.stop)
     if not all(_same_data(base, view) for view in views):
         return None

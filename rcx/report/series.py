@@ -11,10 +11,12 @@ from rcx.record import Record, SeriesPredictions
 from rcx.report import lines, style, traces
 from rcx.report.text import baselines, phase_name, shorten, verdict
 from rcx.report.traces import Timeline
+from rcx.tasks.legs import concatenate
 
 MOST_CHANNELS = 8
 MOST_IDS = 3
 _MOST_STEPS = 20_000
+_MOST_RUNS = 10
 _LONG_RUN = 300
 
 
@@ -97,7 +99,10 @@ class View:
 
 def _stop_for_free_run(rows: SeriesPredictions, scale: np.ndarray, legible: int) -> int:
     """Where to stop so that the first free run is seen to fail; a long one is shown alone."""
-    first = traces.take(rows, slice(np.r_[traces.restarts(rows), _MOST_STEPS].min()))
+    restarts = traces.restarts(rows)
+    if len(restarts) > _MOST_RUNS:
+        legible = min(legible, max(int(rows.step[restarts[_MOST_RUNS - 1]]), rows.step[0] + 100))
+    first = traces.take(rows, slice(np.r_[restarts, _MOST_STEPS].min()))
     wrong = traces.squared_errors(first.truth, first.prediction, scale) > 0.3**2
     stop = max(legible, int(first.step[0] + 1.3 * wrong.argmax()))
     return min(stop, int(first.step[-1]) + 1) if len(first.step) >= _LONG_RUN else stop
@@ -126,7 +131,7 @@ def predictions(view: View) -> Figure:
         width=max(8.0, 5.6 * columns),
         top=0.65 if view.title else 0.35,
         bottom=0.85,
-        gaps=(0.36 if stacked else 0.3, 0.8),
+        gaps=(0.36 if stacked else 0.3, 0.7),
     )
     if view.title:
         style.heading(figure, view.title)
@@ -145,6 +150,8 @@ def predictions(view: View) -> Figure:
     for axes in grid.flat if context is not None else ():
         lines.border(axes, view.time(test)[0], "test starts")
     limits = np.array([axes.get_ylim() for axes in grid[-1]])
+    for axes in grid[:, 1:].flat:
+        axes.set_ylabel("")
     for axes in grid[-1]:
         axes.set_ylim(limits.min(), limits.max())
         style.log_ticks(axes.yaxis, 5)
@@ -154,15 +161,16 @@ def predictions(view: View) -> Figure:
 
 def _panel(axes: Axes, view: View, phase: str, channel: int) -> None:
     rows, context, color = view.shown(view.tests[phase]), view.context(), style.PHASE_COLORS[phase]
-    observed = [part for part in (context, view.shown(view.longest)) if part is not None]
+    observed = concatenate(
+        [part for part in (context, view.shown(view.longest)) if part is not None]
+    )
     lines.frame(
         axes,
-        np.concatenate([part.truth[:, channel] for part in observed]),
+        observed.truth[:, channel],
         np.r_[rows.prediction[:, channel], rows.low[:, channel], rows.high[:, channel]],
     )
     axes.set_ylabel(shorten(rows.channels[channel], 20))
-    for part in observed:
-        lines.truth(axes, view.time, part, channel)
+    lines.truth(axes, view.time, observed, channel)
     if context is not None:
         lines.prediction(axes, view.time, context, channel, color=style.GREEN, label="training fit")
     lines.prediction(axes, view.time, rows, channel, color=color, label=phase_name(phase))
@@ -204,7 +212,7 @@ def _drive(view: View) -> dict[str, np.ndarray]:
 
 def _inputs(axes: Axes, x: np.ndarray, drive: dict[str, np.ndarray]) -> None:
     several = len(drive) > 1
-    colors = (style.BLUE, style.ORANGE, style.PURPLE, style.SKY)
+    colors = (style.GREEN, style.ORANGE, style.PURPLE, style.SKY)
     for color, (name, values) in zip(colors, drive.items(), strict=False):
         if several:
             values = (values - values.mean()) / traces.spread(values[:, None])

@@ -158,9 +158,9 @@ def canvas(
     for row, column in np.ndindex(grid.shape):
         x = left + column * (span + gaps[1])
         y = height - top - sum(heights[: row + 1]) - gaps[0] * row
-        grid[row, column] = figure.add_axes(
-            (x / width, y / height, span / width, heights[row] / height)
-        )
+        axes = figure.add_axes((x / width, y / height, span / width, heights[row] / height))
+        axes.yaxis.get_offset_text().set_horizontalalignment("right")  # clear of the title
+        grid[row, column] = axes
     return figure, grid
 
 
