@@ -32,17 +32,22 @@ def carry(values: np.ndarray) -> np.ndarray:
 
 
 def to_recordings(
-    groups: Sequence[Rows], layout: Layout, need_targets: bool = True, trim: bool = True
+    groups: Sequence[Rows],
+    layout: Layout,
+    need_targets: bool = True,
+    trim: bool = True,
+    live: bool = False,
 ) -> list[Recording]:
     """Apply the policy to one file's rows, and report what it did.
 
     Without `need_targets`, an empty target is no gap: it is only marked as not to be scored.
     With `trim`, the last rows that have no target are the future, and give only known inputs.
+    A `live` stream may bring no usable row for now.
     """
     tally: Counter[str] = Counter()
     found = [piece for rows in groups for piece in _pieces(rows, layout, need_targets, trim, tally)]
     source = groups[0].grid.source
-    if not found:
+    if not found and not live:
         names = layout.targets * need_targets + layout.inputs + layout.known_inputs
         raise DataError(
             f"{source} has no row with a value in each of {', '.join(map(repr, names))}"
@@ -118,8 +123,7 @@ def _pieces(
 
 
 def _columns(layout: Layout) -> list[str]:
-    names = layout.targets + layout.inputs + layout.known_inputs
-    return [column for column, _ in layout.channels(names)]
+    return [column for column, _ in layout.channels(layout.roles)]
 
 
 def _with_absent(rows: Rows, layout: Layout, places: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

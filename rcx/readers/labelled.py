@@ -19,8 +19,8 @@ from rcx.readers.files import BINARY, check_file, read_grid
 from rcx.readers.gaps import GapError, carry
 from rcx.readers.grid import Grid, counted, listing
 from rcx.readers.keys import FileKeys, SequenceKeys, TableKeys
-from rcx.readers.layout import Layout, free_numbers, settle
-from rcx.readers.rows import Rows, fingerprint, read_rows
+from rcx.readers.layout import Layout, fingerprint, free_numbers, settle
+from rcx.readers.rows import Rows, read_rows
 from rcx.readers.text import read_characters
 from rcx.readers.ucr import Example, Lines, has_names
 

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rcx.errors import DataError
+from rcx.memo import digest
 from rcx.readers.clock import Clock
 from rcx.readers.dates import find_time
 from rcx.readers.grid import Grid, counted, listing
@@ -21,9 +22,20 @@ class Seen(NamedTuple):
     """Undated rows, which only their values tell from new ones."""
 
     id: str
-    start: int
-    rows: int
+    rows: int  # up to the last that has a target
     fingerprint: str
+    learnt: int
+    final: bool = False  # else the run's split may have left some of them unlearnt
+
+    @classmethod
+    def of(cls, id: str, values: np.ndarray, targets: int) -> "Seen":
+        rows = int(np.flatnonzero(~np.isnan(values[:, :targets]).all(axis=1)).max(initial=-1)) + 1
+        return cls(id, rows, fingerprint(values[:rows]), rows)
+
+
+def fingerprint(values: np.ndarray) -> str:
+    """A short name for some values, by which they are known when they come again."""
+    return digest(np.where(np.isnan(values), np.inf, values))[:16]
 
 
 class Layout(TableKeys):
@@ -42,6 +54,11 @@ class Layout(TableKeys):
     @property
     def time_columns(self) -> tuple[str, ...]:
         return self.time or ()
+
+    @property
+    def roles(self) -> tuple[str, ...]:
+        """The columns that give channels, in the channels' order."""
+        return self.targets + self.inputs + self.known_inputs
 
     def channels(self, columns: Sequence[str]) -> list[tuple[str, str]]:
         """Each channel's column and name. A text column has one channel per category."""

@@ -1,6 +1,5 @@
 """A table's rows as numbers, grouped by id and put in time order."""
 
-import hashlib
 import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -51,12 +50,6 @@ class Rows:
         return np.append(0, np.cumsum(whole.astype(np.int64)))
 
 
-def fingerprint(values: np.ndarray) -> str:
-    """A short name for these values, by which they are known when they come again."""
-    canonical = np.where(np.isnan(values), np.inf, values).astype("<f8")
-    return hashlib.blake2b(canonical.tobytes(), digest_size=8).hexdigest()
-
-
 def read_rows(
     grid: Grid, layout: Layout, unnamed: str = "", live: bool = False
 ) -> tuple[list[Rows], Times | None]:
@@ -64,7 +57,7 @@ def read_rows(
 
     `live` rows stay in the order in which they came.
     """
-    values = layout.encode(grid, layout.targets + layout.inputs + layout.known_inputs)
+    values = layout.encode(grid, layout.roles)
     codes, ids = grid.groups(layout.id) if layout.id else (np.zeros(len(grid), int), [unnamed])
     times = None
     if layout.time:

@@ -10,7 +10,7 @@ from rcx.readers.gaps import to_recordings
 from rcx.readers.grid import Grid
 from rcx.readers.keys import TableKeys
 from rcx.readers.layout import Layout, Seen, settle
-from rcx.readers.rows import Rows, find_clock, fingerprint, read_rows
+from rcx.readers.rows import Rows, find_clock, read_rows
 
 
 def to_training(
@@ -28,7 +28,7 @@ def to_training(
         tests = [_side_by_side(grid, layout, test_targets, test_inputs) for grid in grids]
     test_files = [read_rows(g, layout, id)[0] for g, id in zip(tests, _ids(tests), strict=True)]
     if not layout.clock:
-        layout = layout.replace(seen=_seen(files), seen_in_test=_seen(test_files))
+        layout = layout.replace(seen=_seen(files, layout), seen_in_test=_seen(test_files, layout))
     return replace(
         to_series(_recordings(files, layout), layout),
         test=_recordings(test_files, layout),
@@ -37,8 +37,8 @@ def to_training(
     )
 
 
-def _seen(files: Sequence[Sequence[Rows]]) -> list[Seen]:
-    return [Seen(r.id, 0, len(r), fingerprint(r.values)) for groups in files for r in groups]
+def _seen(files: Sequence[Sequence[Rows]], layout: Layout) -> list[Seen]:
+    return [Seen.of(r.id, r.values, len(layout.targets)) for groups in files for r in groups]
 
 
 def _read_training(

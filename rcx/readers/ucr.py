@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -100,10 +101,7 @@ class Lines:
         limits.require_memory(8.0 * steps * len(channels), where, "mend that line")
         values = np.full((steps, len(channels)), np.nan)
         for channel, cells in enumerate(channels):
-            text = pc.utf8_trim(pa.array(cells, pa.string()), ' "\t')
-            numbers, unreadable = to_numbers(
-                text, self.keys.decimal or "point", ("?", *self.keys.missing_values)
-            )
+            numbers, unreadable = self._numbers(cells)
             if unreadable.any() and self.keys.unreadable == "error":
                 step = int(unreadable.argmax())
                 raise DataError(
@@ -113,6 +111,16 @@ class Lines:
                 )
             values[: len(cells), channel] = numbers
         return Example(values, label, str(self.count), place)
+
+    def _numbers(self, cells: list[str]) -> tuple[np.ndarray, np.ndarray]:
+        keys = self.keys
+        if keys.decimal != "comma" and not keys.missing_values:
+            with suppress(ValueError):  # several times quicker, where every cell is plain
+                numbers = np.array(cells, float)
+                if not np.isinf(numbers).any():
+                    return numbers, np.zeros(len(cells), bool)
+        text = pc.utf8_trim(pa.array(cells, pa.string()), ' "\t')
+        return to_numbers(text, keys.decimal or "point", ("?", *keys.missing_values))
 
 
 def split_cells(line: str) -> list[str]:

@@ -1,0 +1,189 @@
+"""`rcx predict` and `rcx update`."""
+
+import logging
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from rcx.cli.options import Pairs, overrides, shared
+from rcx.errors import ConfigError, DataError, RcxError
+
+if TYPE_CHECKING:
+    from rcx.reuse.saved import Saved
+    from rcx.reuse.update import Update
+
+log = logging.getLogger("rcx")
+
+Run = Annotated[str, typer.Argument(metavar="RUN", help="A run's or a sweep's folder, or latest.")]
+Resume = Annotated[
+    bool | None,
+    typer.Option(
+        "--continue/--afresh",
+        help="Whether the rows go on from the saved state. Dated rows tell by themselves.",
+        show_default=False,
+    ),
+]
+
+
+def predict(
+    run: Run,
+    file: Annotated[str | None, typer.Argument(metavar="[FILE]", help="New data.")] = None,
+    pairs: Pairs = None,
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", metavar="CSV", help="By default, stdout.")
+    ] = None,
+    horizon: Annotated[
+        int | None, typer.Option(metavar="N", help="Forecast N steps past the end instead.")
+    ] = None,
+    resume: Resume = None,
+    states: Annotated[
+        Path | None, typer.Option(metavar="NPY|CSV", help="Write the reservoir's states too.")
+    ] = None,
+    features: Annotated[
+        Path | None, typer.Option(metavar="NPY|CSV", help="Write what the readout sees too.")
+    ] = None,
+) -> None:
+    """Apply a saved model to new data, or forecast on from its saved state.
+
+    Examples:
+      rcx predict runs/latest new.csv -o out.csv
+      rcx predict runs/latest new.csv --horizon 12 -o forecast.csv
+      rcx predict runs/latest --horizon 24
+    """
+    from rcx.cli.output import show, show_json
+    from rcx.reuse.export import write_matrix, write_table
+    from rcx.reuse.predict import Request, answer
+
+    if file and "=" in file and not Path(file).exists():
+        file, pairs = None, [file, *(pairs or [])]
+    typed = overrides(pairs) | ({} if horizon is None else {"task.horizon": horizon})
+    saved = _open(run, typed, learning=False)
+    path = Path(file).expanduser() if file else None
+    _check_outputs([output, states, features], path, saved.folder)
+    ahead = path is None or bool({"horizon", "task.horizon"} & typed.keys())
+    result = answer(saved, Request(path, ahead, resume, bool(states), bool(features)))
+    if output or not shared().json:
+        write_table(output, result.table, result.phase)
+    for name, target in (("state", states), ("feature", features)):
+        if target:
+            write_matrix(target, result.matrices[name], name)
+    if shared().json:
+        show_json(result.metrics | {"run": str(saved.folder), "output": output})
+    elif output:
+        from rcx.record import Record
+        from rcx.report.tables import results
+
+        if result.metrics["phases"]:
+            show(results(Record(saved.config.to_dict(), result.metrics, {})))
+        show(f"Wrote {output}")
+    if result.metrics["status"] != "ok":
+        log.error("%s", result.metrics["message"])
+        raise typer.Exit(1)
+
+
+def update(
+    run: Run,
+    file: Annotated[str, typer.Argument(metavar="FILE", help="New data, or - for a live stream.")],
+    pairs: Pairs = None,
+    resume: Resume = None,
+) -> None:
+    """Score each new row, then learn it, into a new run folder.
+
+    Examples:
+      rcx update runs/latest new.csv
+      rcx update runs/latest new.csv forgetting=0.99
+      tail -f sensor.csv | rcx update runs/latest -
+    """
+    from rcx.cli.output import finish
+    from rcx.reuse.predict import feeder_for
+    from rcx.reuse.update import KEPT, Update
+    from rcx.store.folders import require_writable
+
+    saved = _open(run, overrides(pairs), learning=True)
+    require_writable(shared().runs_dir)
+    feeder = feeder_for(saved, learning=True, resume=resume)
+    if file == "-":
+        _follow(Update(saved, feeder, KEPT))
+        return
+    learner, data = Update(saved, feeder), feeder.read(Path(file).expanduser())
+    feeder.report()
+    if learner.learn(data) is None:
+        _nothing_new(saved)
+    else:
+        finish(learner.result(), _name(saved))
+
+
+def _open(run: str, typed: dict[str, Any], learning: bool) -> "Saved":
+    from rcx.reuse.saved import open_run
+    from rcx.store.folders import resolve_run
+
+    return open_run(resolve_run(run, shared().runs_dir), typed, learning)
+
+
+def _check_outputs(outputs: list[Path | None], file: Path | None, folder: Path) -> None:
+    paths = [path.resolve() for path in outputs if path]
+    for path in paths:
+        if (file and path == file.resolve()) or paths.count(path) > 1:
+            raise ConfigError(f"{path} is named twice, and would be overwritten: name another file")
+        own = ("config.yaml", "model.npz", "predictions.csv", "forecast.csv", "metrics.json")
+        if path.parent == folder.resolve() and path.name in own:
+            raise ConfigError(f"{path} belongs to the run: name another file")
+        if not path.parent.is_dir():
+            raise ConfigError(f"the folder {path.parent} does not exist: make it first")
+
+
+def _name(saved: "Saved") -> str:
+    from rcx.cli.run import run_name
+
+    return run_name(str(saved.folder)).removesuffix("_update") + "_update"
+
+
+def _nothing_new(saved: "Saved") -> None:
+    from rcx.cli.output import show_json
+
+    log.warning(f"There is nothing new to learn: {saved.folder} stays the current model.")
+    if shared().json:
+        show_json({"format": 1, "status": "ok", "phases": {}, "run": str(saved.folder)})
+
+
+def _follow(learner: "Update") -> None:
+    """Answer each row of stdin. Whatever ends that, save what was learnt."""
+    from rcx.cli.output import save, show_json
+    from rcx.reuse import live
+    from rcx.reuse.export import csv_lines
+
+    feeder: Any = learner.feeder
+    stream = live.Stream(sys.stdin.buffer, feeder.layout.encoding)  # type: ignore[arg-type]
+    classifies = learner.saved.config.task.kind == "classify"
+    batches = (live.sequence_batches if classifies else live.series_batches)(feeder, stream)
+    problem: Exception | None = None
+    with stream.guarded():
+        log.info("Learning from the stream; its end, Ctrl-C or SIGTERM saves the model.")
+        try:
+            for data in batches:
+                first = not learner.rows
+                if (rows := learner.learn(data)) is None:
+                    continue
+                if first:
+                    feeder.report()
+                if not shared().json:
+                    print(csv_lines(rows, "online", first), end="", flush=True)
+        except (DataError, BrokenPipeError) as error:
+            problem = error
+        if learner.rows:
+            result = learner.result()
+            folder = save(result, _name(learner.saved))
+            log.warning(f"Learnt from {learner.rows:,} rows. Saved in {folder}")
+            if shared().json:
+                show_json(result.metrics | {"run": str(folder)})
+            if result.metrics["status"] != "ok":
+                problem = problem or RcxError(result.metrics["message"])
+        elif not problem:
+            feeder.report()
+            _nothing_new(learner.saved)
+    if problem:
+        raise problem
+    if stream.interrupted:
+        raise typer.Exit(130)

@@ -1,0 +1,96 @@
+"""Applying a saved model, which learns nothing."""
+
+import logging
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from rcx import limits
+from rcx.data.base import Series
+from rcx.errors import ConfigError, DataError
+from rcx.experiment import FORMAT
+from rcx.record import Outlook, Predictions
+from rcx.reuse.classes import Sorter
+from rcx.reuse.saved import Saved
+from rcx.reuse.series import Follower
+
+log = logging.getLogger("rcx")
+
+
+class Request(NamedTuple):
+    path: Path | None
+    ahead: bool  # forecast past the end, in place of predicting each row
+    resume: bool | None
+    states: bool
+    features: bool
+
+
+class Answer(NamedTuple):
+    table: Predictions | Outlook
+    phase: str
+    metrics: dict[str, Any]  # with scores, where the file has the truth
+    matrices: dict[str, np.ndarray]  # "state" and "feature", if asked for
+
+
+def feeder_for(saved: Saved, learning: bool, resume: bool | None) -> Any:
+    if saved.config.task.kind != "classify":
+        return Follower(saved, learning, resume)
+    if resume is not None:
+        raise ConfigError("a classifier keeps no state: leave out --continue and --afresh")
+    return Sorter(saved, learning)
+
+
+def answer(saved: Saved, request: Request) -> Answer:
+    task, horizon = saved.config.task, getattr(saved.config.task, "horizon", None)
+    _check(task.kind, horizon, request)
+    feeder, rows, matrices = feeder_for(saved, False, request.resume), None, {}
+    metrics: dict[str, Any] = {"format": FORMAT, "status": "ok", "phases": {}}
+    if request.path is None:
+        log.info("Continuing from the saved state.")
+    else:
+        data = feeder.read(request.path)
+        feeder.report()
+        if isinstance(data, Series):
+            metrics["continued"] = not feeder.tally["afresh"]
+        steps = sum(map(len, data.recordings)) if isinstance(data, Series) else data.lengths.sum()
+        for name, wanted in (("state", request.states), ("feature", request.features)):
+            if wanted and not steps:
+                raise DataError(f"{request.path} has no observed rows, so no {name}s to write")
+            if wanted:
+                size = 24.0 * steps * sum(member.network.width for member in saved.model.members)
+                limits.require_memory(size, f"Keeping the {name}s", "export fewer rows")
+                matrices[name] = feeder.features(data, name == "state")
+        rows = feeder.apply(data)
+        if rows is not None and _has_truth(rows):
+            # The seasonal baseline would need a season of rows from before these.
+            scored = replace(data, clock=None) if isinstance(data, Series) else data
+            metrics["phases"][feeder.phase] = task.score(saved.model, feeder.phase, rows, [scored])
+    table = rows
+    if request.ahead or (rows is None and horizon and not steps):
+        table = feeder.forecast(horizon)
+        rows = table.rows
+    if table is None:
+        raise DataError(
+            f"{request.path} has too few rows with a target to predict any: add some, or "
+            "forecast past them with --horizon"
+        )
+    if failure := task.failure(rows):
+        metrics |= {"status": "diverged", "message": f"the prediction {failure}"}
+    return Answer(table, feeder.phase, metrics, matrices)
+
+
+def _check(kind: str, horizon: int | None, request: Request) -> None:
+    if request.path is None and kind != "forecast":
+        raise ConfigError(f"a model that is trained to {kind} needs a FILE of new data")
+    if request.path is None and (request.states or request.features or request.resume is False):
+        raise ConfigError("--states, --features and --afresh need a FILE of new data")
+    if request.ahead and not horizon:
+        raise ConfigError("say how far to forecast with --horizon, or give a FILE of new data")
+
+
+def _has_truth(rows: Any) -> bool:
+    return bool(
+        np.isfinite(rows.truth).any() if hasattr(rows, "truth") else (rows.label >= 0).any()
+    )

@@ -1,0 +1,57 @@
+"""A run folder, opened to go on from it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeVar
+
+from rcx import config as configs
+from rcx.config import Config
+from rcx.errors import ConfigError
+from rcx.models import archive
+from rcx.readers.keys import FileKeys
+from rcx.store import runs
+
+K = TypeVar("K", bound=FileKeys)
+_READING = {*FileKeys.model_fields, "timezone", "duplicates", "label", "channels_first"}
+_LEARNING = {"readout.forgetting", "task.online_input"}
+
+
+@dataclass(frozen=True)
+class Saved:
+    folder: Path
+    config: Config
+    model: Any
+    reading: dict[str, Any]  # the keys that were typed for the new file
+    learnt_test: bool  # the model has learnt the run's test data too
+
+    def layout(self, stored: K) -> K:
+        """How the training file was read, with what was typed for the new one."""
+        return stored.replace(**self.reading)
+
+
+def open_run(folder: Path, overrides: Mapping[str, Any], learning: bool) -> Saved:
+    """Only keys that read a file, or that act after training, may be overridden."""
+    settings = runs.read_config(folder)
+    config = configs.load(settings)
+    model = archive.load(folder / "model.npz")
+    refitted = (folder / "forecast.csv").exists()
+    learnt_test = refitted or "online" in config.phases
+    if learning and "online" not in config.phases:
+        config = config.override({"phases": [*config.phases, "online"]})
+    reading = {k: v for k, v in overrides.items() if k.removeprefix("data.") in _READING}
+    others = {config.dotted(k): v for k, v in overrides.items() if k not in reading}
+    if fixed := others.keys() - {"task.horizon", "device", *(_LEARNING if learning else ())}:
+        raise ConfigError(
+            f"{min(fixed)}: the model is trained, so this key can have no effect. "
+            f"To train it again, use: rcx run {folder} {min(fixed)}=..."
+        )
+    config = config.override(others)
+    if "readout.forgetting" in others:
+        for member in model.members:
+            member.readout = member.readout.replace(forgetting=others["readout.forgetting"])
+            member.weights.forgetting = member.readout.forgetting
+    kind = "sequences" if config.task.kind == "classify" else "table"
+    source = configs.load({"data": {"kind": kind, "path": "-"}}, reading).data
+    typed = {key: getattr(source, key) for key in source.model_fields_set - {"path"}}
+    return Saved(folder, config, model, typed, learnt_test)

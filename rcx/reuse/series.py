@@ -1,0 +1,275 @@
+"""New rows for a saved forecast or regression: where they join on, and which were learnt."""
+
+import logging
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from rcx.data.base import Recording, Series
+from rcx.errors import ConfigError, DataError
+from rcx.models.state import Bookmark
+from rcx.readers.clock import JITTER
+from rcx.readers.files import read_grid
+from rcx.readers.gaps import carry, to_recordings
+from rcx.readers.grid import Grid, counted
+from rcx.readers.layout import Layout, Seen, fingerprint
+from rcx.readers.rows import Rows, read_rows
+from rcx.readers.series import to_series
+from rcx.record import Outlook, SeriesPredictions
+from rcx.reuse.saved import Saved
+from rcx.tasks import outlook
+
+log = logging.getLogger("rcx")
+BRIDGED = 100  # the most absent times after the saved state that `missing: carry` fills
+REMEMBERED = 1000  # undated files
+
+
+class Cursor(NamedTuple):
+    """The last row of an id."""
+
+    step: int  # of the next row
+    time: Any
+    values: np.ndarray  # (channels,): the last known ones; NaN where there is none
+
+
+class Follower:
+    """Feeds tables to a saved model of series, each from where the last one ended."""
+
+    def __init__(self, saved: Saved, learning: bool, resume: bool | None = None) -> None:
+        self.model, self.task = saved.model, saved.config.task
+        self.learning, self.resume = learning, resume
+        self.forecasts = self.task.kind == "forecast"
+        self.phase = "online" if learning else self.task.default_phases[1]
+        layout = saved.layout(_stored_layout(saved))
+        self.layout = layout if layout.time else layout.replace(clock=None)
+        self.cursors = {id: self._cursor(m) for id, m in self.model.members[0].bookmarks.items()}
+        self.seen = self._learnt(saved.learnt_test)
+        self.ends: dict[str, Recording] = {}  # of the ids in the new rows
+        self.tally: Counter[str] = Counter()  # rows "repeated", and ids "continued" or "afresh"
+        self._met: set[str] = set()
+        self._reason = ""  # why an id last started afresh
+
+    def _cursor(self, mark: Bookmark) -> Cursor:
+        layout, time = self.layout, None
+        values = np.full(len(layout.channels(layout.roles)), np.nan)
+        if mark.state.queue is not None and len(mark.state.queue) and self.forecasts:
+            values[: mark.state.queue.shape[1]] = mark.state.queue[-1]
+        if not self.forecasts:
+            values[: len(layout.targets)] = 0  # never read: an empty target is not carried
+        if layout.clock and mark.time is not None:
+            dated = layout.clock.unit != "number"
+            time = np.datetime64(mark.time.rstrip("Z"), "us") if dated else float(mark.time)
+        return Cursor(mark.step, time, values)
+
+    def _learnt(self, test_too: bool) -> list[tuple[Seen, int]]:
+        """The undated files, each with how many of its rows the model has learnt."""
+        layout, found = self.layout, []
+        for seen in layout.seen:
+            cursor = self.cursors.get(seen.id)
+            whole = cursor is None or (test_too and layout.seen_in_test)
+            found.append(
+                (seen, seen.learnt if whole or seen.final else min(seen.learnt, cursor.step))
+            )
+        return found + [(seen, seen.learnt) for seen in layout.seen_in_test if test_too]
+
+    def read(self, path: Path) -> Series:
+        name = path.stem if path.stem in self.cursors else ""
+        return self.take(read_grid(path, self.layout), name)
+
+    def take(self, grid: Grid, unnamed: str = "", live: bool = False) -> Series:
+        """A table's rows that are to be run, numbered on from the saved state if they follow it."""
+        grid = self._completed(grid)
+        joined, offsets, cursors, tally = [], {}, {}, Counter[str]()
+        for rows in read_rows(grid, self.layout, unnamed, live)[0]:
+            whole, cursor = rows, self.cursors.get(rows.id)
+            if self.learning:
+                rows = self._new(rows, cursor, live)
+                tally["repeated"] += len(whole) - len(rows)
+            if not len(rows):
+                continue
+            behind = self._behind(rows, cursor, len(rows) < len(whole))
+            if behind is not None:
+                rows = self._after(rows, cursor, behind)
+            if rows.id not in self._met:
+                tally["afresh" if behind is None else "continued"] += 1
+            start = 0 if behind is None or cursor is None else cursor.step - 1
+            offsets[rows.id] = start, behind is not None
+            last = None if rows.times is None else rows.times[-1]
+            step = start + int(rows.places(self.layout.clock)[-1]) + 1
+            cursors[rows.id] = Cursor(step, last, carry(rows.values)[-1])
+            joined.append(rows)
+            if self.learning and not live and rows.times is None:
+                self._remember(whole)
+        trim = not live and (self.learning or self.forecasts)
+        recordings = []
+        for piece in (
+            to_recordings(joined, self.layout, self.forecasts, trim, live) if joined else ()
+        ):
+            start, continues = offsets[piece.id]
+            borrowed = continues and piece.start == 0
+            piece = self.ends[piece.id] = replace(piece, start=piece.start + start)
+            if len(piece := piece.cut(int(borrowed), len(piece))):
+                recordings.append(piece)
+        # Nothing above has moved, so that a bad row leaves all as it was.
+        self.cursors |= cursors
+        self.tally += tally
+        self._met |= offsets.keys()
+        for id in (id for id, (_, continues) in offsets.items() if not continues):
+            for member in self.model.members:
+                if id in member.bookmarks and any(r.id == id for r in recordings):
+                    member.bookmarks[id] = member.bookmarks[id]._replace(step=-1)
+        return to_series(recordings, self.layout)
+
+    def _completed(self, grid: Grid) -> Grid:
+        """With the training file's names, and empty targets where a regression needs none."""
+        layout = self.layout
+        optional = () if self.forecasts or self.learning else layout.targets
+        grid = layout.align(grid, *layout.targets)
+        if lacking := [name for name in layout.time_columns if not grid.has(name)]:
+            raise DataError(
+                f"{grid.source} has no column {lacking[0]!r} for the time: name its own with "
+                "data.time, or take the rows as they come with data.time=false"
+            )
+        if self.forecasts and layout.known_inputs and not any(map(grid.has, layout.targets)):
+            optional = layout.targets + layout.inputs  # the file holds only the future
+        absent = [name for name in optional if not grid.has(name)]
+        empty = [pa.array([""] * len(grid), pa.string())] * len(absent)
+        return replace(grid, names=[*grid.names, *absent], columns=[*grid.columns, *empty])
+
+    def _new(self, rows: Rows, cursor: Cursor | None, live: bool) -> Rows:
+        """The rows that have not been learnt."""
+        if rows.times is not None and self.layout.clock:
+            known = cursor is not None and cursor.time is not None
+            since = self.layout.clock.steps(cursor.time if known else rows.times[0], rows.times)
+            latest = np.maximum.accumulate(np.append(0 if known else -1, since))[:-1]
+            return rows[since >= latest + 0.5]
+        repeats = [
+            learnt
+            for seen, learnt in ([] if live else self.seen)
+            if (not self.layout.id or seen.id == rows.id)
+            and fingerprint(rows.values[: seen.rows]) == seen.fingerprint
+        ]
+        return rows[max(repeats, default=0) :]
+
+    def _remember(self, rows: Rows) -> None:
+        seen = Seen.of(rows.id, rows.values, len(self.layout.targets))
+        self.seen = [*self.seen, (seen, seen.learnt)][-REMEMBERED - len(self.cursors) :]
+
+    def _behind(self, rows: Rows, cursor: Cursor | None, overlapped: bool) -> np.ndarray | None:
+        """The values of the row before these, if they go on from it; else None."""
+        streaming, clock = rows.id in self._met, self.layout.clock
+        if cursor is None:
+            return self._afresh("the model has not seen this series")
+        if self.resume is False and not streaming:
+            return self._afresh("as --afresh asks")
+        steps = 1.0
+        if rows.times is not None and clock and cursor.time is not None:
+            steps = float(clock.steps(cursor.time, rows.times[0]))
+            bridged = self.learning and self.layout.missing == "carry" and 1 < steps <= BRIDGED
+            if not streaming and (abs(steps - (round(steps) if bridged else 1)) > JITTER):
+                ended, starts = clock.text(np.array([cursor.time, rows.times[0]]))
+                reason = f"the saved state ends at {ended}, and the rows start at {starts}"
+                if self.resume:
+                    raise ConfigError(f"{reason}: to go on regardless, add data.time=false")
+                return self._afresh(reason)
+        elif not (self.resume or self.learning or overlapped or self._is_future(rows)):
+            return self._afresh("undated rows go on from the saved state only with --continue")
+        unknown = np.isnan(cursor.values)
+        needed = round(steps) > 1 or np.isnan(rows.values[0, unknown]).any()
+        if self.layout.missing == "carry" and unknown.any() and needed:
+            return self._afresh("the rows start with a gap, and there is nothing to carry")
+        return np.nan_to_num(cursor.values)
+
+    def _is_future(self, rows: Rows) -> bool:
+        return self.forecasts and bool(np.isnan(rows.values[:, : len(self.layout.targets)]).all())
+
+    def _afresh(self, reason: str) -> Any:
+        self._reason = reason
+        return None
+
+    def _after(self, rows: Rows, cursor: Any, values: np.ndarray) -> Rows:
+        """With the row before them, so that a gap at the join is a gap like any other."""
+        times = rows.times
+        if times is not None and self.layout.clock:
+            before = cursor.time
+            times = np.append(
+                self.layout.clock.shift(times[0], -1) if before is None else before, times
+            )
+        index = np.append(rows.index[0], rows.index)
+        return replace(rows, index=index, values=np.vstack([values, rows.values]), times=times)
+
+    def report(self) -> None:
+        """Say where the rows joined on."""
+        tally = self.tally
+        if tally["repeated"]:
+            log.info(
+                f"Left out {counted(tally['repeated'], 'row')} that the model is already past."
+            )
+        several = tally["continued"] + tally["afresh"] > 1
+        which = {key: f"{count:,} series " * several for key, count in tally.items()}
+        if tally["continued"]:
+            log.info(f"Continuing {which['continued']}from the saved state.")
+        if tally["afresh"]:
+            washout = self.model.members[0].washout
+            effect = "are scored but not learnt" if self.learning else "are less accurate"
+            log.info(
+                f"Starting {which['afresh']}afresh: {self._reason}."
+                + f" The first {washout} predictions warm the state up, and {effect}."
+                * bool(washout)
+            )
+
+    def apply(self, data: Series) -> SeriesPredictions | None:
+        """Run the rows, which moves the model on."""
+        if not data.recordings:
+            return None
+        rows = self.task.apply(self.model, self.phase, data, washout=True)  # type: ignore[call-arg]
+        return rows if len(rows.id) else None
+
+    def features(self, data: Series, states: bool) -> np.ndarray:
+        """One row for each that `apply` would predict; the members stand side by side."""
+        blocks = []
+        for member in self.model.fork().members:
+            parts = []
+            for leg in self.task.legs_of(member, data):  # type: ignore[attr-defined]
+                member.state = leg.state
+                parts.append(member.features(leg.inputs)[:, (1 + member.exposed) * states :])
+            blocks.append(np.vstack(parts))
+        return np.hstack(blocks)
+
+    def forecast(self, horizon: int) -> Outlook:
+        """Past the end of the new rows, or of the saved state if none were given."""
+        ends: Sequence[Recording] = list(self.ends.values())
+        if not ends and self.layout.known_inputs:
+            raise DataError(
+                f"the forecast needs {', '.join(self.layout.known_inputs)} for {horizon} future "
+                "rows: give a FILE that has them, with empty targets"
+            )
+        nothing = Recording.of(np.empty((1, 0)))
+        ends = ends or [
+            replace(nothing, id=id, times=None if c.time is None else np.array([c.time]))
+            for id, c in self.cursors.items()
+        ]
+        return outlook.forecast(self.model, to_series(ends, self.layout), horizon)
+
+    def stored(self) -> dict[str, Any]:
+        """The layout to keep with the updated model."""
+        seen = [each._replace(learnt=learnt, final=True) for each, learnt in self.seen]
+        return self.layout.replace(seen=seen, seen_in_test=()).model_dump(mode="json")
+
+
+def _stored_layout(saved: Saved) -> Layout:
+    if saved.model.layout:
+        return Layout(**saved.model.layout)
+    data = saved.config.data.load()  # a generator, which needs no file
+    assert isinstance(data, Series)
+    inputs, targets = tuple(data.input_names), tuple(data.target_names)
+    known = tuple(data.known_names)
+    columns = inputs + known + targets
+    return Layout(
+        targets=targets, inputs=inputs, known_inputs=known, time=False, columns=columns, levels={}
+    )
