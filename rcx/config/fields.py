@@ -50,7 +50,7 @@ def coerced(block: type[Settings], key: str, value: Any, dotted: str) -> Any:
     if isinstance(value, np.generic | np.ndarray):
         value = value.tolist()
     if isinstance(value, bool) and not allowed & {bool, Any}:
-        raise ConfigError(f"{dotted}: {str(value).lower()} does not fit: this key is not a switch")
+        raise ConfigError(f"{dotted}: this key is not a switch: give a value, or quote the text")
     if value in ("none", "None") and NoneType in allowed and not allowed & {str, Literal}:
         return None
     if _only_lists(block, key) and isinstance(value, str | int | float):

@@ -6,6 +6,7 @@
 import inspect
 import json
 import sys
+from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -33,6 +34,7 @@ def summary(block: type[Settings]) -> str:
     return " ".join((inspect.getdoc(block) or "").split("\n\n")[0].split())
 
 
+@cache
 def keys(block: type[Settings]) -> list[Key]:
     """A block's keys, in words."""
     schema = block.model_json_schema()
@@ -49,7 +51,11 @@ def _default(block: type[Settings], name: str, schema: dict[str, Any]) -> str:
         return "by task"
     if block.model_fields[name].is_required():
         return "required"
-    return json.dumps(schema.get("default")).replace('"', "")
+    return _spelt(schema.get("default"))
+
+
+def _spelt(value: Any) -> str:
+    return json.dumps(value).replace('"', "")
 
 
 def _values(schema: dict[str, Any]) -> str:
@@ -57,7 +63,7 @@ def _values(schema: dict[str, Any]) -> str:
         options = [_values(each) for each in schema["anyOf"] if each.get("type") != "null"]
         return "; or ".join(dict.fromkeys(options))
     if "enum" in schema or "const" in schema:
-        return ", ".join(f"`{word}`" for word in schema.get("enum") or [schema["const"]])
+        return ", ".join(f"`{_spelt(word)}`" for word in schema.get("enum") or [schema["const"]])
     kind = schema.get("format") or schema.get("type", "object")
     if kind == "array":
         return f"list of {_values(schema.get('items') or schema.get('prefixItems', [{}])[0])}"
@@ -72,9 +78,14 @@ def markdown() -> str:
         sections |= {f"## {family}: {kind}": block for kind, block in kinds(family).items()}
     lines = []
     for title, block in sections.items():
-        lines += ["", title, "", summary(block), "", "| key | default | values | meaning |"]
-        lines.append("| --- | --- | --- | --- |")
-        for key in keys(block):
+        parent: Any = next((base for base in block.mro()[1:] if base in sections.values()), None)
+        own = [key for key in keys(block) if not parent or key not in keys(parent)]
+        lines += ["", title, "", summary(block)]
+        if parent:
+            lines[-1] += f" It has the keys of `{parent.kind}`{', and these' if own else ''}."
+        if own:
+            lines += ["", "| key | default | values | meaning |", "| --- | --- | --- | --- |"]
+        for key in own:
             cells = (f"`{key.name}`", key.default, key.values, key.description)
             lines.append("| " + " | ".join(cell.replace("|", r"\|") for cell in cells) + " |")
     return "\n".join(lines) + "\n"

@@ -61,8 +61,8 @@ class Document:
             mark = error.problem_mark
             where = f", line {mark.line + 1}, column {mark.column + 1}" if mark else ""
             raise ConfigError(
-                f"{name}{where}: this is not valid YAML ({error.problem}). Indent with spaces, "
-                "close each bracket, and quote text that holds a colon"
+                f"{name}{where}: this is not valid YAML ({error.problem}). Use plain spaces, "
+                "not tabs or no-break ones; close each bracket; quote text that holds a colon"
             ) from None
         except (yaml.YAMLError, UnicodeError):
             raise ConfigError(f"{name}: this is not UTF-8 text: save it as that") from None

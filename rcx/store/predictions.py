@@ -16,18 +16,23 @@ CLASSES = ("phase", "id", "label", "prediction")
 
 def write(path: Path, phases: Mapping[str, Predictions]) -> None:
     """Write each phase's rows: one per sample and channel, or one per sequence."""
-    first = next(iter(phases.values()), None)
-    names: tuple[str, ...] = SERIES
-    if isinstance(first, ClassPredictions):
-        names = (*CLASSES, *(f"score_{label}" for label in first.classes))
-    sheets.write(path, names, (b for phase, rows in phases.items() for b in _blocks(phase, rows)))
+    parts = (block for phase, rows in phases.items() for block in blocks(phase, rows))
+    sheets.write(path, names(next(iter(phases.values()))), parts)
 
 
-def _blocks(phase: str, rows: Predictions) -> Iterator[list[np.ndarray]]:
+def names(rows: Predictions) -> tuple[str, ...]:
+    """The names of the columns."""
     if isinstance(rows, ClassPredictions):
-        names = np.array([*rows.classes, ""], object)  # the label -1 is the last of these
+        return (*CLASSES, *(f"score_{label}" for label in rows.classes))
+    return SERIES
+
+
+def blocks(phase: str, rows: Predictions) -> Iterator[list[np.ndarray]]:
+    """A phase's columns, a few thousand rows at a time."""
+    if isinstance(rows, ClassPredictions):
+        labels = np.array([*rows.classes, ""], object)  # the label -1 is the last of these
         phases = np.full(len(rows.id), phase, object)
-        yield [phases, rows.id, names[rows.label], names[rows.prediction], *rows.scores.T]
+        yield [phases, rows.id, labels[rows.label], labels[rows.prediction], *rows.scores.T]
         return
     channels = np.array(rows.channels, object)
     time = np.full(len(rows.step), "", object) if rows.time is None else rows.time
@@ -46,14 +51,14 @@ def _blocks(phase: str, rows: Predictions) -> Iterator[list[np.ndarray]]:
 def write_forecast(path: Path, outlook: Outlook) -> None:
     """Write the time, the id if any, then each target with its interval."""
     rows = outlook.rows
-    names, columns = [outlook.time_name], [rows.step if rows.time is None else rows.time]
+    header, columns = [outlook.time_name], [rows.step if rows.time is None else rows.time]
     if outlook.id_name is not None:
-        names.append(outlook.id_name)
+        header.append(outlook.id_name)
         columns.append(rows.id)
     for index, name in enumerate(rows.channels):
-        names += [name, f"{name}_low", f"{name}_high"]
+        header += [name, f"{name}_low", f"{name}_high"]
         columns += [rows.prediction[:, index], rows.low[:, index], rows.high[:, index]]
-    sheets.write(path, names, [columns])
+    sheets.write(path, header, [columns])
 
 
 def read(path: Path) -> dict[str, Predictions]:
@@ -82,8 +87,8 @@ def read(path: Path) -> dict[str, Predictions]:
 
 def _text(column: Any) -> np.ndarray:
     coded = column.combine_chunks().dictionary_encode()
-    names = np.array([sheets.restored(name) for name in coded.dictionary.to_pylist()], str)
-    return names[coded.indices.to_numpy()]
+    texts = np.array([sheets.restored(name) for name in coded.dictionary.to_pylist()], str)
+    return texts[coded.indices.to_numpy()]
 
 
 def _series(rows: Any) -> SeriesPredictions:
