@@ -5,6 +5,7 @@ import pkgutil
 from collections.abc import Iterable
 from functools import cache
 from importlib import import_module
+from importlib.util import find_spec
 from typing import Any, ClassVar, Self
 
 from pydantic import BaseModel, ConfigDict, model_serializer
@@ -84,7 +85,11 @@ def kinds(family: str) -> dict[str, type[Component]]:
 
 def lookup(family: str, kind: object) -> type[Component]:
     """The component registered as `kind`."""
-    _import_own(family)
+    home = f"{PACKAGES[family]}.{kind}"
+    if str(kind) not in _registered[family] and str(kind).isidentifier() and find_spec(home):
+        import_module(home)  # most kinds are their module's name, and the others need not load
+    if str(kind) not in _registered[family]:
+        _import_own(family)
     known = _registered[family] if str(kind) in _registered[family] else kinds(family)
     if str(kind) not in known:
         raise ConfigError(

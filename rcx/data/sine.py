@@ -22,6 +22,9 @@ class Sine(Source):
     noise: float = Field(0.0, ge=0, description="The standard deviation of added normal noise.")
 
     def load(self) -> Series:
+        limits.require_memory(
+            100.0 * self.samples, f"a run on {self.samples:,} samples", "lower `samples`"
+        )
         x = np.linspace(0, 2 * np.pi * self.periods, self.samples)
         noise = stream(self.seed, "data").normal(0, self.noise, self.samples)
         y = self.amplitude * np.sin(x) + self.offset + noise

@@ -35,6 +35,16 @@ class Spectrum(NamedTuple):
         return self.leftover + linalg.product(shrunk, self.aligned**2)
 
 
+def require_room(features: int, count: int, copies: float = 2) -> None:
+    """Refuse a readout past the limit, or if so many copies of its summary cannot fit in memory."""
+    if features > limits.FEATURES:
+        raise ConfigError(
+            f"{features:,} features are past the limit of {limits.FEATURES:,}: lower `units`"
+        )
+    what = f"a readout of {features:,} features on {count:,} samples"
+    limits.require_memory(8.0 * copies * features * min(count, features), what, "lower `units`")
+
+
 class Summary:
     """`blocks()` streams the samples, as often as asked, so that they are never all in memory.
 
@@ -44,10 +54,6 @@ class Summary:
 
     def __init__(self, blocks: Blocks, count: int, features: int, outputs: int) -> None:
         self.blocks, self.count, self.features, self.outputs = blocks, count, features, outputs
-        if features > limits.FEATURES:
-            raise ConfigError(
-                f"{features:,} features are past the limit of {limits.FEATURES:,}: lower `units`"
-            )
 
     @property
     def wide(self) -> bool:
@@ -55,12 +61,7 @@ class Summary:
         return self.count < self.features
 
     def reserve(self, copies: float) -> None:
-        """Refuse at once if so many copies of the summary cannot fit in memory."""
-        limits.require_memory(
-            8.0 * copies * self.features * min(self.count, self.features),
-            f"a readout of {self.features:,} features on {self.count:,} samples",
-            "lower `units`",
-        )
+        require_room(self.features, self.count, copies)
 
     @cached_property
     def samples(self) -> tuple[np.ndarray, np.ndarray]:

@@ -1,9 +1,12 @@
 """What every model has."""
 
 import copy
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import Any, Self
+
+import numpy as np
 
 from rcx import memo
 from rcx.errors import ConfigError
@@ -29,6 +32,7 @@ class Learner(Saveable):
 
     network: Network
     weights: Weights
+    unseen: tuple[int, ...] = ()  # input channels that the network is not connected to
     usual = Scaler.identity(0)  # the training targets' mean and spread, for baselines
 
     def __init__(
@@ -71,8 +75,19 @@ class Learner(Saveable):
         return twin
 
     def _draw(self, channels: int, outputs: int) -> Network:
-        key = (self.reservoir.model_dump_json(), self.seed, channels, outputs)
-        return memo.recall(key, lambda: self.reservoir.build(channels, outputs, self.seed))
+        # Weights from a file are for every channel.
+        unseen = () if getattr(self.reservoir, "weights", None) else self.unseen
+
+        def build() -> Network:
+            network = self.reservoir.build(channels - len(unseen), outputs, self.seed)
+            if not unseen:
+                return network
+            W_in = np.zeros((network.units, channels))
+            W_in[:, np.delete(np.arange(channels), unseen)] = network.W_in
+            return replace(network, W_in=W_in)
+
+        key = (self.reservoir.model_dump_json(), self.seed, channels, outputs, unseen)
+        return memo.recall(key, build)
 
     def _require_training(self) -> None:
         if not self.is_trained:

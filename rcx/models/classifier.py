@@ -9,7 +9,7 @@ import numpy as np
 from rcx import memo
 from rcx.data.base import Sequences
 from rcx.errors import DataError
-from rcx.learning.summary import Summary
+from rcx.learning.summary import Summary, require_room
 from rcx.models.arrays import as_sequences
 from rcx.models.base import Learner
 from rcx.models.codec import Scaler
@@ -48,6 +48,7 @@ class Classifier(Learner):
         self.scaler = _scaler(sequences) if scale else Scaler.identity(channels)
         self.scaler = Scaler(*(sequences.divisor * part for part in self.scaler))
         self.usual = Scaler.of(self._one_hot(sequences.labels))
+        require_room(self.reservoir.least_width, len(sequences))
         self.network = self._draw(channels, 0)
         pooling = self.pooling
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from rcx import memo
 from rcx.errors import ConfigError, DataError
-from rcx.learning.summary import Summary
+from rcx.learning.summary import Summary, require_room
 from rcx.models import loop
 from rcx.models.arrays import as_pairs, as_rows, is_batch
 from rcx.models.base import Learner
@@ -58,6 +58,8 @@ class Model(Learner):
         self, pairs: list[tuple[np.ndarray, np.ndarray]], washout: int
     ) -> list[State]:
         """`fit` on checked arrays, whose targets may have gaps; returns each one's last state."""
+        count = sum(len(inputs) for inputs, _ in pairs)
+        require_room(self.reservoir.least_width, count)  # before the weights take time to draw
         self._prepare(pairs[0][0].shape[1], pairs[0][1].shape[1])
         recordings, ends, rng = [], [], stream(self.seed, "input noise")
         for inputs, targets in pairs:
@@ -67,7 +69,7 @@ class Model(Learner):
                 drive = drive.copy()
                 noisy = drive[:-1, : self.network.channels]  # a forecast starts from a clean input
                 noisy += rng.uniform(-noise, noise, noisy.shape)
-            recordings.append((drive, self._teach(drive, targets, trace)))
+            recordings.append((drive, self.teach(drive, targets, trace)))
             self._advance(self.state.x, drive, trace, targets, recordings[-1][1])
             ends.append(self.state)
 

@@ -23,6 +23,11 @@ class Reservoir(Component):
         "closed loop to return to the data.",
     )
 
+    @property
+    def least_width(self) -> int:
+        """How many features the network will offer at least, known without drawing it."""
+        return 0
+
     @abstractmethod
     def build(self, channels: int, outputs: int, seed: int) -> "Network":
         """Draw the weights for `channels` inputs, and `outputs` that may be fed back."""

@@ -83,6 +83,10 @@ class ESN(Reservoir):
                 idle["units"] = "`weights` sets it"
         return idle
 
+    @property
+    def least_width(self) -> int:
+        return 0 if self.weights else self.units * (1 + self.squared)
+
     def build(self, channels: int, outputs: int, seed: int) -> Network:
         given: dict[str, Any] = {}
         if self.weights is not None:

@@ -30,6 +30,10 @@ class Layered(ESN):
         own = [{}] * self.layers if isinstance(self.layers, int) else self.layers
         return [ESN(**shared | keys) for keys in own]
 
+    @property
+    def least_width(self) -> int:
+        return sum(part.least_width for part in self.parts())
+
     def idle_keys(self) -> dict[str, str]:
         if isinstance(self.layers, int):
             return super().idle_keys()

@@ -86,6 +86,10 @@ class Task(Component):
     def score(self, model: Any, phase: str, predictions: Any, data: Sequence[Any]) -> Metrics:
         """A phase's metrics beside the baseline's. `data` is all that the phase saw, in order."""
 
+    @abstractmethod
+    def drive(self, model: Any, data: Any) -> np.ndarray:
+        """What `data` drives a trained learner's network with, (steps, channels + feedback)."""
+
     def failure(self, predictions: Any) -> str | None:
         """What went wrong in a phase and the remedy, if its predictions diverged."""
         return None

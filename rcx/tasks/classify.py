@@ -13,7 +13,7 @@ from rcx.tasks.base import Blueprint, Conclusion, Phase, Task, Trial
 from rcx.tasks.metrics import Metrics, agreement
 
 Statistic = Literal["last", "mean", "max", "positive"]
-_SHOWN, _MISTAKES = 10, 16
+_SHOWN, _MISTAKES, _DRIVING = 10, 16, 1000  # sequences
 _SHOWN_STEPS, _SHOWN_UNITS = 2000, 1000
 
 
@@ -96,6 +96,10 @@ class Classify(Task):
         return agreement(labels, predictions.prediction) | {
             "baseline": agreement(labels, commonest)
         }
+
+    def drive(self, model: Any, data: Sequences) -> np.ndarray:
+        steps = np.arange(data.values.shape[2]) < data.lengths[:_DRIVING, None]
+        return model.scaler.apply(data.values[:_DRIVING, 0][steps])
 
     def failure(self, predictions: ClassPredictions) -> str | None:
         if np.isfinite(predictions.scores).all():

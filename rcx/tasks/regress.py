@@ -52,7 +52,7 @@ class Regress(SeriesTask):
     def conclude(self, trial: Trial, model: Any) -> Conclusion:
         exhibits = {}
         if "test" in trial.predictions:
-            course = self._legs(trial.trained.members[0].fork(), trial.test)
+            course = self.legs_of(trial.trained.members[0].fork(), trial.test)
             exhibits = {
                 "drive": np.concatenate([leg.inputs[leg.washout :] for leg in course]),
                 "drive_names": np.array([*trial.data.input_names, *trial.data.known_names]),

@@ -71,6 +71,10 @@ class SeriesTask(Task):
         model = self._blank(blueprint)
         pairs = [self._leg(model, r, State(np.empty(0)), 0) for r in data.recordings]
         model.codec = self._codec(data, pairs)
+        # A category that first occurs after training must not change the draw of the weights.
+        seen = np.any([leg.inputs.any(axis=0) for leg in pairs], axis=0)
+        first = len(seen) - len(data.input_names) - len(data.known_names)
+        model.unseen = tuple(c for c in range(first, len(seen)) if not seen[c] and seen.any())
         washout = max(self.washout or 0, model.codec.reach)
         ends = model.fit_recordings([(leg.inputs, leg.targets) for leg in pairs], washout)
         model.usual = Scaler.of(np.concatenate([r.truth for r in data.recordings]))
@@ -91,7 +95,7 @@ class SeriesTask(Task):
     ) -> SeriesPredictions:
         if phase == "train":
             model.bookmarks = {}
-        course = self._legs(model, data)
+        course = self.legs_of(model, data)
         answers = self._answers(model, phase, course, intervals)
         self._bookmark(model, data, course)
         return legs.concatenate(
@@ -112,7 +116,7 @@ class SeriesTask(Task):
             return legs.online(model, course, self._runs_free(phase))
         return [legs.frozen(model, leg, spread, phase == "train") for leg in course]
 
-    def _legs(self, model: "Model", data: Series) -> list[Leg]:
+    def legs_of(self, model: "Model", data: Series) -> list[Leg]:
         fresh, course = model.reset().state, []
         for recording in data.recordings:
             mark = model.bookmarks.get(recording.id)
@@ -152,6 +156,13 @@ class SeriesTask(Task):
         names = ("prediction", "low", "high")
         blanked: dict[str, Any] = {n: np.where(lost, np.nan, getattr(rows, n)) for n in names}
         return replace(rows, **blanked)
+
+    def drive(self, model: "Model", data: Series) -> np.ndarray:
+        model = model.fork().reset()
+        leg = self._leg(model, max(data.recordings, key=len), model.state, 0)
+        drive, trace = model.encode(leg.inputs)
+        model.teach(drive, leg.targets, trace)
+        return drive
 
     def failure(self, predictions: SeriesPredictions) -> str | None:
         lost = np.flatnonzero(np.isnan(predictions.prediction).any(axis=1))

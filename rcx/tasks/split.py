@@ -1,8 +1,10 @@
 """Which samples train, validate and test."""
 
-from collections.abc import Callable, Sequence
+from bisect import bisect_left
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from typing import Annotated, TypeVar
+from itertools import accumulate, pairwise
+from typing import Annotated, Any, TypeVar
 
 import numpy as np
 from pydantic import Field, StrictInt
@@ -84,7 +86,7 @@ def _count(share: float, total: int, key: str | None = None) -> int:
 
 
 def _check(data: Series, **shares: float | None) -> None:
-    total = len(np.unique(np.concatenate(_positions(data.recordings, _share_time(data)))))
+    total = max(length for _, _, length in _timelines(data))
     asked = {key: share for key, share in shares.items() if share is not None}
     if sum(_count(share, total, key) for key, share in asked.items()) > total:
         raise ConfigError(
@@ -112,30 +114,32 @@ def _share_time(data: Series) -> bool:
     return dated and len({recording.id for recording in data.recordings}) > 1
 
 
-def _positions(recordings: Sequence[Recording], dated: bool) -> list[np.ndarray]:
-    return [
-        r.times if dated and r.times is not None else r.start + np.arange(len(r))
-        for r in recordings
-    ]
+def _timelines(data: Series) -> Iterator[tuple[list[Recording], list[Any], int]]:
+    """Recordings that are cut together, their rows' places among all their times, and how many
+    times there are: those of one id, or of all ids if they share a calendar."""
+    if _share_time(data):
+        dates: list[Any] = [recording.times for recording in data.recordings]
+        times = np.unique(np.concatenate(dates))
+        yield list(data.recordings), [np.searchsorted(times, own) for own in dates], len(times)
+        return
+    groups: dict[str, list[Recording]] = {}
+    for recording in data.recordings:
+        groups.setdefault(recording.id, []).append(recording)
+    for group in groups.values():
+        ends = list(accumulate(map(len, group), initial=0))
+        yield group, [range(*span) for span in pairwise(ends)], ends[-1]
 
 
 def _cut(data: Series, sizes: Callable[[int], tuple[int, int]]) -> tuple[Series, Series]:
-    """The first and the next so many times of each id, or of all ids if they share a calendar."""
-    dated = _share_time(data)
-    groups: dict[str, list[Recording]] = {}
-    for recording in data.recordings:
-        groups.setdefault("" if dated else recording.id, []).append(recording)
+    """The first and the next so many times of each timeline."""
     parts: tuple[list[Recording], list[Recording]] = [], []
-    for group in groups.values():
-        positions = _positions(group, dated)
-        times = np.concatenate(positions)
-        times = np.unique(times) if dated else times
-        first, second = sizes(len(times))
-        for recording, own in zip(group, positions, strict=True):
-            middle, end = np.searchsorted(np.searchsorted(times, own), [first, first + second])
+    for group, places, length in _timelines(data):
+        first, second = sizes(length)
+        for recording, own in zip(group, places, strict=True):
+            middle, end = bisect_left(own, first), bisect_left(own, first + second)
             for part, start, stop in zip(parts, (0, middle), (middle, end), strict=True):
                 if stop > start:
-                    part.append(recording.cut(int(start), int(stop)))
+                    part.append(recording.cut(start, stop))
     return replace(data, recordings=parts[0]), replace(data, recordings=parts[1])
 
 
