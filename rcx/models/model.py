@@ -94,7 +94,7 @@ class Model(Learner):
         self._require_training()
         drive, trace = self.encode(as_rows(inputs, "inputs", self.network.channels))
         if self.network.feedback and teacher is not None:
-            self._teach(drive, as_rows(teacher, "teacher", self.outputs, gaps=True), trace)
+            self.teach(drive, as_rows(teacher, "teacher", self.outputs, gaps=True), trace)
         elif self.network.feedback:
             loop.close(self, self.state.x.copy(), drive, inputs=False)
         x = self.state.x.copy()
@@ -127,7 +127,7 @@ class Model(Learner):
             self._prepare(inputs.shape[1], targets.shape[1])
             self.weights = self.readout.start(self.width, self.outputs)
         drive, trace = self.encode(inputs)
-        wanted = self._teach(drive, targets, trace)
+        wanted = self.teach(drive, targets, trace)
         x = self.state.x.copy()
         if len(drive) == 1:  # a live stream's path
             features = stepping.features(self.network, x, drive, self.exposed)
@@ -215,7 +215,7 @@ class Model(Learner):
                 drive[:1, -self.outputs :] = self.state.echo
         return drive, trace
 
-    def _teach(
+    def teach(
         self, drive: np.ndarray, targets: np.ndarray, trace: np.ndarray | None
     ) -> np.ndarray:
         """What the readout should give for `targets`; with feedback, they join the drive."""
