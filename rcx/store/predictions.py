@@ -87,7 +87,7 @@ def read(path: Path) -> dict[str, Predictions]:
 
 def _text(column: Any) -> np.ndarray:
     coded = column.combine_chunks().dictionary_encode()
-    texts = np.array([sheets.restored(name) for name in coded.dictionary.to_pylist()], str)
+    texts = np.array([*map(sheets.restored, coded.dictionary.to_numpy(zero_copy_only=False))], str)
     return texts[coded.indices.to_numpy()]
 
 

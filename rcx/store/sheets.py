@@ -15,14 +15,14 @@ from rcx.store.files import replacing
 
 CHUNK = 20_000  # rows formatted at once
 _FORMULA = re.compile(r"(?![-+](\d+\.?\d*|\.\d+)([eE][-+]?\d+)?\Z)'*\s*[-=+@]")
-_SPECIAL = re.compile(r"""[,"\r\n]""")
+_SPECIAL = frozenset(',"\r\n')
 
 
 def cell(text: str) -> str:
     """Text as a CSV cell."""
     if _FORMULA.match(text):
         text = "'" + text
-    return '"' + text.replace('"', '""') + '"' if _SPECIAL.search(text) else text
+    return text if _SPECIAL.isdisjoint(text) else '"' + text.replace('"', '""') + '"'
 
 
 def restored(text: str) -> str:
@@ -36,7 +36,11 @@ def _cells(column: np.ndarray) -> list[str]:
         # A JSON writer gives the shortest exact digits, several times faster than repr.
         text = to_json(values, inf_nan_mode="null").decode()
         return text[1:-1].replace("null", "").split(",")
-    cells = {value: cell(str(value)) for value in set(values)}
+    # Most columns, such as a million dates, need no look at each cell.
+    whole, firsts = "".join(values), "".join({value[:1] for value in values})
+    if not whole or (firsts.isalnum() and not any(mark in whole for mark in _SPECIAL)):
+        return values
+    cells = {value: cell(value) for value in set(values)}
     return [cells[value] for value in values]
 
 
