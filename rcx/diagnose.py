@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from rcx import limits
 from rcx.config.schema import Config
 from rcx.data.base import Data, Sequences
 from rcx.network.network import Network
@@ -85,6 +86,8 @@ def examine(network: Network, drive: np.ndarray, seed: int = 0) -> Diagnosis:
 
     from rcx.network.radius import spectral_radius
 
+    what = f"inspecting {network.units:,} units"
+    limits.require_memory(48.0 * len(drive) * network.units, what, "lower `units`")
     # A layer reads only itself and the layers before it, so W's eigenvalues are its blocks'.
     blocks = [network.W[span, span] for span in network.spans]
     dense = (

@@ -70,7 +70,7 @@ def _faults(found: Diagnosis) -> Iterator[str]:
             f"Two starting states still differ after {steps:,} steps, so the state depends on "
             "more than the input: lower `spectral_radius`, or raise `input_scaling` or `leak_rate`."
         )
-    elif found.washout is not None and found.washout < settling:
+    elif found.washout is not None and found.washout + 1 < settling:  # the first fitted state
         yield (
             f"The starting state matters for {settling:,} steps, and the washout is "
             f"{found.washout:,}: try `washout={settling}`, or raise `leak_rate`."
@@ -143,13 +143,13 @@ def _convergence(axes: Axes, found: Diagnosis) -> None:
     axes.plot(distance)
     axes.axhline(FORGOTTEN, **style.BASELINE)
     if washout:
-        axes.axvline(washout, color=style.INK, linewidth=0.7, linestyle=":", label="washout")
-        axes.legend(loc="upper right")
+        axes.axvline(washout, color=style.INK, linewidth=0.7, linestyle=":")
     axes.set_yscale("log")
     axes.set_ylim(min(np.nanmin(distance), FORGOTTEN) / 3, np.nanmax(distance) * 3)
     style.log_ticks(axes.yaxis)
     outcome = "do not converge" if settling is None else f"converge in {settling:,} steps"
-    axes.set(title=f"Two starting states {outcome}", xlabel="step", ylabel="relative distance")
+    axes.set(title=f"Two starting states {outcome}", ylabel="relative distance")
+    axes.set_xlabel("step (dotted: the washout)" if washout else "step")
     axes.xaxis.set_major_locator(MaxNLocator(6, integer=True))
 
 
@@ -163,5 +163,9 @@ def _saturation(axes: Axes, found: Diagnosis) -> None:
     colors = np.where(flat, style.RED, style.BLUE)
     axes.bar(edges[:-1], counts / max(counts.sum(), 1), 0.045, align="edge", color=colors)
     axes.yaxis.set_major_formatter(PercentFormatter(1))
-    axes.set(title=f"Saturation: {found.saturation:.1%} of outputs", ylabel="share")
+    axes.set(
+        title=f"Saturation: {found.saturation:.1%} of outputs",
+        ylabel="share",
+        xticks=[-1, -0.5, 0, 0.5, 1],
+    )
     axes.set_xlabel("activation's output, its range taken as -1 to 1")

@@ -60,7 +60,7 @@ def band(axes: Axes, time: Timeline, rows: SeriesPredictions, channel: int, colo
     low, high = (
         broken(_within_reach(axes, edge[:, channel]), breaks) for edge in (rows.low, rows.high)
     )
-    look: dict[str, Any] = {"color": color, "alpha": 0.17, "label": "95% interval"}
+    look: dict[str, Any] = {"color": color, "alpha": 0.14, "label": "95% interval"}
     axes.fill_between(stretched(x, breaks), low, high, linewidth=0 if len(x) > 1 else 6, **look)
 
 
