@@ -15,6 +15,7 @@ from rcx.data.base import Sequences, Series
 from rcx.data.sequences import Labelled
 from rcx.data.table import Table
 from rcx.errors import DataError
+from rcx.readers.cells import plain
 from rcx.readers.dates import find_time
 from rcx.readers.files import BINARY, check_file
 from rcx.readers.gaps import GapError
@@ -43,11 +44,12 @@ def looks_labelled(path: Path, targets: Sequence[str]) -> bool:
         return True
     if not lines:
         return False
-    rows = [[cell.strip(' "').lower() for cell in split_cells(line)] for line in lines]
+    rows = [[plain(cell.strip(' "')) for cell in split_cells(line)] for line in lines]
     if has_names(lines):
-        labels = {"label", "class"} & set(rows[0])
-        asked = {name.lower() for name in targets} <= labels
-        return bool(labels) and asked and (len(rows[0]) > 12 or bool({*ID_NAMES} & set(rows[0])))
+        names = max(map(set, rows[:5]), key=lambda row: len({"label", "class"} & row))
+        labels = {"label", "class"} & names
+        asked = {plain(name) for name in targets} <= labels
+        return bool(labels) and asked and (len(names) > 12 or bool({*ID_NAMES} & names))
     repeated = 2 * len({row[0] for row in rows}) <= len(rows) and "." not in rows[0][0][:-2]
     return len(rows[0]) > 12 and (repeated or path.stem.upper().endswith(("_TRAIN", "_TEST")))
 

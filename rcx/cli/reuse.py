@@ -172,6 +172,7 @@ def _follow(learner: "Update") -> None:
                     print(csv_lines(rows, "online", first), end="", flush=True)
         except (DataError, BrokenPipeError) as error:
             problem = error
+        feeder.report()
         if learner.rows:
             result = learner.result()
             folder = save(result, _name(learner.saved))
@@ -181,7 +182,6 @@ def _follow(learner: "Update") -> None:
             if result.metrics["status"] != "ok":
                 problem = problem or RcxError(result.metrics["message"])
         elif not problem:
-            feeder.report()
             _nothing_new(learner.saved)
     if problem:
         raise problem

@@ -17,7 +17,7 @@ from rcx.readers.grid import Grid, spread
 
 log = logging.LoggerAdapter(logging.getLogger("rcx"), {"once": True})
 PARTS = ("year", "month", "day", "hour", "minute", "second")
-_TIME_NAME = re.compile(r"(.* )?(date|time|datetime|timestamp|epoch)( .*)?|t|ds|datum|year|step")
+_TIME_NAME = re.compile(r"(.* )?(date|time|datetime|timestamp|epoch)( .*)?|t|ds|datum|year")
 _OFFSET = r"(\d:\d\d(?::\d\d)?(?:\.\d+)?) ?(?:Z|UTC|GMT|[-+]\d\d(?::?\d\d)?)$"
 # Numbers that count from an epoch: its start, the microseconds in a unit, and the likely range.
 _EPOCHS = {
@@ -72,8 +72,10 @@ def find_time(grid: Grid, taken: Sequence[str]) -> tuple[str, ...]:
         some = grid.sample(grid.index(name))
         if _compact_format(some) and (len(some[0]) >= 8 or cells.plain(name) == "month"):
             return (name,)
+        if cells.plain(name) in ("date", "datetime", "timestamp", "time", "step"):
+            return (name,)
         if _TIME_NAME.fullmatch(cells.plain(name)):
-            # T may be a temperature, and "time" a duration: a clock mostly runs one way.
+            # T may be a temperature, and "wait time" a duration: a clock mostly runs one way.
             moves = np.diff(cells.to_numbers(pa.array(some[:200]), grid.decimal)[0])
             if max(np.mean(moves >= 0), np.mean(moves <= 0)) > 0.8 if len(moves) else True:
                 return (name,)

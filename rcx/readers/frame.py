@@ -21,6 +21,8 @@ FOOTER_ROWS = 30
 _SUMMARY = re.compile(
     r"(grand )?(totals?|sum|summe|gesamt|average|mean|合計)\b|.*:$", re.IGNORECASE
 )
+_SPOILT = re.compile(r"\W*\d[\d.,]*\W*|#[A-Z/0]+[!?]")
+_COMMENT = "^#($|[^A-Z]|[A-Z][^A-Z/])"  # and not a spreadsheet's #N/A or #DIV/0!
 _UNIT = re.compile(r"[(\[].*[)\]]")
 
 Row = Sequence[str]
@@ -38,13 +40,15 @@ class Head:
 
 
 def is_comment(row: Row) -> bool:
-    return bool(row) and row[0].startswith("#") and not is_empty(row[0])
+    return bool(row) and bool(re.match(_COMMENT, row[0]))
 
 
 def read_head(source: str, rows: Sequence[Row], lines: Sequence[int], keys: FileKeys) -> Head:
     """Tell the names and the data from what stands above them."""
     filled = [i for i, row in enumerate(rows) if any(row)]
     body = [rows[i] for i in filled if any(map(is_value, rows[i])) and not is_comment(rows[i])]
+    if not filled:
+        raise DataError(f"{source} is empty: it has no rows of data")
     if not body:
         raise DataError(
             f"{source} has no rows of numbers near its start. If it has, name what stands "
@@ -69,11 +73,14 @@ def read_head(source: str, rows: Sequence[Row], lines: Sequence[int], keys: File
         own = [row[column] for column in valued if column < len(row)]
         if is_comment(row) or not own or (len(row) < width and len(own) < len(valued)):
             return False
-        if row[0].endswith(":") or (width > 1 and list(row) == _counting(width)):
+        if row[0].endswith(":"):
+            return False
+        numbered = row is rows[0] and width > 1 and list(row) == _counting(width)
+        if numbered and keys.header is None and _has_fractions(body):
+            log.info(f"{source}: line 1 is taken for names; if it is data, set data.header=0")
             return False
         # A spoilt or empty cell in the first row must not make it pass for the names.
-        lettered = any(letter.isalpha() for letter in own[0])
-        if is_value(own[0]) or (not lettered and any(letter.isdigit() for letter in own[0])):
+        if is_value(own[0]) or _SPOILT.fullmatch(own[0]):
             return len(valued) == 1 or sum(map(bool, row)) > 1 or _like(own[0], body[0][valued[0]])
         if all(map(is_empty, own)):
             return any(own) and all(is_empty(cell) for cell in row)
@@ -96,6 +103,10 @@ def read_head(source: str, rows: Sequence[Row], lines: Sequence[int], keys: File
 def _counting(count: int) -> list[str]:
     """The names that pandas writes over unnamed columns."""
     return [str(i) for i in range(count)]
+
+
+def _has_fractions(rows: Sequence[Row]) -> bool:
+    return all("." in cell for row in rows for cell in row)
 
 
 def _like(cell: str, other: str) -> bool:
@@ -132,8 +143,9 @@ def _is_footer(row: Row, valued: Sequence[int]) -> bool:
         return False
     if not any(is_value(row[column]) for column in valued if column < len(row)):
         return not re.match(r"[-+]?(\d|inf)|#[A-Z]{3}", start) or " " in start
-    labelled = row.index(start) in valued or not any(map(is_date, row))
-    return labelled and bool(_SUMMARY.match(start))
+    if row.index(start) in valued:
+        return bool(_SUMMARY.match(start)) or (" " in start and not start[-1].isdigit())
+    return bool(_SUMMARY.match(start)) and not any(map(is_date, row))
 
 
 def to_grid(
@@ -154,7 +166,7 @@ def to_grid(
     keep = used.any(axis=0)
     empty = ~keep
     if 0 in head.valued or fields.min(initial=head.width) < head.width:
-        comments = pc.match_substring_regex(columns[0], "^#($|[^A-Z])")
+        comments = pc.match_substring_regex(columns[0], _COMMENT)
         comments = comments.to_numpy(zero_copy_only=False)
         comments = comments & ((fields != head.width) | (0 in head.valued))
         if comments.any():

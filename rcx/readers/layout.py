@@ -1,6 +1,7 @@
 """What each of a table's columns is for: settled on the training files, kept with the model."""
 
 import logging
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
@@ -9,6 +10,7 @@ import numpy as np
 
 from rcx.errors import DataError
 from rcx.memo import digest
+from rcx.readers.cells import plain
 from rcx.readers.clock import Clock
 from rcx.readers.dates import find_time
 from rcx.readers.grid import Grid, counted, listing
@@ -16,6 +18,7 @@ from rcx.readers.keys import TableKeys
 
 log = logging.LoggerAdapter(logging.getLogger("rcx"), {"once": True})
 MOST_CATEGORIES = 200
+_AMOUNT = re.compile(r"\W{0,3}\d[\d.,]* ?\D{0,5}")  # such as $12 or 3.5 kg
 
 
 class Seen(NamedTuple):
@@ -76,7 +79,7 @@ class Layout(TableKeys):
                 blocks.append(grid.numbers(name)[:, None])
                 continue
             codes, texts = grid.labels(name)
-            hot = [[text.casefold() == level for level in self.levels[name]] for text in texts]
+            hot = [[plain(text) == level for level in self.levels[name]] for text in texts]
             if new := [text for text, row in zip(texts, hot, strict=True) if not any(row)]:
                 log.info(f"{grid.source}: in {name!r}, the model has never seen {listing(new)}")
             blocks.append(np.array([*hot, [np.nan] * len(self.levels[name])])[codes])
@@ -128,7 +131,7 @@ def settle(grids: Sequence[Grid], keys: TableKeys, reserved: Sequence[str] = ())
     if unused := coded - {grid.index(name) for name in inputs}:
         raise DataError(f"data.categories: {names[unused.pop()]!r} is not among the inputs")
     levels = {
-        name: _levels(grids, name)
+        name: _levels(grids, name, grid.index(name) in coded)
         for name in inputs
         if grid.index(name) in coded or grid.holds(name) not in ("numbers", "nothing")
     }
@@ -149,9 +152,15 @@ def free_numbers(grid: Grid, taken: Sequence[str]) -> tuple[str, ...]:
     return tuple(name for name in free if grid.holds(name) == "numbers")
 
 
-def _levels(grids: Sequence[Grid], name: str) -> tuple[str, ...]:
+def _levels(grids: Sequence[Grid], name: str, asked: bool) -> tuple[str, ...]:
     """Sorted, so that a category that comes late does not reorder those that were learnt."""
-    levels = sorted({text.casefold() for grid in grids for text in grid.labels(name)[1]})
+    levels = sorted({plain(text) for grid in grids for text in grid.labels(name)[1]})
+    amounts = [level for level in levels if _AMOUNT.fullmatch(level)]
+    if not asked and 2 * len(amounts) > len(levels):
+        raise DataError(
+            f"{grids[0].source}: the input {name!r} has cells like {listing(amounts, 3)}. Write "
+            "them as plain numbers, or if they are categories, name it in data.categories"
+        )
     if len(levels) > MOST_CATEGORIES:
         raise DataError(
             f"{grids[0].source}: the input {name!r} has {len(levels):,} different texts, like "

@@ -120,7 +120,8 @@ class Lines:
                 if not np.isinf(numbers).any():
                     return numbers, np.zeros(len(cells), bool)
         text = pc.utf8_trim(pa.array(cells, pa.string()), ' "\t')
-        return to_numbers(text, keys.decimal or "point", ("?", *keys.missing_values))
+        decimal = keys.decimal or ("comma" if any("," in cell for cell in cells) else "point")
+        return to_numbers(text, decimal, ("?", *keys.missing_values))
 
 
 def split_cells(line: str) -> list[str]:
@@ -131,7 +132,8 @@ def split_cells(line: str) -> list[str]:
 def has_names(lines: Iterable[str]) -> bool:
     """Whether text starts with a title or column names, and not with a sequence."""
     first = next((line for line in lines if line.strip() and line[0] not in "#%"), "")
-    cells = [cell.strip(' "\n') for cell in split_cells(first.strip())[1:]]
+    label, *cells = [cell.strip(' "') for cell in split_cells(first.strip())] or [""]
     counting = cells[1:] and cells in ([str(i + j) for i in range(len(cells))] for j in (0, 1))
-    named = counting and not is_number(split_cells(first)[0].strip(' "'))
-    return not cells or named or 2 * sum(is_number(c) or is_empty(c) for c in cells) <= len(cells)
+    numbers = sum(map(is_number, cells))
+    words = len(cells) - numbers - sum(map(is_empty, cells))
+    return bool(counting and not is_number(label)) or numbers <= words

@@ -66,7 +66,7 @@ class Sorter:
         return data.take(np.array(new, int))
 
     def report(self) -> None:
-        if count := self.tally["repeated"]:
+        if count := self.tally.pop("repeated", 0):
             log.info(f"Left out {counted(count, 'sequence')} that the model has already learnt.")
 
     def apply(self, data: Sequences) -> ClassPredictions | None:

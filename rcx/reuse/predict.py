@@ -51,9 +51,9 @@ def answer(saved: Saved, request: Request) -> Answer:
         log.info("Continuing from the saved state.")
     else:
         data = feeder.read(request.path)
-        feeder.report()
         if isinstance(data, Series):
             metrics["continued"] = not feeder.tally["afresh"]
+        feeder.report()
         steps = sum(map(len, data.recordings)) if isinstance(data, Series) else data.lengths.sum()
         for name, wanted in (("state", request.states), ("feature", request.features)):
             if wanted and not steps:

@@ -37,8 +37,6 @@ def open_run(folder: Path, overrides: Mapping[str, Any], learning: bool) -> Save
     model = archive.load(folder / "model.npz")
     refitted = (folder / "forecast.csv").exists()
     learnt_test = refitted or "online" in config.phases
-    if learning and "online" not in config.phases:
-        config = config.override({"phases": [*config.phases, "online"]})
     reading = {k: v for k, v in overrides.items() if k.removeprefix("data.") in _READING}
     others = {config.dotted(k): v for k, v in overrides.items() if k not in reading}
     if fixed := others.keys() - {"task.horizon", "device", *(_LEARNING if learning else ())}:
@@ -46,7 +44,10 @@ def open_run(folder: Path, overrides: Mapping[str, Any], learning: bool) -> Save
             f"{min(fixed)}: the model is trained, so this key can have no effect. "
             f"To train it again, use: rcx run {folder} {min(fixed)}=..."
         )
-    config = config.override(others)
+    # The phases that make these keys count.
+    needed = {"online": learning, "closed_loop": "task.horizon" in others}
+    phases = [p for p, wanted in needed.items() if wanted and p in config.task.phases]
+    config = config.override({"phases": list(dict.fromkeys([*config.phases, *phases]))} | others)
     if "readout.forgetting" in others:
         for member in model.members:
             member.readout = member.readout.replace(forgetting=others["readout.forgetting"])

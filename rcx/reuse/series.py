@@ -204,8 +204,8 @@ class Follower:
         return replace(rows, index=index, values=np.vstack([values, rows.values]), times=times)
 
     def report(self) -> None:
-        """Say where the rows joined on."""
-        tally = self.tally
+        """Say where the rows joined on, since the last report."""
+        tally, self.tally = self.tally, Counter()
         if tally["repeated"]:
             log.info(
                 f"Left out {counted(tally['repeated'], 'row')} that the model is already past."
