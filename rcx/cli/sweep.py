@@ -7,6 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from rcx.cli.options import shared
+from rcx.cli.run import run_name
 from rcx.errors import ConfigError
 
 log = logging.getLogger("rcx")
@@ -49,7 +50,6 @@ def sweep(
       rcx sweep lorenz spectral_radius=0.1:1.2 input_scaling=log:0.01:1 --search tpe --trials 60
       rcx sweep --resume runs/2027-01-02T09-30-00_sine_online
     """
-    from rcx.cli import sweeping
     from rcx.config.text import split_pairs
     from rcx.store.folders import follow
     from rcx.sweep import request
@@ -63,12 +63,17 @@ def sweep(
     typed = split_pairs(words[named:]) | ({"device": device} if device else {})
     options = {"search": search, "trials": trials, "seeds": seeds, "metric": metric}
     options = {name: value for name, value in options.items() if value is not None}
-    how = sweeping.Execution(jobs, scheduler, dry_run, fail_fast)
-    if resume is not None:
-        sweeping.resume(resume, source, typed, options, how)
-    else:
+    if resume is None:
         source = source or _default_config()
-        sweeping.start(source, *request.read(source, typed, options), how)
+        config, plan = request.read(source, typed, options)
+
+    from rcx.cli import sweeping  # only now, so that a mistake is answered at once
+
+    how = sweeping.Execution(jobs, scheduler, dry_run, fail_fast)
+    if resume is None:
+        sweeping.start(run_name(str(source)), config, plan, how)
+    else:
+        sweeping.resume(resume, source, typed, options, how)
 
 
 def _default_config() -> Path:

@@ -11,11 +11,10 @@ from typing import Any
 
 import typer
 
-from rcx import npz, progress
+from rcx import experiment, npz, progress, tune
 from rcx.cli import output
 from rcx.cli.messages import transcript
 from rcx.cli.options import shared
-from rcx.cli.run import run_name
 from rcx.config import Config
 from rcx.config.text import dump
 from rcx.data.base import Data
@@ -48,7 +47,7 @@ class Execution:
     fail_fast: bool
 
 
-def start(source: Path, asked: Config, plan: Plan, how: Execution) -> None:
+def start(name: str, asked: Config, plan: Plan, how: Execution) -> None:
     """Run a new sweep. Whatever can be refused is refused before its folder is made."""
     if how.dry_run:
         _list(Table(plan), asked)
@@ -58,13 +57,16 @@ def start(source: Path, asked: Config, plan: Plan, how: Execution) -> None:
     if plan.search == "tpe":
         import_extra("optuna", "search", "--search tpe")
     data = asked.data.load()
+    if not any(key.startswith(("data.", "split.")) for key in plan.keys):
+        # A split that does not fit the data would fail every trial alike.
+        asked.split.hold_out(experiment.divide(asked, data)[0], asked.data.seed)
     with Evaluator(asked.data, data, jobs=how.jobs, scheduler=how.scheduler) as evaluator:
         base = _resolved(asked, plan, data)
 
         def fill(draft: Path) -> None:
             stored.start(draft, plan, asked, base, data)
 
-        folder = folders.create(options.runs_dir, run_name(str(source)), fill, options.started)
+        folder = folders.create(options.runs_dir, name, fill, options.started)
         _complete(folder, table.read(folder), base, data, evaluator, how)
 
 
@@ -94,8 +96,6 @@ def resume(
 
 def _resolved(config: Config, plan: Plan, data: Data) -> Config:
     """The config with its open keys chosen, while the swept ones are held at middle values."""
-    from rcx import tune
-
     middle = {
         key: plan.middle(key)
         for key in plan.keys
@@ -140,7 +140,7 @@ def _complete(
                         output.show_json(NO_RESULT | stopped | {"run": str(folder)})
                     raise typer.Exit(SOME_FAILED)
         evaluator.close()  # its memory is better spent on the winner
-        seconds = {"trials": time.perf_counter() - started}
+        seconds = {"trials": round(time.perf_counter() - started, 4)}
         metrics = _refit(folder, done, base, data) | {"sweep": done.summary()}
         metrics["seconds"] = metrics["seconds"] | seconds
         _draw(folder)
@@ -192,8 +192,6 @@ def _watching(done: Table) -> Iterator[Callable[[], object]]:
 
 def _refit(folder: Path, done: Table, base: Config, data: Data) -> dict[str, Any]:
     """Run the winner on all the training data, and on the test data. Returns its metrics."""
-    from rcx import experiment
-
     if (winner := done.winner()) is None:
         causes = [trial.message for _, trial in sorted(done.trials.items()) if trial.message]
         cause = causes[0] if causes else "all diverged: try a larger ridge or a smaller radius"

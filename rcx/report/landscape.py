@@ -184,7 +184,8 @@ def _panel(axes: Axes, key: Dimension, points: list[Standing], scale: Scale, alo
             places, first = np.unique(x, return_index=True)  # the points come best first
             look: dict[str, Any] = {"ms": 3, "color": style.INK, "lw": 0.9}
             axes.plot(places, score[first], f"o{joined}", label="best for the value", **look)
-    failed = np.array([point.score is None for point in points])
+    # Alone, a key has room to mark a single seed's failure too.
+    failed = np.array([p.score is None or (alone and p.usable != p.trials) for p in points])
     edge: dict[str, Any] = {
         "transform": axes.get_xaxis_transform(),
         "clip_on": False,
@@ -193,7 +194,7 @@ def _panel(axes: Axes, key: Dimension, points: list[Standing], scale: Scale, alo
     beyond = "^" if scale.falling else "v"
     for rows, marker, label in (
         (failed, "x", "diverged or failed"),
-        (np.isnan(score) & ~failed, beyond, "off the scale"),
+        (np.isnan(score) & [point.score is not None for point in points], beyond, "off the scale"),
     ):
         if rows.any():
             axes.plot(

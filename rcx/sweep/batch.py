@@ -25,6 +25,10 @@ class Outcome:
 
     @classmethod
     def failure(cls, error: Exception) -> "Outcome":
+        cause: BaseException | None = error
+        while cause := cause and cause.__context__:
+            if isinstance(cause, KeyboardInterrupt):  # which compiled code wraps in SystemError
+                raise cause
         kind = "" if isinstance(error, RcxError) else f"{type(error).__name__}: "
         trace = "".join(traceback.format_exception(error))
         return cls(error=" ".join(f"{kind}{error}".split()), trace=trace)

@@ -1,7 +1,6 @@
 """Score many configs, doing no work twice. Nothing here touches a folder."""
 
 import logging
-import math
 import time
 from collections import Counter, defaultdict, deque
 from collections.abc import Generator, Iterator, Sequence
@@ -19,7 +18,7 @@ log = logging.getLogger("rcx")
 # Work left, in seconds, that repays starting workers: forked, or with imports of their own.
 WORTH_FORKING, WORTH_SPAWNING = 0.3, 4.0
 WARM_UP = 2.0  # seconds of the first batch that may be imports, and so say nothing of the rest
-LARGE = 5e7  # steps times units from which a trial is known to be slow before it has run
+UNIT_STEP = 1e-8  # seconds that a trial takes, at the least, for each unit and step
 SMALLEST_PART = 16  # trials; a batch is not cut finer, since each part finds the states again
 # These only scale drawn weights, so trials that differ in nothing else are kept side by side.
 SCALES = {"leak_rate", "spectral_radius", "input_scaling", "bias_scaling", "feedback_scaling"}
@@ -28,7 +27,7 @@ SCALES = {"leak_rate", "spectral_radius", "input_scaling", "bias_scaling", "feed
 def evaluate(
     configs: Sequence[Config], data: Data, score: Score | None = None, jobs: int | None = None
 ) -> list[Outcome]:
-    """`score(config, data)` for each config, in order; see `Evaluator`, to use it only once."""
+    """`score(config, data)` for each config, in order: an `Evaluator` that is used once."""
     with Evaluator(configs[0].data, data, score, jobs) as evaluator:
         return evaluator.map(configs)
 
@@ -145,9 +144,8 @@ class Evaluator:
         if min(self._jobs, batches) == 1 or config.device != "cpu":
             return False
         steps = sum(map(len, data.recordings)) if isinstance(data, Series) else data.lengths.sum()
-        if steps * getattr(config.reservoir, "units", 0) >= LARGE:
-            return True
-        left = -math.inf if self._pace is None else self._pace * batches
+        least = UNIT_STEP * steps * getattr(config.reservoir, "units", 0)
+        left = max(least, self._pace or 0) * batches
         return left > (WORTH_FORKING if can_fork() else WORTH_SPAWNING)
 
 

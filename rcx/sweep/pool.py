@@ -12,9 +12,12 @@ import sys
 import threading
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cache
 from multiprocessing.connection import Connection, wait
 from multiprocessing.process import BaseProcess
 from typing import Any
+
+import numpy as np
 
 from rcx.data.base import Data
 from rcx.sweep.batch import Batch, Lost, Outcome
@@ -77,10 +80,7 @@ class Pool:
         ours, theirs = multiprocessing.Pipe()
         context: Any
         if can_fork():
-            # Imported once here, instead of once in each worker.
-            import numba  # noqa: F401
-            import scipy.linalg  # noqa: F401
-
+            _warm_up()
             context = multiprocessing.get_context("fork")
             inherited = [ours, *(worker.pipe for worker in self._workers)]
         else:
@@ -92,6 +92,16 @@ class Pool:
         process.start()
         theirs.close()
         return _Worker(process, ours, batch)
+
+
+@cache
+def _warm_up() -> None:
+    """Load the libraries and the commonest kernels here, instead of once in each worker."""
+    from rcx.models.model import Model
+    from rcx.readouts.bayesian import Ridge
+    from rcx.reservoirs.esn import ESN
+
+    Model(ESN(units=20), Ridge(ridge=1)).fit(np.eye(3, 1), np.eye(3, 1))
 
 
 def _stop(worker: _Worker) -> None:

@@ -83,6 +83,17 @@ def test_a_worker_killed_from_outside_costs_no_trial(tiny):
     assert [outcome.error for outcome in outcomes] == [None] * 4
 
 
+def test_an_interruption_in_disguise_is_no_failure_of_the_trial(tiny):
+    def score(config, data):
+        try:
+            raise KeyboardInterrupt
+        except KeyboardInterrupt as interrupt:
+            raise SystemError("returned a result with an exception set") from interrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        evaluate([tiny], tiny.data.load(), score)
+
+
 def test_one_job_and_two_give_the_same_table(sweep):
     line = "tiny.yaml phases=[train,closed_loop] leak_rate=0.2:1:0.4 ridge=1e-10,1e-3 --seeds 2"
     assert sweep(f"{line} --jobs 2").table == sweep(f"{line} --jobs 1").table

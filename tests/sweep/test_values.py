@@ -64,6 +64,7 @@ def test_values_as_typed(key, text, expected):
         ("units=10.5:20", "integer"),
         ("activation=tanh,tnah", "tanh"),
         ("online_input=observed,predicted", "no effect"),
+        ("seed=1:3 validation=0", "split.validation"),
         ("seed=1:3 --seeds 2", "keep one"),
         ("seed=1:3 --seeds 0", "from 1 up"),
         ("seed=1:3 --trials 2", "--search random"),
