@@ -196,7 +196,9 @@ def _errors(axes: Axes, view: View, phases: list[str], stop: int) -> None:
         drawn.append(lines.naive_error(axes, view.time, rows, view.scale, color=color))
     lines.error_scale(axes, np.concatenate(drawn))
     axes.set_ylabel("error / std")
-    axes.set_title(f"Error over time (dashed: {baselines(view.record.config)['baseline']})")
+    axes.set_title(
+        f"Error over time (dashed: {baselines(view.record.config)['baseline']}, smoothed)"
+    )
 
 
 def _drive(view: View) -> dict[str, np.ndarray]:
