@@ -6,7 +6,6 @@ A command's module imports what it works with inside the command, so that help i
 import gc
 import sys
 from importlib import import_module
-from importlib.util import find_spec
 from typing import Annotated
 
 import typer
@@ -68,8 +67,7 @@ def application(names: list[str]) -> typer.Typer:
     app.callback()(_root)
     for name in names:
         module, _, function = f"rcx.cli.{COMMANDS[name]}".rpartition(".")
-        if find_spec(module):
-            app.command(name)(with_shared_options(getattr(import_module(module), function)))
+        app.command(name)(with_shared_options(getattr(import_module(module), function)))
     return app
 
 
