@@ -19,6 +19,7 @@ from rcx.learning.posterior import Posterior
 from rcx.models.classifier import Classifier
 from rcx.models.codec import Codec, Power, Scaler
 from rcx.models.ensemble import Ensemble
+from rcx.models.filter import Filter
 from rcx.models.model import Model
 from rcx.models.pooling import Pooling
 from rcx.models.state import Bookmark, State
@@ -124,7 +125,10 @@ def _unpack(parts: dict[str, Any]) -> Model | Classifier:
     model.outputs, model.state = model.weights.mean.shape[1], State(**parts["state"])
     if codec := parts["codec"]:
         scalers = {name: Scaler(*codec[name]) for name in ("inputs", "targets")}
-        model.codec = Codec(**codec | scalers | {"power": Power(**codec["power"])})
+        filters = [Filter(**each) for each in codec["filters"]]
+        model.codec = Codec(
+            **codec | scalers | {"power": Power(**codec["power"]), "filters": filters}
+        )
     for mark in parts["bookmarks"]:
         id = mark.pop("id")
         model.bookmarks[id] = Bookmark(**mark | {"state": State(**mark["state"])})

@@ -1,4 +1,4 @@
-"""From the data's units to the model's, and back: a power, differences, then scaling."""
+"""From the data's units to the model's, and back: a power, then filters or scaling."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -6,7 +6,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rcx.kernels.differences import recur
+from rcx.models.filter import BASE, SPREAD, SURPRISE, VALUE, Filter
+
+_SLACK = 0.25  # of the training range: how far past it a bounded run may go
 
 
 class Scaler(NamedTuple):
@@ -32,27 +34,55 @@ class Scaler(NamedTuple):
 
 @dataclass(frozen=True)
 class Power:
-    """The Box-Cox transform (y^p - 1) / p of the first channels; at p = 0, the logarithm."""
+    """The Box-Cox transform (y^p - 1) / p of the first channels; at p = 0, the logarithm.
+
+    Below a channel's knee it goes on along its tangent, so that no later value is out of reach.
+    """
 
     exponent: float = 1.0
-    floor: np.ndarray = field(default_factory=lambda: np.empty(0))  # per channel: smaller is raised
+    knee: np.ndarray = field(default_factory=lambda: np.empty(0))
+    floor: np.ndarray = field(default_factory=lambda: np.empty(0))  # no prediction is lower
+
+    @classmethod
+    def of(cls, exponent: float, targets: np.ndarray) -> "Power":
+        if exponent == 1:
+            return cls()
+        least = np.where(targets > 0, targets, np.inf).min(axis=0)
+        floor = np.where(targets.min(axis=0) < 0, -np.inf, 0)
+        return cls(exponent, np.where(least < np.inf, least / 4, 1), floor)
 
     def apply(self, values: np.ndarray) -> np.ndarray:
         if self.exponent == 1:
             return values
-        count = len(self.floor)
-        y = np.maximum(values[..., :count], self.floor)
-        z = (y**self.exponent - 1) / self.exponent if self.exponent else np.log(y)
+        count, p = len(self.knee), self.exponent
+        y = np.maximum(values[..., :count], self.knee)
+        z = (y**p - 1) / p if p else np.log(y)
+        z += (values[..., :count] - y) * self.knee ** (p - 1)
         return np.concatenate([z, values[..., count:]], axis=-1)
 
     def undo(self, values: np.ndarray) -> np.ndarray:
         if self.exponent == 1:
             return values
-        count, p = len(self.floor), self.exponent
-        z = values[..., :count]
-        with np.errstate(over="ignore"):
-            y = np.maximum(p * z + 1, 0) ** (1 / p) if p else np.exp(z)
-        return np.concatenate([y, values[..., count:]], axis=-1)
+        count, p = len(self.knee), self.exponent
+        z = np.maximum(values[..., :count], self.apply(self.knee))
+        with np.errstate(over="ignore", invalid="ignore"):
+            y = (p * z + 1) ** (1 / p) if p else np.exp(z)
+            y += (values[..., :count] - z) * self.knee ** (1 - p)
+        return np.concatenate([np.maximum(y, self.floor), values[..., count:]], axis=-1)
+
+    def stretch(self, targets: np.ndarray) -> float:
+        """The log of the transform's slopes at `targets`, summed: its part in a likelihood."""
+        if self.exponent == 1:
+            return 0.0
+        return float((self.exponent - 1) * np.log(np.maximum(targets, self.knee)).sum())
+
+
+class Trace(NamedTuple):
+    """The filters' course along some inputs. A memory is their age, then each one's state."""
+
+    rows: np.ndarray  # (outputs, 4, steps + 1): the last step foresees the last input's target
+    before: np.ndarray  # the memory
+    after: np.ndarray
 
 
 class Plain:
@@ -61,11 +91,8 @@ class Plain:
     closes = True
     power = Power()
 
-    def encode(self, inputs: np.ndarray, memory: Any) -> tuple[np.ndarray, np.ndarray | None]:
+    def encode(self, inputs: np.ndarray, memory: Any) -> tuple[np.ndarray, Trace | None]:
         return inputs, None
-
-    def memory(self, trace: Any, rows: int) -> np.ndarray | None:
-        return None
 
     def encode_targets(self, targets: np.ndarray, trace: Any) -> np.ndarray:
         return targets
@@ -73,7 +100,7 @@ class Plain:
     def decode(self, outputs: np.ndarray, trace: Any) -> np.ndarray:
         return outputs
 
-    def decode_free_run(self, outputs: np.ndarray, memory: Any) -> np.ndarray:
+    def decode_free_runs(self, outputs: np.ndarray, trace: Any, observed: Any) -> np.ndarray:
         return outputs
 
 
@@ -81,81 +108,88 @@ class Plain:
 class Codec:
     """How a model sees its data. Every row is coded from itself and the rows before it.
 
-    A forecast's outputs are its first input channels, one step on. Those can be differenced:
-    the model then sees and predicts d = z - base, where base is a weighted sum of earlier z and d.
-    A `trace` is [z, d, base] over time, and a `memory` is the part of it that later rows need.
+    A forecast's outputs are its first input channels, one step on. If those have `filters`, the
+    model sees and predicts what surprises the filters.
     """
 
     inputs: Scaler
     targets: Scaler
     power: Power = field(default_factory=Power)
-    lags: np.ndarray = field(default_factory=lambda: np.empty(0, np.int64))
-    taps: np.ndarray = field(default_factory=lambda: np.empty((2, 0)))  # on z, and on d
-
-    def differenced(self, lags: Sequence[int]) -> "Codec":
-        """The codec whose d is z differenced at each of `lags` in turn."""
-        polynomial = np.ones(1)
-        for lag in lags:
-            polynomial = np.pad(polynomial, (0, lag)) - np.pad(polynomial, (lag, 0))
-        used = np.flatnonzero(polynomial)[1:]
-        return replace(self, lags=used, taps=np.stack([-polynomial[used], np.zeros(len(used))]))
+    filters: Sequence[Filter] = ()
+    bounds: np.ndarray | None = None  # (2, outputs): the least and the most in a free run, coded
 
     def scaled(self, recordings: Sequence[np.ndarray]) -> "Codec":
-        """This unscaled codec, with the scalers that standardise what it makes of `recordings`."""
-        coded = [self.encode(rows, None)[0] for rows in recordings]
-        settled = np.concatenate([rows[self.reach :] for rows in coded])
-        inputs = Scaler.of(settled if len(settled) else np.concatenate(coded))
+        """This codec, standardising `recordings`. Surprises are standard already."""
+        inputs = Scaler.of(self.power.apply(np.concatenate(recordings)))
+        inputs.mean[: len(self.filters)], inputs.scale[: len(self.filters)] = 0, 1
         outputs = len(self.targets.mean)
         return replace(self, inputs=inputs, targets=Scaler(*(part[:outputs] for part in inputs)))
+
+    def bounded(self, recordings: Sequence[np.ndarray]) -> "Codec":
+        """This codec, holding free runs near the range of what it makes of `recordings`."""
+        coded = np.concatenate([self.encode(rows, None)[0] for rows in recordings])
+        low, high = coded.min(axis=0), coded.max(axis=0)
+        bounds = np.stack([low - _SLACK * (high - low), high + _SLACK * (high - low)])
+        return replace(self, bounds=bounds[:, : len(self.targets.mean)])
 
     @property
     def closes(self) -> bool:
         """Whether an output, as the model gives it, can be its next input."""
         return np.array_equal(self.inputs.mean[: len(self.targets.mean)], self.targets.mean)
 
-    @property
-    def reach(self) -> int:
-        """How many earlier rows a row's code needs."""
-        return int(self.lags[-1]) if len(self.lags) else 0
-
     def encode(
         self, inputs: np.ndarray, memory: np.ndarray | None
-    ) -> tuple[np.ndarray, np.ndarray | None]:
+    ) -> tuple[np.ndarray, Trace | None]:
         """The network's drive for `inputs` (steps, channels), and the trace if there is one."""
-        values = self.power.apply(inputs)
-        if not self.reach:
+        values, count = self.power.apply(inputs), len(self.filters)
+        if not count or not len(inputs):
             return self.inputs.apply(values), None
-        reach, outputs = self.reach, len(self.targets.mean)
-        # One more row, with d = 0, gives the base of the last input's target.
-        trace = np.zeros((3, reach + len(inputs) + 1, outputs))
-        if memory is not None:
-            trace[:, :reach] = memory
-        elif len(inputs):
-            trace[0, :reach] = values[0, :outputs]
-        trace[0, reach:-1] = values[:, :outputs]
-        recur(trace, self.taps, self.lags, reach, reach + len(inputs))
-        return self.inputs.apply(np.hstack([trace[1, reach:-1], values[:, outputs:]])), trace
-
-    def memory(self, trace: np.ndarray | None, rows: int) -> np.ndarray | None:
-        """The memory after the first `rows` of the inputs that made `trace`."""
-        return None if trace is None else trace[:, rows : rows + self.reach].copy()
-
-    def _base(self, trace: np.ndarray | None) -> np.ndarray | float:
-        return 0.0 if trace is None else trace[2, self.reach + 1 :]
-
-    def encode_targets(self, targets: np.ndarray, trace: np.ndarray | None) -> np.ndarray:
-        return self.targets.apply(self.power.apply(targets) - self._base(trace))
-
-    def decode(self, outputs: np.ndarray, trace: np.ndarray | None) -> np.ndarray:
-        """Predictions, from the outputs for the inputs that made `trace`."""
-        return self.power.undo(self.targets.undo(outputs) + self._base(trace))
-
-    def decode_free_run(self, outputs: np.ndarray, memory: np.ndarray | None) -> np.ndarray:
-        """Predictions that each build on the one before, the first on `memory`."""
         if memory is None:
-            return self.decode(outputs, None)
-        trace = np.empty((3, self.reach + len(outputs), outputs.shape[1]))
-        trace[:, : self.reach] = memory
-        trace[1, self.reach :] = self.targets.undo(outputs)
-        recur(trace, self.taps, self.lags, self.reach, 0)
-        return self.power.undo(trace[0, self.reach :])
+            memory = np.concatenate([[0], *map(Filter.start, self.filters, values[0])])
+        rows, after = np.zeros((count, 4, len(inputs) + 1)), memory.copy()
+        rows[:, VALUE, :-1] = values[:, :count].T
+        self._follow(after, rows, slice(-1), observed=True)
+        self._follow(after.copy(), rows, slice(-1, None), observed=False)
+        drive = np.hstack([rows[:, SURPRISE, :-1].T, values[:, count:]])
+        return self.inputs.apply(drive), Trace(rows, memory, after)
+
+    def _follow(self, memory: np.ndarray, rows: np.ndarray, span: slice, observed: bool) -> None:
+        """Move `memory` along a span of a trace's rows, and complete them."""
+        start, stop, _ = span.indices(rows.shape[2])
+        first = 1
+        for filter, own in zip(self.filters, rows, strict=True):
+            state = memory[first : first + filter.size]
+            filter.follow(state, int(memory[0]), own, start, stop, observed)
+            first += filter.size
+        memory[0] += stop - start
+
+    def encode_targets(self, targets: np.ndarray, trace: Trace | None) -> np.ndarray:
+        values = self.power.apply(targets)
+        if trace is not None:
+            values = (values - trace.rows[:, BASE, 1:].T) / trace.rows[:, SPREAD, 1:].T
+        return self.targets.apply(values)
+
+    def decode(self, outputs: np.ndarray, trace: Trace | None) -> np.ndarray:
+        """Predictions, from the outputs for the inputs that made `trace`."""
+        values = self.targets.undo(outputs)
+        if trace is not None:
+            values = trace.rows[:, BASE, 1:].T + trace.rows[:, SPREAD, 1:].T * values
+        return self.power.undo(values)
+
+    def decode_free_runs(
+        self, outputs: np.ndarray, trace: Trace | None, observed: np.ndarray
+    ) -> np.ndarray:
+        """Runs (runs, steps, outputs) of predictions that each build on the one before.
+
+        A run follows so many `observed` rows of the inputs that made `trace`.
+        """
+        values = self.targets.undo(outputs if self.bounds is None else outputs.clip(*self.bounds))
+        if trace is not None:
+            runs = np.empty((len(values), len(self.filters), 4, values.shape[1]))
+            runs[:, :, SURPRISE] = values.swapaxes(1, 2)
+            memory = trace.before.copy()
+            for run, start, stop in zip(runs, [0, *observed], observed, strict=False):
+                self._follow(memory, trace.rows, slice(start, stop), observed=True)
+                self._follow(memory.copy(), run, slice(None), observed=False)
+            values = runs[:, :, VALUE].swapaxes(1, 2).copy()
+        return self.power.undo(values)

@@ -56,7 +56,7 @@ def generate(model: "Model", known: np.ndarray) -> np.ndarray:
     drive, trace = model.encode(inputs)  # the loop overwrites all but the queue's rows
     x = state.x.copy()
     outputs = close(model, x, drive)
-    predictions = model.codec.decode_free_run(outputs, model.codec.memory(trace, 1))
+    predictions = model.codec.decode_free_runs(outputs[None], trace, np.ones(1, int))[0]
     fed = np.vstack([state.queue, predictions])
     if trace is not None:
         trace = model.encode(np.hstack([fed[:steps], known]))[1]
@@ -64,7 +64,7 @@ def generate(model: "Model", known: np.ndarray) -> np.ndarray:
         x=x,
         queue=fed[steps:].copy(),
         echo=outputs[-1:] if steps and model.network.feedback else state.echo,
-        memory=model.codec.memory(trace, steps) if steps else state.memory,
+        memory=state.memory if trace is None else trace.after,
     )
     return predictions
 
@@ -84,12 +84,11 @@ def backtest(model: "Model", inputs: np.ndarray, origins: np.ndarray, horizon: i
         stepping.outputs(model.network, x, drive[at:origin], 0, nothing)
         at, window = origin, drive[origin : origin + horizon].copy()
         window[model.lead :, : model.outputs] = np.nan  # the future, which the loop must not read
-        outputs = close(model, x.copy(), window)
-        memory = model.codec.memory(trace, origin + 1)
-        runs[index, : len(window)] = model.codec.decode_free_run(outputs, memory)
+        runs[index, : len(window)] = close(model, x.copy(), window)
     stepping.outputs(model.network, x, drive[at:], 0, nothing)
-    model.state = model.state._replace(x=x, memory=model.codec.memory(trace, len(inputs)))
-    return runs
+    memory = model.state.memory if trace is None else trace.after
+    model.state = model.state._replace(x=x, memory=memory)
+    return model.codec.decode_free_runs(runs, trace, origins + 1)
 
 
 def learn(model: "Model", known: np.ndarray, targets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -11,7 +11,7 @@ from rcx.learning.summary import Summary, require_room
 from rcx.models import loop
 from rcx.models.arrays import as_pairs, as_rows, is_batch
 from rcx.models.base import Learner
-from rcx.models.codec import Codec, Plain
+from rcx.models.codec import Codec, Plain, Trace
 from rcx.models.state import Bookmark, State
 from rcx.models.training import Training
 from rcx.network import pieces, stepping
@@ -206,7 +206,7 @@ class Model(Learner):
         due = samples[:count]
         return self.weights.update(due[:, :size].copy(), due[:, size:].copy(), features)
 
-    def encode(self, inputs: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:
+    def encode(self, inputs: np.ndarray) -> tuple[np.ndarray, Trace | None]:
         """The drive [u, y fed back], of whose y only the first row is filled in, and the trace."""
         drive, trace = self.codec.encode(inputs, self.state.memory)
         if self.network.feedback:
@@ -215,24 +215,20 @@ class Model(Learner):
                 drive[:1, -self.outputs :] = self.state.echo
         return drive, trace
 
-    def teach(
-        self, drive: np.ndarray, targets: np.ndarray, trace: np.ndarray | None
-    ) -> np.ndarray:
+    def teach(self, drive: np.ndarray, targets: np.ndarray, trace: Trace | None) -> np.ndarray:
         """What the readout should give for `targets`; with feedback, they join the drive."""
         wanted = self.codec.encode_targets(targets, trace)
         if self.network.feedback:
             drive[1:, -self.outputs :] = np.nan_to_num(wanted[:-1])
         return wanted - drive[:, : self.outputs] if self.readout.increments else wanted
 
-    def _decode(
-        self, outputs: np.ndarray, drive: np.ndarray, trace: np.ndarray | None
-    ) -> np.ndarray:
+    def _decode(self, outputs: np.ndarray, drive: np.ndarray, trace: Trace | None) -> np.ndarray:
         if self.readout.increments:
             outputs = outputs + drive[:, : self.outputs]
         return self.codec.decode(outputs, trace)
 
     def _decode_spread(
-        self, outputs: np.ndarray, spreads: np.ndarray, drive: np.ndarray, trace: np.ndarray | None
+        self, outputs: np.ndarray, spreads: np.ndarray, drive: np.ndarray, trace: Trace | None
     ) -> np.ndarray:
         if isinstance(self.codec, Plain):
             return spreads
@@ -243,7 +239,7 @@ class Model(Learner):
         self,
         x: np.ndarray,
         drive: np.ndarray,
-        trace: np.ndarray | None,
+        trace: Trace | None,
         following: np.ndarray,
         outputs: np.ndarray,
     ) -> None:
@@ -256,5 +252,5 @@ class Model(Learner):
         if self.network.feedback:
             start = drive[-1:, : self.outputs] if self.readout.increments else 0
             echo = np.nan_to_num(outputs[-1:] + start)
-        memory = self.codec.memory(trace, len(drive))
+        memory = None if trace is None else trace.after
         self.state = State(x, following[-self.lead :].copy(), echo, memory, old.backlog)

@@ -1,6 +1,7 @@
 """Forecasting a series from its past."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self
 
 import numpy as np
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
     from rcx.models.state import State
 
 Lag = Annotated[int, Field(ge=1, le=limits.HORIZON)]
+Period = Annotated[float, Field(ge=2, le=limits.HORIZON)]
 
 
 class Forecast(SeriesTask):
@@ -49,15 +51,29 @@ class Forecast(SeriesTask):
     power: float = Field(
         1.0, ge=0, le=1, description="The targets' Box-Cox exponent: 1 is none, 0 the logarithm."
     )
-    difference: Annotated[tuple[Lag, ...], Field(max_length=4)] = Field(
-        (), description="Lags at which the series is differenced: [1] for a trend, [12] for months."
+    trend: Literal["none", "level", "linear", "damped", "curved"] = Field(
+        "none",
+        description="What a filter follows ahead of the reservoir: a wandering `level`, with a "
+        "steady slope (`linear`), a slope that dies away (`damped`), or both (`curved`).",
+    )
+    seasons: Annotated[tuple[Period, ...], Field(max_length=4)] = Field(
+        (), description="The periods, in steps, that it follows too: [12], [24, 168] or [365.25]."
+    )
+    bounded: bool = Field(
+        False, description="Holds what a closed loop predicts near its range in training."
     )
 
     @model_validator(mode="after")
     def _check_lead(self) -> Self:
-        if self.difference and self.lead > 1:
-            raise ValueError("`difference` needs `lead: 1`; to look further ahead, set `horizon`")
+        if self._is_filtered and self.lead > 1:
+            raise ValueError(
+                "`trend` and `seasons` need `lead: 1`; to look further ahead, set `horizon`"
+            )
         return self
+
+    @property
+    def _is_filtered(self) -> bool:
+        return self.trend != "none" or bool(self.seasons)
 
     def idle_in(self, phases: Sequence[str]) -> dict[str, str]:
         idle = super().idle_in(phases)
@@ -73,6 +89,11 @@ class Forecast(SeriesTask):
 
         if self.horizon and data.layout:
             require_known_inputs(data, self.horizon)
+        least = min((recording.targets.min() for recording in train.recordings), default=0)
+        if self.power < 1 and least < 0:
+            raise ConfigError(
+                f"task.power is {self.power}, but a target falls to {least:g}: set it to 1"
+            )
         return super().settled(data, train)
 
     def for_validation(self, validation: Series, test: Series) -> Self:
@@ -100,21 +121,19 @@ class Forecast(SeriesTask):
 
     def _codec(self, data: Series, pairs: Sequence[Leg]) -> "Codec":
         from rcx.models.codec import Codec, Power, Scaler
+        from rcx.models.filter import fit_filters
 
         targets = np.concatenate([recording.targets for recording in data.recordings])
-        least = targets.min(axis=0)
-        if self.power < 1 and (least.min() < 0 or least.min() == self.power == 0):
-            raise ConfigError(
-                f"task.power is {self.power}, but a target falls to {least.min():g}: set it to 1"
-            )
         fed, known = pairs[0].targets.shape[1], len(data.known_names)
-        power = Power(self.power, least / 1000) if self.power < 1 else Power()
+        power = Power.of(self.power, targets)
         codec = Codec(Scaler.identity(fed + known), Scaler.identity(fed), power)
-        codec = codec.differenced(self.difference)
-        if self.scale == "none":
-            return codec
         rows = [np.hstack([r.targets, r.inputs, r.known[: len(r)]]) for r in data.recordings]
-        return codec.scaled(rows)
+        if self._is_filtered:
+            values = [power.apply(each[:, :fed]) for each in rows]
+            codec = replace(codec, filters=fit_filters(values, self.trend, self.seasons))
+        if self.scale == "standard":
+            codec = codec.scaled(rows)
+        return codec.bounded(rows) if self.bounded else codec
 
     def _origins(self, leg: Leg) -> tuple[np.ndarray, int]:
         """How many of a leg's rows are observed before each free run, and the runs' length."""
@@ -148,7 +167,7 @@ class Forecast(SeriesTask):
         from rcx.models import loop
 
         members = [member.fork() for member in model.members]
-        for course in zip(*(self._legs(member, data) for member in members), strict=True):
+        for course in zip(*(self.legs_of(member, data) for member in members), strict=True):
             rows, first = len(course[0].inputs), course[0].washout
             if rows <= first:
                 continue

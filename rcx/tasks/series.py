@@ -75,7 +75,7 @@ class SeriesTask(Task):
         seen = np.any([leg.inputs.any(axis=0) for leg in pairs], axis=0)
         first = len(seen) - len(data.input_names) - len(data.known_names)
         model.unseen = tuple(c for c in range(first, len(seen)) if not seen[c] and seen.any())
-        washout = max(self.washout or 0, model.codec.reach)
+        washout = self.washout or 0
         ends = model.fit_recordings([(leg.inputs, leg.targets) for leg in pairs], washout)
         model.usual = Scaler.of(np.concatenate([r.truth for r in data.recordings]))
         for leg, end in zip(pairs, ends, strict=True):

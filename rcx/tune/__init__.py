@@ -7,7 +7,6 @@ from typing import Any
 from rcx import experiment
 from rcx.config.schema import Config
 from rcx.data.base import Data
-from rcx.tune.search import Keys, Search
 
 log = logging.getLogger("rcx")
 _TUNERS = {"forecast": "series", "regress": "series", "classify": "classes"}
@@ -18,6 +17,8 @@ def resolve(config: Config, data: Data) -> Config:
     free = _free_keys(config)
     if not free:
         return config
+    from rcx.tune.search import Search
+
     base = config.model_copy(update={"auto": ()})
     if config.task.kind not in _TUNERS:
         return base
@@ -50,7 +51,7 @@ def _value(config: Config, key: str) -> Any:
     return getattr(getattr(config, block), name)
 
 
-def _report(trials: int, chosen: Keys) -> None:
+def _report(trials: int, chosen: dict[str, Any]) -> None:
     members = chosen.get("ensemble", 1)
     shared = chosen if isinstance(members, int) else chosen | {"ensemble": len(members)}
     log.info("Chosen in %d trials on the training data: %s.", trials, _listed(shared))
@@ -58,5 +59,5 @@ def _report(trials: int, chosen: Keys) -> None:
         log.info("  member %d: %s", number, _listed(keys))
 
 
-def _listed(keys: Keys) -> str:
+def _listed(keys: dict[str, Any]) -> str:
     return ", ".join(f"{key.rpartition('.')[2]} {value}" for key, value in keys.items())

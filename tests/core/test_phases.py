@@ -64,7 +64,7 @@ def test_changing_a_value_changes_no_earlier_prediction(
 ):
     task = {"lead": lead, "horizon": horizon, "online_input": online_input}
     if transformed:
-        task |= {"power": 0, "difference": [1, 4], "lead": 1}
+        task |= {"power": 0, "trend": "curved", "seasons": [4], "lead": 1}
     blocks = {"task": task, "split": {"train": 150}, "readout": {"kind": readout}, "phases": PHASES}
     changed = Y + 3
     changed[step] += 2
@@ -193,7 +193,7 @@ def test_filled_values_are_neither_learnt_nor_scored():
     assert np.isnan(result.predictions["online"].truth[20, 0])
 
 
-@pytest.mark.parametrize("task", [{"lead": 4}, {"difference": [1, 3], "power": 0.5}])
+@pytest.mark.parametrize("task", [{"lead": 4}, {"trend": "linear", "seasons": [3], "power": 0.5}])
 def test_online_learning_goes_on_alike_after_saving(task, tmp_path):
     blocks = {"task": task, "split": {"train": 100}, "phases": ["train", "online"], "ensemble": 2}
     whole = cases.run(cases.series(Y + 3), **blocks).predictions["online"]

@@ -1,0 +1,86 @@
+"""Which cycles stand out in a series."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+_FINER = 8  # frequencies for each that the series can tell apart
+_NEIGHBOURS = 15  # on either side, whose median is a frequency's background
+_FEW_HARMONICS, _SURE_HARMONICS, _MOST_HARMONICS = 6, 3, 16
+
+
+def prominence(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Frequencies in cycles a step, and each one's power over that of its neighbours.
+
+    For noise, a prominence above x has the chance exp(-x).
+    """
+    tapered = _whitened(values)
+    power = np.abs(np.fft.rfft(tapered, _FINER * len(tapered))) ** 2
+    coarse = np.pad(power[::_FINER], _NEIGHBOURS, mode="reflect")
+    around = np.lib.stride_tricks.sliding_window_view(coarse, 2 * _NEIGHBOURS + 1)
+    background = np.median(around, axis=1)[np.arange(len(power)) // _FINER] / np.log(2)
+    floor = 1e-9 * power.max() + np.finfo(float).tiny  # rounding errors are no cycle
+    return np.fft.rfftfreq(_FINER * len(tapered)), power / (background + floor)
+
+
+def _whitened(values: np.ndarray) -> np.ndarray:
+    """Without its line and its persistence, which would drown the cycles, and tapered."""
+    if len(values) < 3:
+        return np.zeros(1)
+    steps = np.linspace(-1, 1, len(values))
+    rest = values - values.mean() - steps * (steps @ values) / (steps @ steps)
+    rest = rest[1:] - rest[:-1] * (rest[1:] @ rest[:-1]) / (rest @ rest or 1)
+    return rest * np.sin(np.linspace(0, np.pi, len(rest) + 2)[1:-1])
+
+
+def harmonics(values: np.ndarray, periods: Sequence[float]) -> list[list[float]]:
+    """Each period, followed by the harmonics worth following that no shorter period has."""
+    seasons, taken = [], np.empty(0)
+    for period in sorted(set(periods)):
+        numbers = np.arange(1, int(period / 2) + 1)
+        apart = np.abs(numbers[:, None] / period - taken).min(axis=1, initial=1)
+        numbers = numbers[apart > 0.25 / max(len(values), period)]
+        if len(numbers) > _FEW_HARMONICS:
+            strength = np.interp(numbers / period, *prominence(values))
+            strength[:_SURE_HARMONICS] = np.inf
+            best = np.argsort(-strength, kind="stable")[:_MOST_HARMONICS]
+            numbers = np.sort(numbers[best[strength[best] > np.log(len(numbers)) + 1]])
+        if len(numbers):
+            seasons.append([period, *numbers.tolist()])
+            taken = np.append(taken, numbers / period)
+    return seasons
+
+
+def likely_periods(values: np.ndarray, most: int) -> list[float]:
+    """The periods of the sharpest lines that come round three times, without their harmonics."""
+    frequencies, strengths = prominence(values)
+    resolution, inner = 1 / len(values), strengths[1:-1]
+    peaks = 1 + np.flatnonzero((inner > strengths[:-2]) & (inner >= strengths[2:]))
+    peaks = peaks[(frequencies[peaks] >= 3 * resolution) & (strengths[peaks] > np.log(len(values)))]
+    lines: list[int] = []
+    for peak in peaks[np.argsort(-strengths[peaks], kind="stable")][:50]:
+        if all(abs(peak - line) > 4 * _FINER for line in lines):  # else it is that line's skirt
+            lines.append(peak)
+    found: dict[float, float] = {}
+    for line in sorted(lines[:8]):
+        frequency = frequencies[line]
+        off = [abs(frequency - round(frequency * period) / period) for period in found]
+        if min(off, default=1) > resolution:
+            found[_refined(values, frequency)] = strengths[line]
+    return sorted(found, key=lambda period: -found[period])[:most]
+
+
+def _refined(values: np.ndarray, frequency: float) -> float:
+    """The period near a line whose first harmonics hold the most power; whole if that is close."""
+    tapered, steps = _whitened(values), np.arange(len(values) - 1)
+    numbers = np.arange(1, min(4, max(1, int(0.5 / frequency))) + 1)
+
+    def power(frequency: float) -> float:
+        return (
+            np.abs(np.exp(2j * np.pi * frequency * np.outer(numbers, steps)) @ tapered) ** 2
+        ).sum()
+
+    for width in 0.25 ** np.arange(1, 6) / len(values):
+        frequency = max(frequency + width * np.arange(-2, 3), key=power)
+    whole = max(2, round(1 / frequency))
+    return whole if power(1 / whole) > 0.95 * power(frequency) else float(f"{1 / frequency:.6g}")
