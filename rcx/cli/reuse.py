@@ -57,7 +57,8 @@ def predict(
     from rcx.reuse.predict import Request, answer
 
     if file and "=" in file and not Path(file).exists():
-        file, pairs = None, [file, *(pairs or [])]
+        pairs = [file, *(pairs or [])]
+        file = None
     typed = overrides(pairs) | ({} if horizon is None else {"task.horizon": horizon})
     saved = _open(run, typed, learning=False)
     path = Path(file).expanduser() if file else None

@@ -70,7 +70,7 @@ class Clock:
             before, after = before.astype("M8[us]"), after.astype("M8[us]")
         return (after - before).astype(float) / self.step
 
-    def shift(self, times: Any, steps: np.ndarray) -> np.ndarray:
+    def shift(self, times: Any, steps: Any) -> np.ndarray:
         """The times that lie `steps` later."""
         if self.unit == "number":
             return times + steps * self.step

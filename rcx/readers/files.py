@@ -72,7 +72,7 @@ def _typed_grid(path: Path, names: Sequence[str], columns: list[pa.Array], keys:
 
 def _read_array(path: Path, keys: FileKeys) -> Grid:
     # Mapping gives no memory to a header that claims more than the file holds, and runs no pickle.
-    array = np.lib.format.open_memmap(path, mode="r")
+    array: np.ndarray = np.lib.format.open_memmap(path, mode="r")
     if array.dtype.kind not in "biuf" or array.ndim not in (1, 2):
         raise DataError(
             f"{path} holds {array.dtype} of shape {array.shape}: "

@@ -66,8 +66,8 @@ def read_head(source: str, rows: Sequence[Row], lines: Sequence[int], keys: File
     if keys.header:
         if keys.header not in lines:
             raise DataError(f"{source} has no line {keys.header} near its start: see data.header")
-        at = list(lines).index(keys.header)
-        return Head(rows[at], keys.header, at + 1, width, valued)
+        stated = list(lines).index(keys.header)
+        return Head(rows[stated], keys.header, stated + 1, width, valued)
 
     def is_data(row: Row) -> bool:
         own = [row[column] for column in valued if column < len(row)]
@@ -163,9 +163,9 @@ def to_grid(
         return [column[index].as_py() for column in columns]
 
     used = np.array([pc.not_equal(c, "").to_numpy(zero_copy_only=False) for c in columns])
-    keep = used.any(axis=0)
+    keep = np.logical_or.reduce(used)
     empty = ~keep
-    if 0 in head.valued or fields.min(initial=head.width) < head.width:
+    if pc.any(pc.starts_with(columns[0], "#")).as_py():
         comments = pc.match_substring_regex(columns[0], _COMMENT)
         comments = comments.to_numpy(zero_copy_only=False)
         comments = comments & ((fields != head.width) | (0 in head.valued))
@@ -191,7 +191,7 @@ def to_grid(
         lines, fields, used = lines[rows], fields[rows], used[:, rows]
     names = _names(source, head, keys, used, lines, fields)
     kept = [i for i, name in enumerate(names) if name or used[i].any()]
-    columns += [pa.array([""] * len(lines))] * (len(names) - len(columns))
+    columns += [pa.repeat("", len(lines)) for _ in names[len(columns) :]]
     return Grid(
         source,
         [names[i] or f"column{place + 1}" for place, i in enumerate(kept)],
@@ -208,7 +208,9 @@ def _names(
 ) -> list[str]:
     """One name per field, after checking that no row is too long or short for them."""
     names = list(head.names or [""] * head.width)
-    if keys.names and {plain(name) for name in keys.names} != {plain(n) for n in names if n}:
+    # A header that already uses the given names may have them in any order.
+    own_names = {plain(name) for name in names}
+    if keys.names and not (len(names) == head.width and own_names <= set(map(plain, keys.names))):
         names = list(keys.names)
     while len(names) > len(used) and not names[-1]:
         names.pop()

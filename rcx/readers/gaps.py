@@ -73,6 +73,10 @@ def _pieces(
     places, values, times = rows.places(layout.clock), rows.values, rows.times
     empty = np.isnan(values)
     end = len(rows)
+    if places[-1] + 1 == end and not empty.any():
+        parts = np.split(values, [first_input, first_known], axis=1)
+        targets, inputs, known = map(np.ascontiguousarray, parts)
+        return [Recording(targets, inputs, known, times=times, id=rows.id)]
     if trim:
         end = int(np.flatnonzero(~empty[:, :first_input].all(axis=1)).max(initial=-1)) + 1
         tally["late"] += len(rows) - end

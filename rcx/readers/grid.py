@@ -2,7 +2,7 @@
 
 import logging
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -94,7 +94,11 @@ class Grid:
     def holds(self, name: str) -> str:
         """What most of a column's cells are: numbers, dates, hours, text or nothing."""
         some = self.sample(self.index(name))
-        tests = {"numbers": cells.is_number, "dates": cells.is_date, "hours": cells.HOUR.fullmatch}
+        tests: dict[str, Callable[[str], object]] = {
+            "numbers": cells.is_number,
+            "dates": cells.is_date,
+            "hours": cells.HOUR.fullmatch,
+        }
         for kind, test in tests.items():
             if some and 2 * sum(bool(test(cell)) for cell in some) >= len(some):
                 return kind

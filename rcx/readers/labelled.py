@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 from pydantic import Field
@@ -119,12 +119,13 @@ def _settle_table(grid: Grid, layout: SequenceLayout) -> SequenceLayout:
             f"{grid.source} has the columns {listing(grid.names)}: name that of the labels with "
             "data.label, and that which tells sequences apart with data.id"
         )
-    keys = {key: getattr(layout, key) for key in FileKeys.model_fields} | {"id": id}
+    keys: dict[str, Any] = {key: getattr(layout, key) for key in FileKeys.model_fields}
+    keys |= {"id": id, "targets": layout.channels}
     if wide := _is_wide(grid, id):
-        steps = layout.channels or free_numbers(grid, [label, *[id] * bool(id)])
+        steps = layout.channels or free_numbers(grid, [label, id or label])
         keys |= {"time": False, "targets": steps}
         log.info(f"{grid.source}: each row is one sequence of {counted(len(steps), 'step')}")
-    table = settle([grid], TableKeys(**{"targets": layout.channels} | keys), [label])
+    table = settle([grid], TableKeys(**keys), [label])
     return layout.replace(id=id, label=label, table=table, wide=wide)
 
 

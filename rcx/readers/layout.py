@@ -4,7 +4,7 @@ import logging
 import re
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -115,7 +115,7 @@ def settle(grids: Sequence[Grid], keys: TableKeys, reserved: Sequence[str] = ())
             f"{grid.source} has no column of plain numbers to predict among "
             f"{listing(grid.names)}: name one with data.targets"
         )
-    names, role_of = list(grid.names), {}
+    names, role_of = list(grid.names), dict[int, str]()
     for role, columns in roles.items():
         for name in columns:
             index = grid.index(name)
@@ -135,9 +135,10 @@ def settle(grids: Sequence[Grid], keys: TableKeys, reserved: Sequence[str] = ())
         for name in inputs
         if grid.index(name) in coded or grid.holds(name) not in ("numbers", "nothing")
     }
-    given = {key: getattr(keys, key) for key in TableKeys.model_fields}
+    given: dict[str, Any] = {key: getattr(keys, key) for key in TableKeys.model_fields}
+    given |= roles | {"id": keys.id, "time": roles["time"] or False}
     return Layout(
-        **given | roles | {"id": keys.id, "time": roles["time"] or False},
+        **given,
         columns=tuple(names),
         levels=levels,
         usual_separator=grid.separator,

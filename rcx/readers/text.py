@@ -1,11 +1,9 @@
 """Delimited text: CSV, TSV and columns between spaces."""
 
 import csv
-import io
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -21,7 +19,7 @@ from rcx.readers.grid import Grid
 from rcx.readers.keys import FileKeys
 
 DELIMITERS = {"tab": "\t", ";": ";", "|": "|", ",": ",", "space": " "}
-HEAD_CHARACTERS = 2_000_000
+HEAD_BYTES = 1_000_000
 
 
 def read_characters(path: Path, encoding: str) -> str:
@@ -61,47 +59,51 @@ def find_separator(lines: list[str]) -> str:
 
 
 def read_text(path: Path, keys: FileKeys) -> Grid:
-    text = read_characters(path, keys.encoding)
+    content = path.read_bytes()
+    # Decoding would change nothing in most large files, and take a quarter of the time.
+    if keys.encoding != "utf-8-sig" or not content.isascii():
+        content = read_characters(path, keys.encoding).encode()
     try:
-        return _parse(str(path), text, keys)
+        return _parse(str(path), content, keys)
     except (csv.Error, pa.ArrowInvalid) as error:
         raise DataError(
             f"{path} cannot be read as a table ({str(error)[:100]}): check it for an unclosed quote"
         ) from error
 
 
-def _parse(source: str, text: str, keys: FileKeys) -> Grid:
-    top = io.StringIO(text[:HEAD_CHARACTERS]).readlines(HEAD_CHARACTERS // 4)
-    separator = keys.separator or find_separator(
-        [line for line in top if line[0] != "#"][:HEAD_ROWS]
-    )
-    comments = sum(line[0] == "#" for line in top)
-    numbered = list(islice(split_rows(top, separator), HEAD_ROWS + comments))
+def _parse(source: str, content: bytes, keys: FileKeys) -> Grid:
+    raw = content[:HEAD_BYTES].splitlines(keepends=True)
+    raw = raw[:-1] if len(content) > HEAD_BYTES else raw  # the last may be cut
+    count = HEAD_ROWS + sum(line.startswith(b"#") for line in raw[: 10 * HEAD_ROWS])
+    top = [line.decode() for line in raw[:count]]
+    separator = keys.separator or find_separator(top)
+    numbered = list(split_rows(top, separator))
     rows, starts = [row for _, row in numbered], [line for line, _ in numbered]
     head = read_head(source, rows, starts, keys)
     if head.first >= len(rows):
         raise DataError(f"{source} has no rows of data below line {head.names_line}")
-    body = text[sum(map(len, top[: starts[head.first] - 1])) :]
+    start, quoted = sum(map(len, raw[: starts[head.first] - 1])), b'"' in content
+    body: bytes | memoryview = memoryview(content)[start:]
     if separator == "space":
-        body = "\n".join(" ".join(line.split()) for line in body.split("\n"))
-    elif ' "' in "".join(top[:HEAD_ROWS]):
-        body = re.sub(f'(^|{re.escape(DELIMITERS[separator])}) +"', r'\1"', body, flags=re.M)
-    if head.width == 1:
+        body = b"\n".join(b" ".join(line.split()) for line in content[start:].splitlines())
+    elif any(' "' in line for line in top):
+        body = re.sub(f'(?m)(^|[{DELIMITERS[separator]}]) +"'.encode(), rb'\1"', body)
+    if quoted and head.width == 1:
         # That is how an empty cell differs from an empty row when it has no neighbours.
-        body = re.sub('^""$', "NA", body, flags=re.M)
+        body = re.sub(rb'(?m)^""(?=\r?$)', b"NA", body)
     columns, fields = _split_columns(source, body, separator, head.width)
-    spans = np.ones(len(fields), np.int64)
-    if '"' in body and body.count("\n") + (body[-1] != "\n") != len(fields):
-        spans += sum(pc.count_substring(column, "\n").to_numpy() for column in columns)
-    lines = starts[head.first] + np.cumsum(spans) - spans
-    if spans.max() > 1 and body.count('"') % 2:
-        raise DataError(f"{source}, line {lines[spans.argmax()]}: a quote is never closed")
+    lines = np.arange(len(fields)) + starts[head.first]
+    if quoted and content.count(b"\n", start, -1) >= len(fields):
+        breaks = sum(pc.count_substring(column, "\n").to_numpy() for column in columns)
+        lines += np.cumsum(breaks) - breaks
+        if np.any(breaks) and content.count(b'"', start) % 2:
+            raise DataError(f"{source}, line {lines[np.argmax(breaks)]}: a quote is never closed")
     columns = [pc.utf8_trim_whitespace(column) for column in columns]
     return to_grid(source, head, columns, lines, fields, keys, separator)
 
 
 def _split_columns(
-    source: str, body: str, separator: str, width: int
+    source: str, body: bytes | memoryview, separator: str, width: int
 ) -> tuple[list[pa.Array], np.ndarray]:
     """Every row's cells as text, and how many of them it has; the rest are padding."""
     uneven: dict[int, str] = {}
@@ -111,11 +113,10 @@ def _split_columns(
         return "skip"
 
     names = [str(i) for i in range(width)]
-    content = body.encode()
     table = pyarrow.csv.read_csv(
-        pa.BufferReader(content),
+        pa.BufferReader(body),
         pyarrow.csv.ReadOptions(
-            use_threads=False, column_names=names, block_size=min(len(content) + 1, 2**26)
+            use_threads=False, column_names=names, block_size=min(len(body) + 1, 2**26)
         ),
         pyarrow.csv.ParseOptions(
             delimiter=DELIMITERS[separator],
@@ -125,17 +126,17 @@ def _split_columns(
         ),
         pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
     )
-    columns = [column.combine_chunks() for column in table.columns]
+    columns = [c.chunk(0) if c.num_chunks == 1 else c.combine_chunks() for c in table.columns]
     fields = np.full(len(table) + len(uneven), width)
     if not uneven:
         return columns, fields
-    rows = [next(split_rows([text], separator))[1] for text in uneven.values()]
+    rows = [next(split_rows([text], separator), (0, []))[1] for text in uneven.values()]
     rows = [row[:1] if is_comment(row) else row for row in rows]
     fields[list(uneven)] = [len(row) for row in rows]
     limits.require_memory(
         8.0 * fields.max() * len(fields), f"{source}, with its longest row,", "mend that row"
     )
-    columns += [pa.array([""] * len(table), pa.string())] * (fields.max() - width)
+    columns += [pa.repeat("", len(table))] * (fields.max() - width)
     even = np.delete(np.arange(len(fields)), list(uneven))
     order = np.argsort(np.append(even, list(uneven)), kind="stable")
     return [

@@ -27,7 +27,11 @@ class Sorter:
     def __init__(self, saved: Saved, learning: bool) -> None:
         self.model, self.task, self.learning = saved.model, saved.config.task, learning
         self.phase = "online" if learning else "test"
-        self.layout = saved.layout(SequenceLayout(**saved.model.layout))
+        self._trained = SequenceLayout(**saved.model.layout)
+        self.layout = saved.layout(self._trained)
+        if table := self.layout.table:
+            typed = {key: value for key, value in saved.reading.items() if hasattr(table, key)}
+            self.layout = self.layout.replace(table=table.replace(**typed))
         self.learnt = dict.fromkeys(_learnt(saved, self.layout) if learning else ())
         self.tally: Counter[str] = Counter()
 
@@ -81,7 +85,7 @@ class Sorter:
 
     def stored(self) -> dict[str, Any]:
         """The layout to keep with the updated model."""
-        layout = self.layout.replace(learnt=tuple(self.learnt), prints={}, test_prints={})
+        layout = self._trained.replace(learnt=tuple(self.learnt), prints={}, test_prints={})
         return layout.model_dump(mode="json")
 
 

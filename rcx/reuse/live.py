@@ -141,7 +141,7 @@ class Cells:
         if not rows:
             return
         numbers, cells = zip(*rows, strict=True)
-        names = self.layout.names or self.names
+        names = self.names if len(self.names) == len(cells[0]) else self.layout.names or self.names
         if names and len(names) != len(cells[0]):
             raise DataError(
                 f"{SOURCE}, line {numbers[0]}: the row has {counted(len(cells[0]), 'field')}, "

@@ -45,7 +45,10 @@ class Follower:
         self.learning, self.resume = learning, resume
         self.forecasts = self.task.kind == "forecast"
         self.phase = "online" if learning else self.task.default_phases[1]
-        layout = saved.layout(_stored_layout(saved))
+        self._trained = _stored_layout(saved)
+        layout = saved.layout(self._trained)
+        if "day_first" in saved.reading:
+            layout = layout.replace(usual_date_format=None)
         self.layout = layout if layout.time else layout.replace(clock=None)
         self.cursors = {id: self._cursor(m) for id, m in self.model.members[0].bookmarks.items()}
         self.seen = self._learnt(saved.learnt_test)
@@ -71,10 +74,10 @@ class Follower:
         layout, found = self.layout, []
         for seen in layout.seen:
             cursor = self.cursors.get(seen.id)
-            whole = cursor is None or (test_too and layout.seen_in_test)
-            found.append(
-                (seen, seen.learnt if whole or seen.final else min(seen.learnt, cursor.step))
-            )
+            learnt = seen.learnt
+            if cursor and not seen.final and not (test_too and layout.seen_in_test):
+                learnt = min(learnt, cursor.step)
+            found.append((seen, learnt))
         return found + [(seen, seen.learnt) for seen in layout.seen_in_test if test_too]
 
     def read(self, path: Path) -> Series:
@@ -138,15 +141,15 @@ class Follower:
         if self.forecasts and layout.known_inputs and not any(map(grid.has, layout.targets)):
             optional = layout.targets + layout.inputs  # the file holds only the future
         absent = [name for name in optional if not grid.has(name)]
-        empty = [pa.array([""] * len(grid), pa.string())] * len(absent)
+        empty = [pa.repeat("", len(grid)) for _ in absent]
         return replace(grid, names=[*grid.names, *absent], columns=[*grid.columns, *empty])
 
     def _new(self, rows: Rows, cursor: Cursor | None, live: bool) -> Rows:
         """The rows that have not been learnt."""
         if rows.times is not None and self.layout.clock:
-            known = cursor is not None and cursor.time is not None
-            since = self.layout.clock.steps(cursor.time if known else rows.times[0], rows.times)
-            latest = np.maximum.accumulate(np.append(0 if known else -1, since))[:-1]
+            last = cursor.time if cursor else None
+            since = self.layout.clock.steps(rows.times[0] if last is None else last, rows.times)
+            latest = np.maximum.accumulate(np.append(-1 if last is None else 0, since))[:-1]
             return rows[since >= latest + 0.5]
         repeats = [
             learnt
@@ -254,12 +257,14 @@ class Follower:
             replace(nothing, id=id, times=None if c.time is None else np.array([c.time]))
             for id, c in self.cursors.items()
         ]
-        return outlook.forecast(self.model, to_series(ends, self.layout), horizon)
+        data = to_series(ends, self.layout)
+        id_name = data.id_name or ("file" if len(ends) > 1 else None)
+        return outlook.forecast(self.model, replace(data, id_name=id_name), horizon)
 
     def stored(self) -> dict[str, Any]:
         """The layout to keep with the updated model."""
         seen = [each._replace(learnt=learnt, final=True) for each, learnt in self.seen]
-        return self.layout.replace(seen=seen, seen_in_test=()).model_dump(mode="json")
+        return self._trained.replace(seen=seen, seen_in_test=()).model_dump(mode="json")
 
 
 def _stored_layout(saved: Saved) -> Layout:
