@@ -23,7 +23,7 @@ def sweep(
     words: Annotated[
         list[str] | None,
         typer.Argument(
-            metavar="[CONFIG] KEY=VALUES...",
+            metavar="CONFIG KEY=VALUES",
             help="VALUES is LOW:HIGH, LOW:HIGH:STEP, log:LOW:HIGH or A,B,C. "
             f"With no CONFIG: that of runs/latest, else {FALLBACK}.",
         ),
@@ -46,8 +46,8 @@ def sweep(
 
     Examples:
       rcx sweep leak_rate=0.1:0.9
-      rcx sweep sine_online leak_rate=0.1:0.9:0.2 ridge=log:1e-8:1e-2 --seeds 3
-      rcx sweep lorenz spectral_radius=0.1:1.2 input_scaling=log:0.01:1 --search tpe --trials 60
+      rcx sweep sine_online leak_rate=0.1:0.9:0.2 ridge=log:1e-8:1 --seeds 3
+      rcx sweep lorenz spectral_radius=0.1:1.2 --search tpe --trials 60
       rcx sweep --resume runs/2027-01-02T09-30-00_sine_online
     """
     from rcx.config.text import split_pairs

@@ -173,7 +173,7 @@ def _recover(
         log.warning("A worker died (%s); its trials run again", lost.cause)
     else:
         del rest[suspect]
-        error = f"its worker died twice ({lost.cause}); if memory ran out, try fewer --jobs"
+        error = f"its worker died twice ({lost.cause}); if memory ran out, run fewer at once"
         failed.append((suspect, Outcome(error=error)))
     if rest:
         batches.appendleft(replace(lost.batch, configs=rest))

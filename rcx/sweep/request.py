@@ -117,7 +117,8 @@ def _plan(
             whole = all(
                 type(_stored(_fitting(base, ends, key, end), key)) is int for end in ends[key]
             )
-            axis = replace(axis, whole=whole)
+            if whole:
+                axis = replace(axis, low=int(axis.low), high=int(axis.high), whole=True)
             axes[key] = axis.grid(key) if search == "grid" or axis.step else axis
     points = size(axes) if search == "grid" else min(size(axes), trials or RANDOM_POINTS)
     if points * seeds > limits.TRIALS:

@@ -42,14 +42,18 @@ def _grid(plan: Plan) -> Iterator[Point]:
 
 def _random(plan: Plan, random: np.random.Generator) -> Iterator[Point]:
     seen = set()
-    for _ in range(100 * plan.points):  # a narrow range may hold fewer points than were asked for
-        point = {key: _at(axis, random.random()) for key, axis in plan.keys.items()}
-        if repr(point) not in seen:
-            seen.add(repr(point))
-            yield point
+    for draw in itertools.count():
+        shares = dict(zip(plan.keys, random.random(len(plan.keys)).tolist(), strict=True))
+        for digits in (DIGITS, 17):  # a long search runs out of short values
+            point = {key: _at(axis, shares[key], digits) for key, axis in plan.keys.items()}
+            # A range between two neighbouring floats has nothing but repeats to give.
+            if repr(point) not in seen or draw > 100 * plan.points:
+                seen.add(repr(point))
+                yield point
+                break
 
 
-def _at(axis: Range | list[Any], share: float) -> Any:
+def _at(axis: Range | list[Any], share: float, digits: int = DIGITS) -> Any:
     """The value that lies `share` of the way along an axis."""
     if isinstance(axis, list):
         return axis[min(int(share * len(axis)), len(axis) - 1)]
@@ -57,7 +61,7 @@ def _at(axis: Range | list[Any], share: float) -> Any:
     low, high = axis.low - margin, axis.high + margin
     value = low ** (1 - share) * high**share if axis.log else low + share * (high - low)
     scale = min(value, high - low) if axis.log else high - low
-    value = round(value) if axis.whole else round(value, DIGITS - math.ceil(math.log10(scale)))
+    value = round(value) if axis.whole else round(value, digits - math.ceil(math.log10(scale)))
     return min(max(value, axis.low), axis.high)
 
 

@@ -33,6 +33,12 @@ def test_a_random_search_of_few_values_tries_each_once():
     assert len({tuple(point.values()) for point in found}) == len(found) == 6
 
 
+def test_a_random_search_makes_as_many_points_as_were_asked_for():
+    found = points({"spectral_radius": "0.1:1.2"}, search="random", trials=1500)
+    assert len({repr(point) for point in found}) == 1500
+    assert points({"spectral_radius": "1:1.0000000000000002"}, search="random", trials=5)
+
+
 def test_a_long_grid_comes_in_rounds_with_the_readout_changing_fastest(monkeypatch):
     monkeypatch.setattr(search, "ROUND", 4)
     found = points({"ridge": "1,2", "units": "5:7"})
