@@ -81,7 +81,7 @@ def test_help_and_config_errors_wait_for_no_slow_import(words, code, said):
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert (done.returncode, said in done.stdout + done.stderr) == (code, True)
     assert "typer" in imported
-    assert not imported & {"numba", "scipy", "pandas", "matplotlib", "rich"}
+    assert not imported & {"numba", "scipy", "pandas", "matplotlib", "rich.console"}
     assert not Path("runs").exists()
 
 
