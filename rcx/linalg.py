@@ -1,36 +1,85 @@
-"""The dense algebra that readouts need, without copies.
+"""The dense algebra that readouts need, in place, on float64.
 
-Products go through SciPy's BLAS, as the kernels' do: NumPy ships a second BLAS, and the idle
+Everything goes through SciPy's BLAS, as the kernels do: NumPy ships a second BLAS, and the idle
 threads of one would spin on the cores that the other needs.
 """
 
+import ctypes
+from functools import cache
+from typing import Any
+
 import numpy as np
+from numba.extending import get_cython_function_address
 from scipy import linalg
-from scipy.linalg import blas, lapack
+from scipy.linalg import lapack
+
+from rcx import threads
+
+
+@cache
+def _routine(library: str, name: str, arguments: int) -> Any:
+    address = get_cython_function_address(f"scipy.linalg.cython_{library}", name)
+    return ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * arguments)(address)
+
+
+def _call(library: str, name: str, *arguments: np.ndarray | str | float) -> None:
+    """Call a Fortran routine without holding the GIL, which SciPy's own wrappers keep."""
+    pointers: list[Any] = []
+    for value in arguments:
+        if isinstance(value, np.ndarray):
+            assert value.flags.f_contiguous and value.dtype == np.float64
+            pointers.append(value.ctypes.data)
+        elif isinstance(value, str):
+            pointers.append(value.encode())
+        else:
+            kind = ctypes.c_double if isinstance(value, float) else ctypes.c_int
+            pointers.append(ctypes.byref(kind(value)))  # type: ignore[arg-type]
+    _routine(library, name, len(pointers))(*pointers)
 
 
 def _fortran(a: np.ndarray) -> tuple[np.ndarray, bool]:
-    """`a` or its transpose, whichever BLAS can read in place, and whether it was transposed."""
-    return (a, False) if a.flags.f_contiguous else (a.T, True)
+    """`a` or its transpose, as BLAS reads it, and whether it was transposed."""
+    return (a, False) if a.flags.f_contiguous else (np.asfortranarray(a.T), True)
 
 
 def product(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     """a b."""
-    if not a.size or not b.size:
+    if a.size * b.shape[1] < 8192:  # too small for threads, and for the cost of `_call`
         return a @ b
-    left, flip_left = _fortran(a)
+    (left, flip_left), (right, flip_right) = _fortran(a), _fortran(b)
+    out, how = np.empty((len(a), b.shape[1]), order="F"), "NT"[flip_left]
     if b.shape[1] == 1:
-        return blas.dgemv(1.0, left, b[:, 0], trans=flip_left)[:, None]
-    right, flip_right = _fortran(b)
-    return blas.dgemm(1.0, left, right, trans_a=flip_left, trans_b=flip_right)
+        _call("blas", "dgemv", how, *left.shape, 1.0, left, len(left), right, 1, 0.0, out, 1)
+    else:
+        factors = left, len(left), right, len(right)
+        shape = *out.shape, len(b)
+        _call("blas", "dgemm", how, "NT"[flip_right], *shape, 1.0, *factors, 0.0, out, len(out))
+    return out
 
 
-def add_gram(total: np.ndarray | None, rows: np.ndarray) -> np.ndarray:
-    """The upper triangle of `total` + rows' rows, in place; None stands for zero."""
-    a, flipped = _fortran(rows)
-    if total is None:
-        return blas.dsyrk(1.0, a, trans=not flipped)
-    return blas.dsyrk(1.0, a, beta=1.0, c=total, trans=not flipped, overwrite_c=True)
+def square(size: int) -> np.ndarray:
+    """Zeros, laid out for `add_gram` and `fold`."""
+    return np.zeros((size, size), order="F")
+
+
+def add_gram(total: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """`total`, with rows' rows added to its upper triangle."""
+    (a, flipped), size = _fortran(rows), len(total)
+    _call(
+        "blas",
+        "dsyrk",
+        "U",
+        "N" if flipped else "T",
+        size,
+        len(rows),
+        1.0,
+        a,
+        len(a),
+        1.0,
+        total,
+        size,
+    )
+    return total
 
 
 def beside(a: np.ndarray, b: np.ndarray) -> np.ndarray:
@@ -48,41 +97,49 @@ def cholesky(gram: np.ndarray, ridge: float, extra: int) -> np.ndarray | None:
     shifted = np.eye(size + extra, order="F")
     shifted[:size, :size] = gram
     shifted[np.diag_indices(size)] += ridge
-    factor, failed = lapack.dpotrf(shifted, overwrite_a=True)
+    with threads.for_size(size):
+        factor, failed = lapack.dpotrf(shifted, overwrite_a=True, clean=False)
     return None if failed else factor
 
 
 def fold(factor: np.ndarray, rows: np.ndarray, triangular: bool = False) -> np.ndarray:
     """The triangular factor of `factor` stacked on `rows`, by QR; both may be overwritten."""
-    block = min(len(factor), 32 if len(factor) < 1000 else 64)
-    skipped = len(rows) if triangular else 0
-    return lapack.dtpqrt(skipped, block, factor, rows, overwrite_a=True, overwrite_b=True)[0]
+    factor, rows = np.asfortranarray(factor), np.asfortranarray(rows)
+    size, count = len(factor), len(rows)
+    block = min(size, 16 if size < 300 else 32)
+    reflectors, work = np.empty((2, block * size))
+    shape = count, size, count if triangular else 0, block
+    with threads.for_size(size):
+        _call("lapack", "dtpqrt", *shape, factor, size, rows, count, reflectors, block, work, 0)
+    return factor
 
 
 def add_ridge(factor: np.ndarray, size: int, ridge: float) -> np.ndarray:
     """The factor with `ridge` added to the first `size` diagonal entries of its Gram matrix."""
-    prior = np.zeros(factor.shape, order="F")
+    prior = square(len(factor))
     prior[np.diag_indices(size)] = ridge**0.5
     return fold(factor, prior, triangular=True)
 
 
 def solve(factor: np.ndarray, b: np.ndarray, transposed: bool = False) -> np.ndarray:
     """R^-1 b, or R'^-1 b, where R is the leading triangle of `factor` that matches `b`."""
-    # Padding b solves with the whole factor, so that its leading part need not be copied.
-    padded = np.zeros((len(factor), b.shape[1]), order="F")
-    padded[: len(b)] = b
-    a, flipped = _fortran(factor)
-    solved = blas.dtrsm(
-        1.0, a, padded, lower=flipped, trans_a=flipped != transposed, overwrite_b=True
-    )
-    return solved[: len(b)]
+    (a, flipped), x = _fortran(factor), np.array(b, order="F")
+    how = "L" if flipped else "U", "T" if flipped != transposed else "N", "N"
+    if x.shape[1] == 1:
+        _call("blas", "dtrsv", *how, len(x), a, len(a), x, 1)
+    else:
+        with threads.for_size(2 * len(x)):
+            _call("blas", "dtrsm", "L", *how, *x.shape, 1.0, a, len(a), x, len(x))
+    return x
 
 
 def eigh(gram: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Eigenvalues and vectors of a symmetric matrix, given its upper triangle."""
-    return linalg.eigh(gram, lower=False, driver="evd", check_finite=False)
+    with threads.for_size(len(gram)):
+        return linalg.eigh(gram, lower=False, driver="evd", check_finite=False)
 
 
 def svd(a: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The thin decomposition a = U diag(s) V', as U, s, V'."""
-    return linalg.svd(a, full_matrices=False, check_finite=False)
+    with threads.for_size(min(a.shape)):
+        return linalg.svd(a, full_matrices=False, check_finite=False)

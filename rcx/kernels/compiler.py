@@ -37,6 +37,21 @@ def kernel(function: Callable[..., Any]) -> Any:
     return compiled
 
 
+def unchecked(compiled: Any) -> Callable[..., Any]:
+    """Call a kernel without Numba's look-up by types, which takes longer than a small step.
+
+    Every call must pass exactly the types of the first, contiguity included.
+    """
+    entry: list[Any] = []
+
+    def call(*arguments: Any) -> Any:
+        if not entry:
+            entry.append(compiled.compile(tuple(map(numba.typeof, arguments))))
+        return entry[0](*arguments)
+
+    return call
+
+
 def inlined(function: Callable[..., Any]) -> Any:
     """Compile a part of other kernels. It cannot allocate, so its views need no reference counts,
     which would cost more than a small network's step."""

@@ -24,6 +24,14 @@ def _noise_variance(tally: np.ndarray, k: int) -> float:
 
 
 @inlined
+def _load(features: np.ndarray, work: np.ndarray) -> None:
+    for i in range(len(features)):
+        work[i] = features[i]
+    for i in range(len(features), len(work)):
+        work[i] = 0.0
+
+
+@inlined
 def _substitute(factor: np.ndarray, size: int, work: np.ndarray) -> float:
     """Turn `work` = [phi, 0] into [., -prediction], and return phi' A^-1 phi."""
     leverage = 0.0
@@ -37,30 +45,46 @@ def _substitute(factor: np.ndarray, size: int, work: np.ndarray) -> float:
 
 
 @inlined
-def _absorb(
-    factor: np.ndarray, size: int, decay: float, work: np.ndarray, blind: np.ndarray
-) -> float:
-    """Rotate `work` = [phi, y] into `decay` times the factor; return the cosines' product, g.
+def _turn(v: float, decay: float, stretch: float) -> tuple[float, float, float]:
+    """A Givens rotation, as weights on the factor's row and on `work`, and the new stretch."""
+    v /= decay
+    grown = stretch + v * v
+    scale = 1 / np.sqrt(stretch * grown)
+    return decay * stretch * scale, v * scale, grown
 
-    `blind` follows the same rotations with y = 0, so it ends as -g times the prediction, which
-    therefore cannot depend on y. And 1 / g^2 = 1 + phi' A^-1 phi / decay^2.
+
+@inlined
+def _absorb(factor: np.ndarray, decay: float, work: np.ndarray, target: np.ndarray) -> float:
+    """As `_substitute`, while rotating [phi, target] into `decay` times the factor.
+
+    The rotations' cosines are kept apart from `work` (Gentleman 1973), in
+    stretch = 1 + phi' A^-1 phi / decay^2, which is returned. So `work` never meets the target.
     """
-    cosines = 1.0
-    for i in range(size):
-        a, b = decay * factor[i, i], work[i]
-        r = np.sqrt(a * a + b * b)
-        c, s = a / r, b / r
-        cd, sd = c * decay, s * decay
-        factor[i, i] = r
-        cosines *= c
-        for k in range(len(blind)):
-            blind[k] = c * blind[k] - sd * factor[i, size + k]
-        row, rest = factor[i, i + 1 :], work[i + 1 :]
-        for j in range(len(rest)):
-            old, new = row[j], rest[j]
-            row[j] = cd * old + s * new
-            rest[j] = c * new - sd * old
-    return cosines
+    size, stretch = len(work) - len(target), 1.0
+    for i in range(0, size, 2):  # two rows a sweep, to halve the traffic in `work`
+        upper, lower = factor[i, i:], factor[min(i + 1, size - 1), i:]
+        rest, count = work[i:], size - i
+        v0 = rest[0] / upper[0]
+        keep0, take0, stretch = _turn(v0, decay, stretch)
+        upper[0] = keep0 * upper[0] + take0 * rest[0]
+        if count == 1:
+            for k in range(len(target)):
+                z = upper[1 + k]
+                upper[1 + k] = keep0 * z + take0 * (rest[1 + k] + target[k])
+                rest[1 + k] -= v0 * z
+            break
+        v1 = (rest[1] - v0 * upper[1]) / lower[1]
+        keep1, take1, stretch = _turn(v1, decay, stretch)
+        a, b, w = upper[1:], lower[1:], rest[1:]
+        for j in range(len(w)):
+            above, below, before = a[j], b[j], w[j]
+            between = before - v0 * above
+            a[j], b[j] = keep0 * above + take0 * before, keep1 * below + take1 * between
+            w[j] = between - v1 * below
+        for k in range(len(target)):
+            upper[count + k] += take0 * target[k]
+            lower[count + k] += take1 * target[k]
+    return stretch
 
 
 @kernel
@@ -80,28 +104,23 @@ def rotate(
     A `noise_std` of 0 is estimated from `tally`.
     """
     size, outputs = rows.shape[1], targets.shape[1]
-    work, blind = np.empty(size + outputs), np.empty(outputs)
-    learnt, leverage = 0, 0.0
+    work, learnt = np.empty(size + outputs), 0
     for t in range(len(rows)):
         known = _known(targets[t])
         apart = len(queries) > 0 or not known
+        leverage = stretch = 0.0
         if apart:
-            query = queries[t] if len(queries) else rows[t]
-            for i in range(size + outputs):
-                work[i] = query[i] if i < size else 0.0
+            _load(queries[t] if len(queries) else rows[t], work)
             leverage = _substitute(factor, size, work)
             for k in range(outputs):
                 predictions[t, k] = -work[size + k]
         if known:
-            for i in range(size):
-                work[i] = rows[t, i]
+            _load(rows[t], work)
+            stretch = _absorb(factor, np.sqrt(forgetting), work, targets[t])
+        if not apart:
+            leverage = forgetting * (stretch - 1)
             for k in range(outputs):
-                work[size + k], blind[k] = targets[t, k], 0.0
-            cosines = _absorb(factor, size, np.sqrt(forgetting), work, blind)
-            if not apart:
-                leverage = forgetting * (1 / cosines**2 - 1)
-                for k in range(outputs):
-                    predictions[t, k] = -blind[k] / cosines
+                predictions[t, k] = -work[size + k]
         for k in range(outputs):
             variance = noise_std**2 if noise_std > 0 else _noise_variance(tally, k)
             spreads[t, k] = np.sqrt(variance * (1 + leverage))
@@ -109,7 +128,8 @@ def rotate(
             learnt += 1
             tally[0] = forgetting * tally[0] + 1
             for k in range(outputs):
-                tally[1 + k] = forgetting * tally[1 + k] + work[size + k] ** 2
+                error = targets[t, k] + work[size + k]
+                tally[1 + k] = forgetting * tally[1 + k] + error * error / stretch
     return learnt
 
 

@@ -3,7 +3,7 @@
 import copy
 import math
 from collections.abc import Callable
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 
@@ -17,7 +17,8 @@ _PRIOR_WORN, _PRIOR_RESTORED = 1e-6, 1e-3
 _LEAST_RIDGE = 1e-24  # stands in for 0 before there are samples
 _BLOCK = 256
 _SMALLEST_BLOCK, _FEWEST_FEATURES = 24, 200  # below these, rotations beat BLAS
-_LARGEST_LEVERAGE = 1e10  # a block loses the square root of this to rounding
+# Rounding in a block grows with its leverage through V V', and with the square root through QR.
+_LEVERAGE_FOR_GRAM, _LEVERAGE_FOR_QR = 1e4, 1e10
 
 
 class Posterior(Weights):
@@ -104,28 +105,55 @@ class Posterior(Weights):
     def update(
         self, rows: np.ndarray, targets: np.ndarray, queries: np.ndarray = NO_QUERIES
     ) -> tuple[np.ndarray, np.ndarray]:
-        if self.exact_factor is not None:
-            self._factor, self.exact_factor = self.exact_factor(), None
-        elif self._shared:
-            self._factor, self._shared = np.array(self.factor), False
-        self._mean = None
         predictions, spreads = np.empty(targets.shape), np.empty(targets.shape)
-        if len(rows) == 1:  # a live stream's path: no slicing
-            self._wear(self._rotate(queries, rows, targets, predictions, spreads))
-            return predictions, spreads
-        blocks = self.size >= _FEWEST_FEATURES and not len(queries)
-        start = 0
-        while start < len(rows):
-            span = slice(start, start + self._until_worn(_BLOCK if blocks else len(rows)))
+
+        def absorb(span: slice) -> int:
             step = rows[span], targets[span], predictions[span], spreads[span]
             learnt = self._absorb_block(*step) if blocks else 0
-            self._wear(learnt or self._rotate(queries[span], *step))
-            start = span.stop
+            return learnt or rotate(*self._writable(), queries[span], *step)
+
+        blocks = self.size >= _FEWEST_FEATURES and not len(queries)
+        self._in_spans(len(rows), _BLOCK if blocks else len(rows), absorb)
         return predictions, spreads
 
-    def _rotate(self, *step: np.ndarray) -> int:
-        self._factor = np.ascontiguousarray(self.factor)
-        return rotate(self._factor, self.tally, self.forgetting, self.noise_std, *step)
+    def rotate_with(self, count: int, kernel: Callable[..., int]) -> None:
+        """Learn `count` samples that `kernel(span, *the first arguments of rotate)` makes."""
+        self._in_spans(count, count, lambda span: kernel(span, *self._writable()))
+
+    def rotate_once(self, kernel: Callable[..., int], *arguments: Any) -> None:
+        """Learn the one sample that `kernel(*arguments, *the first arguments of rotate)` makes."""
+        self._wear(kernel(*arguments, *self._writable()))
+
+    def _in_spans(self, count: int, most: int, absorb: Callable[[slice], int]) -> None:
+        """Learn in spans that each end where the prior needs topping up, or before."""
+        start = 0
+        while start < count:
+            length = min(most, count - start)
+            if self.forgetting < 1:
+                left = math.log(_PRIOR_WORN / self.prior_weight, self.forgetting)
+                length = min(length, 1 + int(left))
+            self._wear(absorb(slice(start, start + length)))
+            start += length
+
+    def _own(self, order: Literal["C", "F"]) -> np.ndarray:
+        """The factor, exact, and ready to be changed in place."""
+        if self.exact_factor is not None:
+            self._factor, self.exact_factor = self.exact_factor(), None
+        self._factor = np.array(self.factor, order=order, copy=self._shared or None)
+        self._mean, self._shared = None, False
+        return self._factor
+
+    def _writable(self) -> tuple[np.ndarray, np.ndarray, float, float]:
+        factor = self._factor
+        # Once it has learnt, it has no mean and its factor is its own; that check is the quicker.
+        if (
+            self._mean is not None
+            or self._shared
+            or factor is None
+            or not factor.flags.c_contiguous
+        ):
+            factor = self._own("C")
+        return factor, self.tally, self.forgetting, self.noise_std
 
     def _absorb_block(
         self, rows: np.ndarray, targets: np.ndarray, predictions: np.ndarray, spreads: np.ndarray
@@ -141,15 +169,20 @@ class Posterior(Weights):
         # Instead of fading the past at every step, each row counts more than the one before.
         fading = self.forgetting ** np.arange(1, count + 1)[:, None]
         boost = fading**-0.5
-        weighted = linalg.beside(rows, targets)
-        weighted *= boost
-        factor = self._factor = np.asfortranarray(self.factor)
-        v = linalg.solve(factor, weighted[:, : self.size].T, transposed=True)
-        if not (v * v).sum(axis=0).max() < _LARGEST_LEVERAGE:
+        if self.forgetting < 1:
+            rows, targets = boost * rows, boost * targets
+        factor = self._own("F")
+        v = linalg.solve(factor, rows.T, transposed=True)
+        largest = np.einsum("ij,ij->j", v, v).max()
+        if not largest < _LEVERAGE_FOR_QR:
             return 0
         frozen = linalg.product(v.T, factor[: self.size, self.size :])
-        c = linalg.fold(np.eye(count, order="F"), np.array(v, order="F"))
-        errors = linalg.solve(c, weighted[:, self.size :] - frozen, transposed=True)
+        c = None
+        if largest < _LEVERAGE_FOR_GRAM:
+            c = linalg.cholesky(linalg.add_gram(linalg.square(count), v), 1.0, 0)
+        if c is None:
+            c = linalg.fold(np.eye(count, order="F"), v)
+        errors = linalg.solve(c, targets - frozen, transposed=True)
         predictions[:] = (frozen + linalg.product(np.triu(c, 1).T, errors)) / boost
 
         gained = np.cumsum(np.hstack([1 / fading, errors**2]), axis=0)
@@ -160,22 +193,16 @@ class Posterior(Weights):
         spreads[:] = np.sqrt((self.noise_std**2 or variance) * (1 + leverage))
 
         self.tally = tallies[-1].copy()
-        self._factor = linalg.fold(factor, weighted)
+        self._factor = linalg.fold(factor, linalg.beside(rows, targets))
         if self.forgetting < 1:
             self._factor[: self.size] /= boost[-1]
         return count
-
-    def _until_worn(self, most: int) -> int:
-        """How many samples can be learnt before the prior needs topping up."""
-        if self.forgetting == 1:
-            return most
-        return min(most, 1 + int(math.log(_PRIOR_WORN / self.prior_weight, self.forgetting)))
 
     def _wear(self, samples: int) -> None:
         self.prior_weight *= self.forgetting**samples
         if self.prior_weight < _PRIOR_WORN:
             missing = (_PRIOR_RESTORED - self.prior_weight) * self.ridge
-            self._factor = linalg.add_ridge(np.asfortranarray(self.factor), self.size, missing)
+            self._factor = linalg.add_ridge(self._own("F"), self.size, missing)
             self.prior_weight = _PRIOR_RESTORED
 
     def fork(self) -> "Posterior":

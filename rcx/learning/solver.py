@@ -17,7 +17,7 @@ from rcx.learning.summary import EPSILON, Summary
 # The largest blur, over the ridge, at which the Gram matrix serves:
 _BLUR_FOR_FACTOR = 1e-8  # for online learning and the dual, which nothing corrects
 _BLUR_FOR_MEAN = 1e-2  # for a mean that is then corrected
-_TOLERANCE = 1e-9  # of a prediction, over the targets' spread
+_TOLERANCE = 1.5e-9  # of a prediction, over the targets' spread
 _TOLERANCE_FOR_CLASSES = 1e-6  # only the largest score matters
 _CORRECTIONS = 4
 _EXACT = 1e-20  # the misfit, over the targets' sum of squares
@@ -72,22 +72,12 @@ def _by_gram(samples: Summary, ridge: float, tolerance: float) -> Posterior | No
         if (error <= allowed).all():
             factor[:size, size:] = rotated
             return Posterior(mean, np.append(count, misfit), ridge, factor=factor)
-        gradient, misfit = _residuals(samples, mean)
+        gradient, misfit = samples.residuals(mean)
         gradient, misfit = gradient - ridge * mean, misfit + ridge * (mean**2).sum(axis=0)
         step = linalg.solve(factor, gradient, transposed=True)
         rotated, mean = rotated + step, mean + linalg.solve(factor, step)
         error = (step**2).sum(axis=0) * (_blur(gram.diagonal()) / ridge) ** 2
     return None
-
-
-def _residuals(samples: Summary, mean: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Phi'E and each output's sum of squares in E = Y - Phi mean, by a pass over the samples."""
-    gradient, squares = np.zeros(mean.shape), np.zeros(samples.outputs)
-    for features, targets in samples.blocks():
-        residuals = targets - linalg.product(features, mean)
-        gradient += linalg.product(features.T, residuals)
-        squares += (residuals**2).sum(axis=0)
-    return gradient, squares
 
 
 def _with_prior(samples: Summary, ridge: float) -> tuple[np.ndarray, np.ndarray]:
@@ -111,7 +101,7 @@ def _by_triangle(samples: Summary, ridge: float) -> Posterior:
         # In so exact a fit QR's own rounding is the largest error, and it ends a chaotic forecast
         # early. One correction removes it, damped to the directions in which that is stable.
         damped = _exact_factor(samples, _blur(lengths[: samples.features]))
-        gradient = _residuals(samples, mean)[0] - ridge * mean
+        gradient = samples.residuals(mean)[0] - ridge * mean
         mean = mean + linalg.solve(damped, linalg.solve(damped, gradient, transposed=True))
     return Posterior(mean, np.append(samples.count, misfit), ridge, factor=factor)
 

@@ -1,16 +1,19 @@
 """A batch of samples (Phi, Y), and the summaries of it that every ridge value shares."""
 
-from collections.abc import Callable, Iterable
-from functools import cached_property
+import operator
+from collections.abc import Callable, Iterable, Sequence
+from functools import cached_property, partial, reduce
 from typing import NamedTuple
 
 import numpy as np
 
-from rcx import limits, linalg
+from rcx import limits, linalg, threads
 from rcx.errors import ConfigError, RcxError
 
 EPSILON = float(np.finfo(float).eps)
-Blocks = Callable[[], Iterable[tuple[np.ndarray, np.ndarray]]]
+_SIDE_BY_SIDE = 2**28  # bytes
+Block = tuple[np.ndarray, np.ndarray]
+Blocks = Callable[[], Iterable[Block]]
 
 
 class Gram(NamedTuple):
@@ -52,8 +55,18 @@ class Summary:
     times cheaper than the exact ones, which come from a QR factor and keep twice the digits.
     """
 
-    def __init__(self, blocks: Blocks, count: int, features: int, outputs: int) -> None:
+    def __init__(
+        self,
+        blocks: Blocks,
+        count: int,
+        features: int,
+        outputs: int,
+        threaded: bool = False,
+        shares: Callable[[], Sequence[Iterable[Block]]] | None = None,
+    ) -> None:
         self.blocks, self.count, self.features, self.outputs = blocks, count, features, outputs
+        self.threaded = threaded  # `blocks` uses every thread itself
+        self._shares = shares  # after one pass: the same blocks, in streams that run side by side
 
     @property
     def wide(self) -> bool:
@@ -73,32 +86,62 @@ class Summary:
     @cached_property
     def gram(self) -> Gram:
         self.reserve(2.1)
-        matrix, cross, energy = None, 0.0, 0.0
-        for features, targets in self.blocks():
-            matrix = linalg.add_gram(matrix, features)
+
+        def add(total: Gram, block: Block) -> None:
+            (matrix, cross, energy), (features, targets) = total, block
             cross += linalg.product(features.T, targets)
             energy += (targets**2).sum(axis=0)
-        assert matrix is not None
-        _finite(matrix.diagonal())
-        return Gram(matrix, np.asarray(cross), np.asarray(energy))
+            linalg.add_gram(matrix, features)
+
+        shape = self.features, self.outputs
+        totals = [
+            Gram(linalg.square(self.features), np.zeros(shape), np.zeros(self.outputs))
+            for _ in range(self._threads())
+        ]
+        threads.deal(add, totals, self.blocks())
+        gram = Gram(*(reduce(operator.iadd, parts) for parts in zip(*totals, strict=True)))
+        _finite(gram.matrix.diagonal())
+        return gram
 
     @cached_property
     def triangle(self) -> np.ndarray:
         """The triangular factor of [Phi Y]."""
         self.reserve(3.1)
-        size = self.features + self.outputs
-        factor = np.zeros((size, size), order="F")
-        for features, targets in self.blocks():
-            factor = linalg.fold(factor, linalg.beside(features, targets))
+        factors = [linalg.square(self.features + self.outputs) for _ in range(self._threads())]
+        threads.deal(lambda r, block: linalg.fold(r, linalg.beside(*block)), factors, self.blocks())
+        factor = reduce(partial(linalg.fold, triangular=True), factors)
         _finite(factor.diagonal())
         return factor
+
+    def residuals(self, mean: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Phi'E and each output's sum of squares in E = Y - Phi mean, by another pass."""
+
+        def total(blocks: Iterable[Block]) -> np.ndarray:
+            sums = np.zeros((self.features + 1, self.outputs))
+            for features, targets in blocks:
+                errors = targets - linalg.product(features, mean)
+                sums[:-1] += linalg.product(features.T, errors)
+                sums[-1] += (errors**2).sum(axis=0)
+            return sums
+
+        sums = np.sum(threads.each(total, self._shares() if self._shares else [self.blocks()]), 0)
+        return sums[:-1], sums[-1]
+
+    def _threads(self) -> int:
+        """How many summaries to build side by side and merge, or 1 to let BLAS use the threads.
+
+        Side by side, the states are computed meanwhile, but each thread needs its own summary.
+        """
+        count = threads.count()
+        worthwhile = self.count >= max(4096, count * self.features) and not self.threaded
+        return count if worthwhile and 8 * count * self.features**2 <= _SIDE_BY_SIDE else 1
 
     @cached_property
     def rough_spectrum(self) -> Spectrum:
         self.reserve(4)
         if self.wide:
             features, targets = self.samples
-            squares, left = linalg.eigh(linalg.add_gram(None, features.T))
+            squares, left = linalg.eigh(linalg.add_gram(linalg.square(self.count), features.T))
             aligned = linalg.product(left.T, targets)
             blur = EPSILON * squares[-1]
             return Spectrum(squares.clip(0), aligned, np.zeros(self.outputs), blur, left)

@@ -16,16 +16,16 @@ def as_rows(values: Any, name: str, channels: int | None, gaps: bool = False) ->
     A flat array is one channel, or one sample if its length is the number of channels.
     """
     try:
-        rows = np.array(values, float, order="C", ndmin=1)
+        rows = np.array(values, float, order="C")
     except (TypeError, ValueError) as error:
         raise DataError(f"{name} must be numbers, shaped (time, channels): {error}") from error
-    if rows.ndim == 1:
-        rows = rows[None] if len(rows) == channels else rows[:, None]
-    if rows.ndim != 2 or channels not in (None, rows.shape[1]):
+    if rows.ndim < 2:
+        rows = rows.reshape((1, -1) if rows.size == channels else (-1, 1))
+    if rows.ndim != 2 or (channels != rows.shape[1] and channels is not None):
         wanted = "channels" if channels is None else channels
         raise DataError(f"{name} must be shaped (time, {wanted}), not {np.shape(values)}")
     # For a single sample, NumPy's reductions cost more than the model's step.
-    if rows.size > 8 or not math.isfinite(sum(rows.ravel().tolist())):
+    if len(rows) != 1 or not math.isfinite(sum(rows.tolist()[0])):
         bad = np.isinf(rows) if gaps else ~np.isfinite(rows)
         if bad.any():
             row, column = np.argwhere(bad)[0]

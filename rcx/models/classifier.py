@@ -62,7 +62,8 @@ class Classifier(Learner):
                 for span, features in self._features(sequences, "Training"):
                     yield features, np.repeat(self._one_hot(sequences.labels[span]), rows[span], 0)
 
-            return self.network, Summary(blocks, int(rows.sum()), self.width, len(self.classes))
+            shape = int(rows.sum()), self.width, len(self.classes)
+            return self.network, Summary(blocks, *shape, threaded=True)
 
         key = (self.network, self.exposed, pooling, scale, sequences.values, sequences.labels)
         self.network, summary = memo.recall(key, summarize)

@@ -89,23 +89,3 @@ def backtest(model: "Model", inputs: np.ndarray, origins: np.ndarray, horizon: i
     memory = model.state.memory if trace is None else trace.after
     model.state = model.state._replace(x=x, memory=memory)
     return model.codec.decode_free_runs(runs, trace, origins + 1)
-
-
-def learn(model: "Model", known: np.ndarray, targets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """A closed loop whose readout learns each target; returns the predictions and their spreads.
-
-    It stops at a prediction that is not finite, and leaves NaN from there on.
-    """
-    assert model.state.queue is not None
-    steps, lead, outputs = len(targets), model.lead, model.outputs
-    inputs = np.full((steps + lead, outputs + known.shape[1]), np.nan)
-    inputs[:lead, :outputs], inputs[:steps, outputs:] = model.state.queue, known
-    predictions, spreads = inputs[lead:, :outputs], np.full((steps, outputs), np.nan)
-    for t in track(range(steps), "Learning online"):
-        try:
-            answer = model.update(inputs[t : t + 1], targets[t : t + 1], True, gaps=True)
-        except DataError:
-            break
-        predictions[t], spreads[t] = answer
-    model.state = model.state._replace(queue=inputs[steps:, :outputs].copy())
-    return predictions.copy(), spreads

@@ -7,8 +7,9 @@ import numpy as np
 
 from rcx import memo
 from rcx.errors import ConfigError, DataError
+from rcx.learning.posterior import Posterior
 from rcx.learning.summary import Summary, require_room
-from rcx.models import loop
+from rcx.models import loop, online
 from rcx.models.arrays import as_pairs, as_rows, is_batch
 from rcx.models.base import Learner
 from rcx.models.codec import Codec, Plain, Trace
@@ -129,9 +130,8 @@ class Model(Learner):
         drive, trace = self.encode(inputs)
         wanted = self.teach(drive, targets, trace)
         x = self.state.x.copy()
-        if len(drive) == 1:  # a live stream's path
-            features = stepping.features(self.network, x, drive, self.exposed)
-            outputs, spreads = self._learn(features, wanted)
+        if len(drive) == 1 == self.lead and type(self.weights) is Posterior:
+            outputs, spreads = online.learn_once(self, self.weights, x, drive, wanted)
         else:
             outputs, spreads = np.empty(wanted.shape), np.empty(wanted.shape)
             for span, features in self._features(x, drive, "Learning online"):
@@ -151,7 +151,8 @@ class Model(Learner):
         self._require_training()
         known = loop.check(self, steps, known)
         if targets is not None:
-            return loop.learn(self, known, as_pairs(known, targets, (None, self.outputs))[1])[0]
+            targets = as_pairs(known, targets, (None, self.outputs))[1]
+            return online.learn_in_loop(self, known, targets)[0]
         if not self.network.channels:  # a pattern generator, which runs on its feedback alone
             return self.predict(known)
         return loop.generate(self, known)

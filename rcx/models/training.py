@@ -1,12 +1,15 @@
 """Streaming recordings through a network, as samples for a readout."""
 
-from collections.abc import Iterator, Sequence
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import pairwise
 
 import numpy as np
 
+from rcx import memo, threads
 from rcx.errors import ConfigError
-from rcx.learning.summary import Summary
-from rcx.network import stepping
+from rcx.learning.summary import Block, Summary
+from rcx.network import pieces, stepping
 from rcx.network.network import Network
 from rcx.progress import track
 from rcx.streams import stream
@@ -35,29 +38,52 @@ class Training:
                 f"a washout of {washout} leaves nothing of {longest} training pairs to fit: "
                 "lower `washout`, or train on more data"
             )
-        self.ends: list[np.ndarray] = []  # each recording's last state, after a pass
+        rows = stepping.block_rows(network)
+        self._spans = [
+            (index, slice(start, start + rows))
+            for index, (drive, _) in enumerate(recordings)
+            for start in range(0, len(drive), rows)
+        ]
+        # After a pass: each recording's last state, and the state at a few evenly spread spans.
+        self.ends = [np.zeros(network.units) for _ in recordings]
+        self._checkpoints: dict[int, np.ndarray] = {}
+        self._stride = math.ceil(len(self._spans) / threads.count())
 
     def summary(self) -> Summary:
         features = 1 + self._exposed + self._network.width
-        return Summary(self._blocks, self.count, features, self._recordings[0][1].shape[1])
+        outputs = self._recordings[0][1].shape[1]
+        threaded = pieces.suits(self._network)
+        return Summary(self._blocks, self.count, features, outputs, threaded, self._shares)
 
-    def _blocks(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        network, rows = self._network, stepping.block_rows(self._network)
+    def _blocks(self) -> Iterator[Block]:
+        return self._stream(track(range(len(self._spans)), "Training"), None)
+
+    def _shares(self) -> list[Iterator[Block]]:
+        if memo.is_sharing():  # the states are kept already
+            return [self._blocks()]
+        edges = pairwise([*self._checkpoints, len(self._spans)])
+        return [self._stream(range(a, b), self._checkpoints[a].copy()) for a, b in edges]
+
+    def _stream(self, places: Iterable[int], checkpoint: np.ndarray | None) -> Iterator[Block]:
+        network, x = self._network, checkpoint
         noise = np.concatenate([np.full(layer.units, layer.noise) for layer in network.layers])
-        rng = stream(self._seed, "noise")  # drawn alike in every pass
-        states = [np.zeros(network.units) for _ in self._recordings]
-        spans = [
-            (index, slice(start, start + rows))
-            for index, (drive, _) in enumerate(self._recordings)
-            for start in range(0, len(drive), rows)
-        ]
-        for index, span in track(spans, "Training"):
+        for place in places:
+            index, span = self._spans[place]
             drive, targets = (part[span] for part in self._recordings[index])
-            jitter = noise * rng.uniform(-1, 1, (len(drive) if noise.any() else 0, len(noise)))
-            features = stepping.features(network, states[index], drive, self._exposed, jitter)
+            if x is None or span.start == 0:
+                x = np.zeros(network.units)
+            if checkpoint is None and place % self._stride == 0:
+                self._checkpoints[place] = x.copy()
+            jitter = np.empty((0, 0))
+            if noise.any():  # drawn alike in every pass
+                rng = stream(self._seed, f"noise {place}")
+                jitter = noise * rng.uniform(-1, 1, (len(drive), len(noise)))
+            features = stepping.features(network, x, drive, self._exposed, jitter)
+            if checkpoint is None:
+                self.ends[index] = x.copy()
             usable = self._usable[index][span]
-            if usable.all():
-                yield features, targets
+            first = usable.argmax()
+            if usable[first:].all():  # a washout needs no copy
+                yield features[first:], targets[first:]
             elif usable.any():
                 yield features[usable], targets[usable]
-        self.ends = states

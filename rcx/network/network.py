@@ -40,20 +40,20 @@ class Network:
     products: np.ndarray = field(default_factory=lambda: np.empty((0, 1), np.int64))
     hidden: bool = False  # only the products are features
 
-    @property
+    @cached_property
     def units(self) -> int:
         return len(self.bias)
 
-    @property
+    @cached_property
     def channels(self) -> int:
         return self.W_in.shape[1]
 
-    @property
+    @cached_property
     def feedback(self) -> int:
         """How many outputs are fed back."""
         return self.W_fb.shape[1]
 
-    @property
+    @cached_property
     def width(self) -> int:
         """How many features the network offers."""
         return len(self.products) + (0 if self.hidden else self.units)

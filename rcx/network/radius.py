@@ -4,9 +4,10 @@ from typing import Any
 
 import numpy as np
 
+from rcx import threads
 from rcx.network.network import Layer, Network
 
-_SMALL = 160  # up to this size, finding every eigenvalue is as quick as iterating
+_SMALL = 80  # up to this size, finding every eigenvalue is as quick as iterating
 
 
 def spectral_radius(W: Any) -> float:
@@ -34,7 +35,8 @@ def spectral_radius(W: Any) -> float:
 def _from_all(W: Any) -> float:
     from scipy.linalg import eigvals
 
-    return float(np.abs(eigvals(W if isinstance(W, np.ndarray) else W.toarray())).max())
+    with threads.for_size(W.shape[0]):
+        return float(np.abs(eigvals(W if isinstance(W, np.ndarray) else W.toarray())).max())
 
 
 def _from_largest(W: Any) -> float:
@@ -64,9 +66,10 @@ def _from_largest(W: Any) -> float:
     operator = LinearOperator(W.shape, raised, dtype=float)
     start = raised(np.random.default_rng(0).normal(size=units))
     try:
-        values = eigs(
-            operator, 4, v0=start, ncv=30, tol=1e-8, maxiter=100, return_eigenvectors=False
-        )
+        with threads.for_size(units if isinstance(W, np.ndarray) else 30):
+            values = eigs(
+                operator, 4, v0=start, ncv=30, tol=1e-8, maxiter=100, return_eigenvectors=False
+            )
     except ArpackError:  # many eigenvalues share the rim, as in a rotation
         return _from_all(W)
     return float(scale * np.abs(values).max() ** (1 / power))

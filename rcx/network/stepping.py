@@ -13,7 +13,7 @@ _OPEN = np.empty(0, np.int64)
 
 def block_rows(network: Network) -> int:
     """How many steps' features to hold at once: enough for BLAS, few enough for the cache."""
-    return pieces.ROWS if pieces.suits(network) else min(4096, max(512, 2**20 // network.width))
+    return pieces.ROWS if pieces.suits(network) else min(2048, max(512, 2**18 // network.width))
 
 
 def features(
@@ -28,23 +28,10 @@ def features(
     def compute() -> tuple[np.ndarray, np.ndarray]:
         out = np.empty(shape)
         done = 0 if len(noise) else pieces.fill(network, x, drive, exposed, out)
-        run(
-            network.wiring,
-            x,
-            drive[done:],
-            exposed,
-            noise,
-            out[done:],
-            _NONE,
-            False,
-            _OPEN,
-            0,
-            _NONE,
-        )
+        rest, unfilled = drive[done:], out[done:]
+        run(network.wiring, x, rest, exposed, noise, unfilled, _NONE, False, _OPEN, 0, _NONE)
         return out, x.copy()
 
-    if len(drive) == 1:  # quicker to compute than to look up
-        return compute()[0]
     out, x[:] = memo.recall((network, x, drive, exposed, noise), compute, 8 * shape[0] * shape[1])
     return out
 

@@ -48,7 +48,7 @@ def frozen(model: "Model", leg: Leg, spread: bool, taught: bool) -> Answer:
 
 def online(model: "Model", legs: Sequence[Leg], predicted: bool) -> list[Answer]:
     """Predict each row, then learn it. If `predicted`, the predictions are the next inputs."""
-    from rcx.models import loop
+    from rcx.models.online import learn_in_loop
 
     if len({leg.recording.id for leg in legs}) > 1 or (
         predicted and any(leg.washout for leg in legs)
@@ -59,7 +59,7 @@ def online(model: "Model", legs: Sequence[Leg], predicted: bool) -> list[Answer]
         model.state = leg.state
         if predicted and len(leg.inputs):
             model.state = leg.state._replace(queue=_queue(model, leg))
-            answers.append(loop.learn(model, leg.inputs[:, model.outputs :], leg.targets))
+            answers.append(learn_in_loop(model, leg.inputs[:, model.outputs :], leg.targets))
             leg.queue = model.state.queue
         else:
             answers.append(model.update(leg.inputs, leg.teachable, return_std=True, gaps=True))

@@ -175,4 +175,4 @@ def test_memory_does_not_grow_with_the_steps_beyond_the_data():
 
 def test_a_model_too_large_for_memory_is_refused_with_the_estimate():
     with pytest.raises(ConfigError, match=r"about [\d,.]+ GB"):
-        rcx.Model(rcx.ESN(units=900_000, density=1), rcx.Ridge()).fit(*signal(10))
+        rcx.Model(rcx.ESN(units=190_000, density=1), rcx.Ridge()).fit(*signal(10))

@@ -1,0 +1,98 @@
+"""Times rcx beside its peers: `python -m benchmarks.speed [PATTERN]` prints a Markdown table.
+
+PATTERN is a regular expression that picks rows by their name and units, such as "fit 500".
+"""
+
+import json
+import os
+import re
+import subprocess
+import sys
+import time
+
+import numpy as np
+from scipy.linalg.blas import dsyrk
+
+from benchmarks.speed.cases import CASES
+
+PEERS = {
+    "rclib": ("with_rclib", {}),
+    "rclib, 1 thread": ("with_rclib", {"OMP_NUM_THREADS": "1"}),
+    "ReservoirPy": ("with_reservoirpy", {}),
+    "ReservoirPy JAX": ("with_reservoirpy", {"BACKEND": "jax"}),
+}
+COLUMNS = "work units rcx peer fastest ratio target errors MB BLAS"
+
+
+def timed(module, environment, case, patience):
+    """A contender's time, peak memory and error; None if it cannot compete."""
+    command = [sys.executable, "-m", "benchmarks.speed.worker", module, str(CASES.index(case))]
+    done = subprocess.run(
+        [*command, str(patience)], env=os.environ | environment, capture_output=True, text=True
+    )
+    if done.returncode and "Timeout (" not in done.stderr:
+        reason = done.stderr.strip().rpartition("\n")[2][:200]
+        print(f"{module} {environment} fails {case.name}: {reason}", file=sys.stderr)
+    return None if done.returncode else json.loads(done.stdout.splitlines()[-1])
+
+
+def fastest_peer(case):
+    best = None, {"seconds": 300}
+    for name, (module, environment) in PEERS.items():
+        if case.work == "sweep" and "OMP_NUM_THREADS" in environment:
+            continue  # its trials have one thread each already
+        # The spare second lets JAX compile.
+        result = timed(module, environment, case, 1.25 * best[1]["seconds"] + 1)
+        if result and result["seconds"] < best[1]["seconds"]:
+            best = name, result
+    return best
+
+
+def blas_share(case, seconds):
+    """The share of a plain fit's time that its Gram product alone takes at BLAS's best."""
+    if case.work != "fit" or case.keys or not 500 <= case.units <= case.steps:
+        return ""
+    block, times = np.asfortranarray(np.random.default_rng(0).random((4000, case.units))), []
+    for _ in range(4):
+        start = time.perf_counter()
+        dsyrk(1.0, block, trans=1)
+        times.append(time.perf_counter() - start)
+    return f"{min(times) * case.steps / 4000 / seconds:.0%}"
+
+
+def main():
+    cases = [c for c in CASES if re.search("".join(sys.argv[1:]), f"{c.name} {c.units}")]
+    print("| " + " | ".join(COLUMNS.split()) + " |\n" + "| --- " * len(COLUMNS.split()) + "|")
+    faults = []
+    for case in cases:
+        if case.work.startswith("image") and "RCX_DATA" not in os.environ:
+            print(f"{case.name} needs RCX_DATA, the folder that holds MNIST/raw", file=sys.stderr)
+            continue
+        ours, (name, peer) = timed("ours", {}, case, 300), fastest_peer(case)
+        if not ours or not name:
+            faults.append(f"{case.name}: no result")
+            continue
+        ratio = peer["seconds"] / ours["seconds"]
+        # Comparable: no contender has failed at the task, and rcx is not buying speed with error.
+        if not (
+            max(ours["error"], peer["error"]) < 0.5 and ours["error"] <= 1.5 * peer["error"] + 0.01
+        ):
+            faults.append(f"{case.name} at {case.units} units: the errors are not comparable")
+        cells = [
+            case.name,
+            f"{case.units:,}",
+            f"{ours['seconds']:.3g}",
+            f"{peer['seconds']:.3g}",
+            name,
+            f"{ratio:.1f}" + " (missed)" * (ratio < case.target),
+            f"{case.target:g}",
+            f"{ours['error']:.2g} / {peer['error']:.2g}",
+            f"{ours['peak'] / 1e6:.0f} / {peer['peak'] / 1e6:.0f}",
+            blas_share(case, ours["seconds"]),
+        ]
+        print("| " + " | ".join(cells) + " |", flush=True)
+    return "\n".join(faults) or 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

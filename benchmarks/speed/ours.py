@@ -1,0 +1,158 @@
+"""rcx's side. Each function prepares a case, and returns the work to time, which gives its error."""
+
+import json
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import yaml
+
+import rcx
+from benchmarks.speed import shared
+from benchmarks.speed.cases import BIAS, INPUT, LEAK, ONLINE_RIDGE, RADIUS, RIDGE, WASHOUT
+from benchmarks.speed.shared import nrmse
+from rcx.component import lookup
+from rcx.models.classifier import Classifier
+from rcx.models.ensemble import Ensemble
+from rcx.models.pooling import Pooling
+from rcx.network.topologies import recurrent
+
+SETTINGS = {
+    "leak_rate": LEAK,
+    "spectral_radius": RADIUS,
+    "input_scaling": INPUT,
+    "bias_scaling": BIAS,
+}
+
+
+def _reservoir(case):
+    keys = dict(case.keys)
+    kind = keys.pop("kind", "esn")
+    return lookup("reservoir", kind)(
+        **{} if kind == "ngrc" else {"units": case.units} | SETTINGS | keys
+    )
+
+
+def _model(case, readout=None, seed=0):
+    recurrent.cache_clear()  # else only the first repeat would draw its weights
+    return rcx.Model(_reservoir(case), readout or rcx.Ridge(ridge=RIDGE), seed)
+
+
+def _trained(case, readout=None):
+    u, y = case.series()
+    return _model(case, readout).fit(u[:2000], y[:2000], WASHOUT), u, y
+
+
+def predict(case):
+    model, u, y = _trained(case)
+    return lambda: nrmse(model.reset().predict(u[: case.steps])[-200:], y[: case.steps][-200:])
+
+
+def generate(case):
+    model, _, y = _trained(case)
+    return lambda: nrmse(model.fork().generate(case.steps)[:50], y[2000:2050])
+
+
+def fit(case, make=_model):
+    u, y = case.series()
+    return lambda: nrmse(make(case).fit(u[:-200], y[:-200], WASHOUT).predict(u[-200:]), y[-200:])
+
+
+def ensemble(case):
+    return fit(case, lambda case: Ensemble([_model(case, seed=seed) for seed in range(5)]))
+
+
+def update(case, readout=None):
+    u, y = case.series()
+    model = _model(case, readout or rcx.RLS(ridge=ONLINE_RIDGE))
+    model.update(u[:200], y[:200])
+    return lambda: nrmse(model.update(u[200:], y[200:])[-200:], y[-200:])
+
+
+def lms(case):
+    return update(case, rcx.LMS(learning_rate=shared.LMS_RATE, normalized=False))
+
+
+def update_singly(case):
+    u, y = case.series()
+    model = _model(case, rcx.RLS(ridge=ONLINE_RIDGE))
+    model.update(u[:200], y[:200])
+
+    def work():
+        out = [model.update(u[t : t + 1], y[t : t + 1])[0] for t in range(200, len(u))]
+        return nrmse(out[-200:], y[-200:])
+
+    return work
+
+
+def learn_in_loop(case):
+    u, y = case.series()
+    model = _model(case, rcx.RLS(ridge=ONLINE_RIDGE))
+    model.update(u[:200], y[:200])
+    return lambda: nrmse(model.fork().generate(case.steps, targets=y[200:])[:50], y[200:250])
+
+
+def _classifier(case, sequences, pooling):
+    model = Classifier(_reservoir(case), rcx.Ridge(ridge=1.0))
+    model.pooling = pooling
+    return model.fit(sequences.take(slice(100)), scale=False)
+
+
+def image_states(case):
+    from rcx.data.base import Sequences
+
+    images, labels = shared.images()
+    lengths, ids = np.full(len(images), 28), np.arange(len(images)).astype(str)
+    data = Sequences(images[:, None], lengths, labels, list("0123456789"), ids, divisor=255.0)
+    model = _classifier(case, data, Pooling(precision="float32"))
+    return lambda: shared.Later(shared.image_error, model.features(data)[:, 1:], labels)
+
+
+def image_columns(case):
+    overrides = {"split.test": shared.COLUMN_TESTS}
+    return lambda: 1 - rcx.run("mnist_columns", overrides).metrics["phases"]["test"]["accuracy"]
+
+
+def bidirectional(case):
+    from rcx.models.arrays import as_sequences
+
+    sequences, labels = shared.waves(case)
+    data = as_sequences(sequences, labels, ["0", "1"])
+    model = _classifier(case, data, Pooling(bidirectional=True))
+    return lambda: shared.Later(shared.image_error, model.features(sequences)[:, 1:], labels)
+
+
+def _command(folder, *words):
+    command = [sys.executable, "-m", "rcx", *words, "--json", "--quiet"]
+    return json.loads(subprocess.run(command, cwd=folder, capture_output=True, check=True).stdout)
+
+
+def sine_process(case):
+    def work():
+        with tempfile.TemporaryDirectory() as folder:
+            plots = ["--no-plots"] * (case.note == "no plots")
+            return _command(folder, "run", "sine_online", *plots)["phases"]["online"]["nrmse"]
+
+    return work
+
+
+def sweep(case):
+    leaks, ridges, seeds = shared.grid(case)
+    config = {
+        "data": {"kind": "sine", "samples": case.steps + 200, "periods": 270, "noise": 0.003},
+        "split": {"train": case.steps},
+        "task": {"kind": "forecast", "washout": WASHOUT, "scale": "none"},
+        "reservoir": {"units": case.units, **SETTINGS},
+        "phases": ["train", "open_loop"],
+    }
+    axes = {"leak_rate": leaks, "ridge": ridges, "seed": seeds}
+    words = [f"{key}={','.join(map(str, values))}" for key, values in axes.items()]
+
+    def work():
+        with tempfile.TemporaryDirectory() as folder:
+            Path(folder, "sweep.yaml").write_text(yaml.safe_dump(config))
+            return _command(folder, "sweep", "sweep.yaml", *words)["sweep"]["best"]["score"]
+
+    return work

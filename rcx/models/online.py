@@ -1,0 +1,66 @@
+"""Online learning where samples cannot be batched: in a closed loop, or one to a call."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from rcx.errors import DataError
+from rcx.kernels.online import follow, follow_once
+from rcx.learning.posterior import Posterior
+from rcx.progress import track
+
+if TYPE_CHECKING:
+    from rcx.models.model import Model
+
+Answer = tuple[np.ndarray, np.ndarray]  # predictions and their standard deviations
+
+
+def learn_once(
+    model: "Model", weights: Posterior, x: np.ndarray, drive: np.ndarray, wanted: np.ndarray
+) -> Answer:
+    """Step `x` on one coded row, predict, and learn, in one compiled call."""
+    answers = np.empty((1, 2, model.outputs))
+    sample = np.ascontiguousarray(drive), np.ascontiguousarray(wanted), answers
+    weights.rotate_once(follow_once, model.network.wiring, x, model.exposed, False, *sample)
+    return answers[0, :1], answers[0, 1:]
+
+
+def learn_in_loop(model: "Model", known: np.ndarray, targets: np.ndarray) -> Answer:
+    """A closed loop whose readout learns each target after predicting it.
+
+    Once a prediction is not finite, the rest are NaN.
+    """
+    assert model.state.queue is not None
+    steps, lead, outputs = len(targets), model.lead, model.outputs
+    inputs = np.full((steps + lead, outputs + known.shape[1]), np.nan)
+    inputs[:lead, :outputs], inputs[:steps, outputs:] = model.state.queue, known
+    drive, trace = model.encode(inputs[:steps])
+    direct = lead == 1 and trace is None and not model.network.feedback
+    if direct and steps and type(model.weights) is Posterior:
+        return _compiled(model, model.weights, np.array(drive, order="C"), targets)
+    predictions, spreads = inputs[lead:, :outputs], np.full((steps, outputs), np.nan)
+    for t in track(range(steps), "Learning online"):
+        try:
+            answer = model.update(inputs[t : t + 1], targets[t : t + 1], True, gaps=True)
+        except DataError:
+            break
+        predictions[t], spreads[t] = answer
+    model.state = model.state._replace(queue=inputs[steps:, :outputs].copy())
+    return predictions.copy(), spreads
+
+
+def _compiled(model: "Model", weights: Posterior, drive: np.ndarray, targets: np.ndarray) -> Answer:
+    """`learn_in_loop`, where an output as it stands is the next input."""
+    codec, x = model.codec, model.state.x.copy()
+    wanted = np.ascontiguousarray(codec.encode_targets(targets, None))
+    answers = np.empty((len(targets), 2, model.outputs))
+    network = model.network.wiring, x, model.exposed, model.readout.increments
+
+    def kernel(span: slice, *posterior: Any) -> int:
+        return follow(*network, drive[span.start :], wanted[span], answers[span], *posterior)
+
+    weights.rotate_with(len(targets), kernel)
+    outputs, spreads = answers[:, 0], answers[:, 1]
+    predictions, high, low = (codec.decode(outputs + side * spreads, None) for side in (0, 1, -1))
+    model.state = model.state._replace(x=x, queue=predictions[-1:].copy())
+    return predictions, (high - low) / 2
