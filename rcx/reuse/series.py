@@ -115,9 +115,11 @@ class Follower:
         ):
             start, continues = offsets[piece.id]
             borrowed = continues and piece.start == 0
-            piece = self.ends[piece.id] = replace(piece, start=piece.start + start)
-            if len(piece := piece.cut(int(borrowed), len(piece))):
-                recordings.append(piece)
+            piece = replace(piece, start=piece.start + start)
+            if len(own := piece.cut(int(borrowed), len(piece))):
+                recordings.append(own)
+            if len(own) or not live:  # a file may bring only the future's known inputs
+                self.ends[piece.id] = piece
         # Nothing above has moved, so that a bad row leaves all as it was.
         self.cursors |= cursors
         self.tally += tally
@@ -140,6 +142,7 @@ class Follower:
             )
         if self.forecasts and layout.known_inputs and not any(map(grid.has, layout.targets)):
             optional = layout.targets + layout.inputs  # the file holds only the future
+        grid.find([name for name in layout.roles if name not in optional])
         absent = [name for name in optional if not grid.has(name)]
         empty = [pa.repeat("", len(grid)) for _ in absent]
         return replace(grid, names=[*grid.names, *absent], columns=[*grid.columns, *empty])
@@ -257,6 +260,11 @@ class Follower:
             replace(nothing, id=id, times=None if c.time is None else np.array([c.time]))
             for id, c in self.cursors.items()
         ]
+        if cold := max(self.model.members[0].bookmarks[end.id].washout for end in ends):
+            log.warning(
+                f"The state needs {counted(cold, 'more row')} to warm up since its fresh start, "
+                "so the forecast may be worse than its intervals say."
+            )
         data = to_series(ends, self.layout)
         id_name = data.id_name or ("file" if len(ends) > 1 else None)
         return outlook.forecast(self.model, replace(data, id_name=id_name), horizon)

@@ -1,6 +1,5 @@
 """From a user's file to a result, through the command line."""
 
-import json
 from pathlib import Path
 
 import numpy as np
@@ -12,9 +11,7 @@ from hypothesis import strategies as st
 import rcx as api
 from rcx.config import load
 
-
-def scores(run, phase):
-    return json.loads((run / "metrics.json").read_text())["phases"][phase]
+UNTUNED = "units=20 leak_rate=0.5 spectral_radius=0.8 input_scaling=0.5 ridge=1.0"
 
 
 def test_init_says_what_it_found_and_writes_a_config_that_runs(rcx, days):
@@ -25,7 +22,7 @@ def test_init_says_what_it_found_and_writes_a_config_that_runs(rcx, days):
     assert (config.data.targets, config.data.missing) == (("Sales, net",), "carry")
     assert "path: ../a.csv" in Path("sub/a.yaml").read_text()
     assert "reservoir.units" in config.auto
-    assert len(pd.read_csv(rcx.run("run sub/a.yaml units=20") / "forecast.csv")) == 5
+    assert len(pd.read_csv(rcx.run(f"run sub/a.yaml {UNTUNED}") / "forecast.csv")) == 5
 
 
 def test_init_overwrites_only_with_force_and_never_the_data(rcx, days):
@@ -121,3 +118,34 @@ def test_sine_drift_is_followed_only_by_the_online_readout():
     predictions = api.run("sine_drift").predictions
     late = {p: np.abs(r.prediction - r.truth)[-300:].mean() for p, r in predictions.items()}
     assert late["online"] < 0.05 < 0.5 < late["open_loop"]
+
+
+@pytest.mark.parametrize(
+    ("name", "keys"),
+    [
+        ("series/airline-passengers.csv", ""),
+        ("series/international-airline-passengers.csv", ""),
+        ("series/daily-min-temperatures.csv", ""),
+        ("series/daily-minimum-temperatures-in-me.csv", "unreadable=missing"),
+        ("series/monthly-sunspots.csv", ""),
+        ("series/co2-weekly.csv", ""),
+        ("series/co2-mm-mlo.csv", "names=a,b,c,d,e,f,g --target c"),
+        ("series/ETTh1.csv", "--target OT"),
+        ("series/pollution.csv", "--target pm2.5 --inputs cbwd,TEMP"),
+        ("series/santafe-laser.txt", ""),
+        ("series/gas-furnace.csv", "--task regress"),
+        ("series/silverbox-SNLS80mV.csv", "--task regress"),
+        (
+            "series/cascaded-tanks-dataBenchmark.csv",
+            "--inputs uEst --target yEst test_inputs=uVal test_targets=yVal",
+        ),
+        ("sequences/BasicMotions_TRAIN.ts", ""),
+        ("sequences/ECG200_TRAIN.tsv", ""),
+        ("sequences/GunPoint_TRAIN.ts", ""),
+        ("sequences/ItalyPowerDemand_TRAIN.ts", ""),
+        ("sequences/JapaneseVowels_TRAIN.ts", ""),
+    ],
+)
+def test_published_files_go_through_init_and_run(rcx, real_data, name, keys):
+    rcx(f"init '{real_data / name}' {keys} {UNTUNED} -o a.yaml")
+    assert api.run("a.yaml").metrics["status"] == "ok"
