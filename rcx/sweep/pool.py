@@ -5,6 +5,7 @@ answer only when a whole task ends. Here a death costs one batch, and each trial
 """
 
 import contextlib
+import ctypes
 import logging
 import multiprocessing
 import signal
@@ -110,11 +111,19 @@ def _stop(worker: _Worker) -> None:
     worker.process.join()
 
 
+def _keep_freed_memory() -> None:
+    """Stop glibc from giving back one trial's memory, for the next to fault it in again."""
+    if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
+        mallopt(-3, 2**25)  # M_MMAP_THRESHOLD, at its most
+        mallopt(-1, 2**28)  # M_TRIM_THRESHOLD
+
+
 def _serve(pipe: Connection, inherited: list[Connection], batch: Batch, data: Data) -> None:
     """A worker's life. It ends when the pipe closes, so it never outlives a killed sweep."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
     logging.disable()  # so are the terminal and the log file
+    _keep_freed_memory()
     for other in inherited:
         other.close()
     with contextlib.suppress(EOFError, OSError):
