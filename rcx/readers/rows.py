@@ -1,8 +1,9 @@
 """A table's rows as numbers, grouped by id and put in time order."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -51,11 +52,11 @@ class Rows:
 
 
 def read_rows(
-    grid: Grid, layout: Layout, unnamed: str = "", live: bool = False
+    grid: Grid, layout: Layout, unnamed: str = "", live: Mapping[str, Any] | None = None
 ) -> tuple[list[Rows], Times | None]:
     """Each id's rows. Without an id column, they all go under `unnamed`.
 
-    `live` rows stay in the order in which they came.
+    A stream's rows stay in the order in which they came; `live` holds each id's last time in it.
     """
     values = layout.encode(grid, layout.roles)
     codes, ids = grid.groups(layout.id) if layout.id else (np.zeros(len(grid), int), [unnamed])
@@ -81,10 +82,10 @@ def read_rows(
             "its times' offsets from UTC, and the other does not. Set data.timezone"
         )
     notes: set[str] = set()
-    if not live:
+    if live is None:
         groups = [_in_order(rows, layout, zoned, notes) for rows in groups]
     elif zoned:
-        groups = [replace(rows, times=_to_utc(rows, layout)) for rows in groups]
+        groups = [replace(rows, times=_to_utc(rows, layout, live.get(rows.id))) for rows in groups]
     if merged := len(grid) - sum(map(len, groups)):
         notes.add(
             f"{counted(merged, 'row')} with a repeated time gave way to the {layout.duplicates}"
@@ -138,13 +139,17 @@ def _repeated(rows: Rows, layout: Layout, new: np.ndarray) -> DataError:
     )
 
 
-def _to_utc(rows: Rows, layout: Layout) -> np.ndarray:
+def _to_utc(rows: Rows, layout: Layout, last: Any = None) -> np.ndarray:
     """Local times as instants. Of an hour that comes twice, the first is summer time."""
     if rows.times is None or rows.times.dtype.kind != "M":
         raise DataError(f"data.timezone: the times in {rows.grid.source} are not dates")
     local = pd.DatetimeIndex(rows.times)
     try:
-        zoned = local.tz_localize(layout.timezone, ambiguous=~local.duplicated(), nonexistent="NaT")
+        summer = ~local.duplicated()
+        zoned = local.tz_localize(layout.timezone, ambiguous=summer, nonexistent="NaT")
+        if last is not None:  # the first of the two may have come in an earlier batch
+            summer &= zoned.tz_convert(None) > last
+            zoned = local.tz_localize(layout.timezone, ambiguous=summer, nonexistent="NaT")
     except (KeyError, ValueError, OSError) as error:
         raise DataError(
             f"data.timezone: {layout.timezone!r} is unknown; a zone is like Europe/Berlin"

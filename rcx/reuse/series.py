@@ -88,7 +88,8 @@ class Follower:
         """A table's rows that are to be run, numbered on from the saved state if they follow it."""
         grid = self._completed(grid)
         joined, offsets, cursors, tally = [], {}, {}, Counter[str]()
-        for rows in read_rows(grid, self.layout, unnamed, live)[0]:
+        latest = {id: self.cursors[id].time for id in self._met} if live else None
+        for rows in read_rows(grid, self.layout, unnamed, latest)[0]:
             whole, cursor = rows, self.cursors.get(rows.id)
             if self.learning:
                 rows = self._new(rows, cursor, live)

@@ -18,6 +18,7 @@ from rcx.reuse import live, update
 MODELS = {
     "forecast": ("targets: y, inputs: u", "", "", "forecast"),
     "lead": ("targets: y, known_inputs: u", "lead: 3", "", "forecast"),
+    "seasons": ("targets: y", "trend: damped, seasons: [7]", "", "forecast"),
     "ensemble": ("targets: y", "", "ensemble=2", "forecast"),
     "regress": ("targets: y, inputs: u", "", "", "regress"),
 }
@@ -158,6 +159,15 @@ def test_a_stream_skips_old_rows_and_saves_what_came_before_a_bad_one(rcx, strea
     assert len(stream(run, "\n".join(lines), 2).splitlines()) == 1 + 9
     assert "line 21, column 'y'" in rcx.err
     assert load("runs/latest").bookmarks[""].step == 129
+
+
+def test_a_stream_of_local_hours_crosses_the_end_of_summer_time(rcx, stream, days, monkeypatch):
+    hours = pd.date_range(end="2024-10-27 04:00", periods=200, freq="h", tz="Europe/Berlin")
+    days["day"] = hours.tz_localize(None)
+    run = trained(rcx, days[:190], "forecast", more=", timezone: Europe/Berlin")
+    monkeypatch.setattr(live, "CHUNK", 20)
+    answers = pd.read_csv(io.StringIO(stream(run, days[190:].to_csv(index=False))))
+    assert pd.to_datetime(answers.time).tolist() == hours[190:].tolist()
 
 
 def test_a_stream_keeps_only_its_latest_predictions(rcx, stream, days, monkeypatch):
