@@ -7,12 +7,17 @@ if TYPE_CHECKING:
     from rcx.api import load as load
     from rcx.api import run as run
     from rcx.errors import RcxError as RcxError
+    from rcx.models.classifier import Classifier as Classifier
+    from rcx.models.ensemble import Ensemble as Ensemble
     from rcx.models.model import Model as Model
     from rcx.readouts.bayesian import RLS as RLS
     from rcx.readouts.bayesian import Bayesian as Bayesian
     from rcx.readouts.bayesian import Ridge as Ridge
     from rcx.readouts.lms import LMS as LMS
     from rcx.reservoirs.esn import ESN as ESN
+    from rcx.reservoirs.layered import Deep as Deep
+    from rcx.reservoirs.layered import Parallel as Parallel
+    from rcx.reservoirs.ngrc import NGRC as NGRC
 
 __version__ = "0.1.0"
 
@@ -22,7 +27,12 @@ _HOMES = {
     "load": "api",
     "RcxError": "errors",
     "Model": "models.model",
+    "Classifier": "models.classifier",
+    "Ensemble": "models.ensemble",
     "ESN": "reservoirs.esn",
+    "Deep": "reservoirs.layered",
+    "Parallel": "reservoirs.layered",
+    "NGRC": "reservoirs.ngrc",
     "Ridge": "readouts.bayesian",
     "Bayesian": "readouts.bayesian",
     "RLS": "readouts.bayesian",
