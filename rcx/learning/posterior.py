@@ -43,7 +43,7 @@ class Posterior(Weights):
         self._mean: np.ndarray | None = np.asfortranarray(mean)
         self.size, self.outputs = mean.shape
         self.tally, self.ridge, self.prior_weight = tally, ridge, prior_weight
-        self._factor, self._rows = factor, rows
+        self._factor, self.rows = factor, rows
         self._shared = False  # with a fork: copy the factor before changing it
         self._directions: tuple[np.ndarray, np.ndarray] | None = None
         # Where the factor is good enough for variances, but not to learn on from.
@@ -63,15 +63,15 @@ class Posterior(Weights):
     @property
     def factor(self) -> np.ndarray:
         if self._factor is None:
-            assert self._rows is not None
+            assert self.rows is not None
             width = self.size + self.outputs
             what = f"online learning with {self.size:,} features"
             limits.require_memory(16.0 * width**2, what, "lower `units`")
             factor = np.zeros((width, width), order="F")
             np.fill_diagonal(factor, [self.ridge**0.5] * self.size + [1.0] * self.outputs)
-            if len(self._rows):
-                factor = linalg.fold(factor, np.array(self._rows, order="F"))
-            self._factor, self._rows, self._directions = factor, None, None
+            if len(self.rows):
+                factor = linalg.fold(factor, np.array(self.rows, order="F"))
+            self._factor, self.rows, self._directions = factor, None, None
         return self._factor
 
     @property
@@ -92,10 +92,10 @@ class Posterior(Weights):
         return self.noise[:, None, None] ** 2 * linalg.product(root, root.T)
 
     def leverage(self, features: np.ndarray) -> np.ndarray:
-        if self._rows is None or not len(self._rows):
+        if self.rows is None or not len(self.rows):
             return (linalg.solve(self.factor, features.T, transposed=True) ** 2).sum(axis=0)
         if self._directions is None:
-            self._directions = linalg.svd(self._rows[:, : self.size].T)[:2]
+            self._directions = linalg.svd(self.rows[:, : self.size].T)[:2]
         basis, values = self._directions
         within = linalg.product(features, basis)
         outside = features - linalg.product(within, basis.T)
@@ -213,5 +213,5 @@ class Posterior(Weights):
 
     def pack(self) -> dict[str, Any]:
         names = ("mean", "tally", "ridge", "prior_weight", "noise_std", "forgetting")
-        summary = {"factor": self._factor} if self._rows is None else {"rows": self._rows}
+        summary = {"factor": self._factor} if self.rows is None else {"rows": self.rows}
         return {name: getattr(self, name) for name in names} | summary

@@ -92,6 +92,7 @@ def _pack(model: Model | Classifier) -> dict[str, Any]:
             "views": model.views,
             "scaler": model.scaler._asdict(),
             "pooling": asdict(model.pooling),
+            "change_scale": model.change_scale,
             "sharpness": model.sharpness,
         }
     return parts | {
@@ -117,6 +118,7 @@ def _unpack(parts: dict[str, Any]) -> Model | Classifier:
     model.weights = _WEIGHTS[parts["learning"]](**parts["weights"])
     if isinstance(model, Classifier):
         model.classes, model.views = parts["classes"], parts["views"]
+        model.change_scale = parts["change_scale"]
         model.scaler, model.sharpness = Scaler(**parts["scaler"]), parts["sharpness"]
         model.pooling = Pooling(**parts["pooling"] | {"pool": tuple(parts["pooling"]["pool"])})
         _check(model, parts["weights"], len(model.classes), [])

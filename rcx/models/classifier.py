@@ -1,6 +1,6 @@
 """The model of labelled sequences."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import Any, Self
 
@@ -9,6 +9,8 @@ import numpy as np
 from rcx import memo
 from rcx.data.base import Sequences
 from rcx.errors import DataError
+from rcx.learning import dual
+from rcx.learning.posterior import Posterior
 from rcx.learning.summary import Summary, require_room
 from rcx.models.arrays import as_sequences
 from rcx.models.base import Learner
@@ -39,14 +41,19 @@ class Classifier(Learner):
     ) -> None:
         super().__init__(reservoir, readout, seed, device)
         self.pooling = Pooling()
+        self.change_scale: np.ndarray | None = None  # per channel, if changes are read too
         self.sharpness = 1.0  # the factor on the scores inside the softmax
 
-    def fit(self, sequences: Sequences, scale: bool = True) -> Self:
-        """Learn afresh, and calibrate the probabilities on leave-one-out scores."""
+    def fit(self, sequences: Sequences, scale: bool = True, changes: bool = False) -> Self:
+        """Learn afresh. With `changes`, each view's step-to-step changes are a view as well."""
         _, self.views, _, channels = sequences.values.shape
         self.classes = list(sequences.classes)
         self.scaler = _scaler(sequences) if scale else Scaler.identity(channels)
         self.scaler = Scaler(*(sequences.divisor * part for part in self.scaler))
+        self.change_scale = None
+        if changes:
+            self.change_scale = _scaler(sequences, _changes).scale if scale else np.ones(channels)
+            self.change_scale *= sequences.divisor
         self.usual = Scaler.of(self._one_hot(sequences.labels))
         require_room(self.reservoir.least_width, len(sequences))
         self.network = self._draw(channels, 0)
@@ -65,21 +72,36 @@ class Classifier(Learner):
             shape = int(rows.sum()), self.width, len(self.classes)
             return self.network, Summary(blocks, *shape, threaded=True)
 
-        key = (self.network, self.exposed, pooling, scale, sequences.values, sequences.labels)
+        key = (
+            self.network,
+            self.exposed,
+            pooling,
+            scale,
+            changes,
+            sequences.values,
+            sequences.labels,
+        )
         self.network, summary = memo.recall(key, summarize)
         self.weights, self.fitted = self.readout.fit(summary, classes=True), summary.count
         return self
+
+    def left_out(self, sequences: Sequences) -> tuple[np.ndarray, np.ndarray]:
+        """The one-hot labels of the training sequences, or of 1,000 of them, and the scores that
+        each would have had if it had been left out of the fit."""
+        if isinstance(self.weights, Posterior) and self.weights.rows is not None:
+            return dual.left_out(self.weights)
+        some = sequences.take(_spread_out(len(sequences)))
+        features, truth = self.features(some), self._one_hot(some.labels)
+        leverage = self.weights.leverage(features).clip(max=1 - 1e-9)[:, None]
+        return truth, truth - (truth - self.weights.predict(features)) / (1 - leverage)
 
     def calibrate(self, sequences: Sequences) -> None:
         """Set the sharpness that best explains the training labels by their left-out scores."""
         if self.pooling.votes:
             return
-        some = sequences.take(_spread_out(len(sequences)))
-        features, truth = self.features(some), self._one_hot(some.labels)
-        leverage = self.weights.leverage(features).clip(max=1 - 1e-9)[:, None]
-        scores = truth - (truth - self.weights.predict(features)) / (1 - leverage)
+        truth, scores = self.left_out(sequences)
         # As in Platt scaling, a little doubt in each label keeps a perfect fit from certainty.
-        doubt = 1 / (len(some) + 2)
+        doubt = 1 / (len(truth) + 2)
         truth = (1 - doubt) * truth + doubt / len(self.classes)
         choices = np.geomspace(0.1, 100, 61)
         losses = [-(truth * np.log(_softmax(c * scores).clip(1e-300))).sum() for c in choices]
@@ -100,7 +122,7 @@ class Classifier(Learner):
         for span, features in self._features(sequences, "Learning online"):
             targets = self._one_hot(sequences.labels[span])
             if not self.pooling.votes:
-                scores[span] = self.weights.update(features, targets)[0]
+                scores[span] = self._learn(features, targets)
                 continue
             ends = np.cumsum(self._rows(sequences.lengths[span]))[:-1]
             for index, steps in enumerate(np.split(features, ends)):
@@ -126,7 +148,14 @@ class Classifier(Learner):
 
     @property
     def width(self) -> int:
-        return self.pooling.width(self.network, self.exposed, self.views)
+        views = self.views if self.change_scale is None else 2 * self.views
+        return self.pooling.width(self.network, self.exposed, views)
+
+    def _learn(self, features: np.ndarray, targets: np.ndarray) -> np.ndarray:
+        if isinstance(self.weights, Posterior) and dual.can_extend(self.weights, targets):
+            self.weights, scores = dual.extended(self.weights, features, targets)
+            return scores
+        return self.weights.update(features, targets)[0]
 
     def _checked(self, sequences: Any, labels: Any = None) -> Sequences:
         self._require_training()
@@ -144,11 +173,15 @@ class Classifier(Learner):
         mean, scale = (part.astype(self.pooling.precision) for part in self.scaler)
         if sequences.values.dtype == np.float64:  # a large offset needs all the digits
             mean = self.scaler.mean
-        return (sequences.values - mean) / scale
+        values = (sequences.values - mean) / scale
+        if self.change_scale is None:
+            return values
+        changes = _changes(values) * (scale / self.change_scale).astype(values.dtype)
+        return np.concatenate([values, changes], axis=1)
 
     def _features(self, sequences: Sequences, work: str) -> Iterator[tuple[slice, np.ndarray]]:
         pooling, network = self.pooling, self.network
-        x = np.zeros((2 * self.views, network.units))
+        x = np.zeros((4 * self.views, network.units))
         size = pooling.block(self.width, sequences.values.shape[2])
         for start in track(range(0, len(sequences), size), work):
             span = slice(start, start + size)
@@ -184,9 +217,13 @@ def _spread_out(count: int) -> slice:
     return slice(None, None, -(-count // _CALIBRATION_SAMPLES))
 
 
-def _scaler(sequences: Sequences) -> Scaler:
+def _changes(values: np.ndarray) -> np.ndarray:
+    return np.diff(values, axis=2, prepend=values[:, :, :1])
+
+
+def _scaler(sequences: Sequences, of: Callable[[np.ndarray], np.ndarray] = np.asarray) -> Scaler:
     """Each channel's mean and spread, over every step of up to a few thousand sequences."""
     some = sequences.take(slice(None, None, -(-len(sequences) // 10_000)))
     steps = np.arange(some.values.shape[2]) < some.lengths[:, None]
-    values = some.values.swapaxes(1, 2)[steps]
-    return Scaler.of(values.reshape(-1, values.shape[-1]) / sequences.divisor)
+    values = of(some.values / sequences.divisor).swapaxes(1, 2)[steps]
+    return Scaler.of(values.reshape(-1, values.shape[-1]))

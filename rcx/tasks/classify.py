@@ -35,6 +35,7 @@ class Classify(Task):
     segments: int = Field(1, ge=1, le=1000, description="Pools this many spans of time apart.")
     reset: bool = Field(True, description="Each sequence starts from x = 0, not from the last.")
     bidirectional: bool = Field(False, description="Reads each sequence backwards too.")
+    changes: bool = Field(False, description="Reads each sequence's step-to-step changes too.")
     washout: int = Field(0, ge=0, description="Each sequence's first steps, which are not pooled.")
     precision: Literal["float64", "float32"] = Field(
         "float64", description="Of the states; the readout is always solved in float64."
@@ -76,7 +77,7 @@ class Classify(Task):
         model.pooling = Pooling(
             pool, self.segments, self.reset, self.bidirectional, self.washout, self.precision
         )
-        return model.fit(data, self.scale == "standard")
+        return model.fit(data, self.scale == "standard", self.changes)
 
     def calibrate(self, model: Any, train: Sequences) -> None:
         for member in model.members:

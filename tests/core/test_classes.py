@@ -9,6 +9,8 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from threadpoolctl import threadpool_limits
 
+import rcx
+from rcx.learning import dual
 from rcx.models.archive import load
 from rcx.tasks.split import Split
 
@@ -75,6 +77,59 @@ def test_the_number_of_threads_changes_only_rounding():
         with threadpool_limits(count):
             scores.append(cases.run(data, "classify").predictions["test"].scores)
     assert_allclose(*scores, atol=1e-7)
+
+
+def test_changes_are_read_as_a_second_view():
+    both, plain = (
+        cases.run(DATA, "classify", task={"scale": "none", "changes": changes}).model
+        for changes in (True, False)
+    )
+    changes = [np.diff(sequence, axis=0, prepend=sequence[:1]) for sequence in unpadded(DATA)]
+    expected = np.hstack([plain.features(DATA), plain.features(changes)[:, 1:]])
+    assert_allclose(both.features(DATA), expected, atol=1e-12)
+
+
+@pytest.mark.parametrize("ridge", [1e-9, 0.1])
+def test_with_more_features_than_sequences_the_dual_equals_the_naive_twin(ridge):
+    blocks = {"task": {"segments": 8}, "readout": {"ridge": ridge}, "split": {"train": 30}}
+    model = cases.run(DATA, "classify", **blocks).model
+    features, targets = model.features(DATA), np.eye(3)[DATA.labels]
+    fits = [
+        naive.ridge(np.delete(features[:30], i, 0), np.delete(targets[:30], i, 0), ridge)
+        for i in (0, 7)
+    ]
+    assert_allclose(
+        model.left_out(DATA)[1][[0, 7]], [features[0] @ fits[0], features[7] @ fits[1]], atol=1e-7
+    )
+    targets[33] = np.nan
+    weights, predictions = dual.extended(model.weights, features[30:40], targets[30:40])
+    twin = naive.Regression(features[:30], targets[:30], ridge)
+    for phi, y, prediction in zip(features[30:40], targets[30:40], predictions, strict=True):
+        assert_allclose(prediction, twin.predict(phi), atol=1e-7)
+        if not np.isnan(y).any():
+            twin.learn(phi, y)
+    assert_allclose(weights.predict(features[40:]), twin.predict(features[40:]), atol=1e-7)
+
+
+def test_open_settings_are_chosen_without_the_test_set_and_stated_ones_are_kept(tmp_path):
+    def resolved(test_labels, **overrides):
+        values = DATA.values[:, 0, :20]
+        np.savez(tmp_path / "train.npz", X=values[:45], y=DATA.labels[:45])
+        np.savez(tmp_path / "test.npz", X=values[45:], y=test_labels)
+        data = {
+            "kind": "sequences",
+            "path": tmp_path / "train.npz",
+            "test_path": tmp_path / "test.npz",
+        }
+        return rcx.run({"data": data}, {"units": 30, **overrides})
+
+    honest, shuffled = resolved(DATA.labels[45:]), resolved(DATA.labels[44:-1])
+    assert honest.config == shuffled.config
+    assert honest.metrics["phases"]["test"]["accuracy"] > 0.9
+    assert [member.network.units for member in honest.model.members] == [30, 30, 30]
+    voting = resolved(DATA.labels[45:], pool="vote")
+    assert all(member.pooling.votes for member in voting.model.members)
+    assert rcx.run(honest.config).metrics["phases"] == honest.metrics["phases"]
 
 
 def test_a_split_is_stratified_seeded_and_disjoint():

@@ -1,0 +1,45 @@
+"""Untouched `rcx init` and `rcx run` beside MiniRocket, on the archives' own splits."""
+
+import time
+import warnings
+from pathlib import Path
+
+import numpy as np
+
+import rcx
+import rcx.config
+
+SEEDS = range(5)
+
+
+def _minirocket(train, test):
+    """Each seed's accuracy. It needs equal lengths, so short sequences end in zeros."""
+    from aeon.classification.convolution_based import MiniRocketClassifier
+
+    steps = max(part.values.shape[2] for part in (train, test))
+    fit, unseen = (
+        np.pad(part.values[:, 0], ((0, 0), (0, steps - part.values.shape[2]), (0, 0))).swapaxes(
+            1, 2
+        )
+        for part in (train, test)
+    )
+    with warnings.catch_warnings(action="ignore"):
+        models = [MiniRocketClassifier(random_state=s).fit(fit, train.labels) for s in SEEDS]
+        return [model.score(unseen, test.labels) for model in models]
+
+
+def report(folder):
+    """Print the table for every X_TRAIN file in `folder`."""
+    print("| data set | training, test | rcx | MiniRocket | rcx, s |\n" + "| --- " * 5 + "|")
+    medians = []
+    for path in sorted(Path(folder).glob("*_TRAIN.*")):
+        test_path = path.with_name(path.name.replace("_TRAIN", "_TEST"))
+        config = {"data": {"kind": "sequences", "path": str(path), "test_path": str(test_path)}}
+        start = time.perf_counter()
+        ours = [rcx.run(config, {"seed": s}).metrics["phases"]["test"]["accuracy"] for s in SEEDS]
+        seconds = (time.perf_counter() - start) / len(SEEDS)
+        data = rcx.config.load(config).data.load()
+        medians.append([np.median(ours), np.median(_minirocket(data, data.test))])
+        name, sizes = path.stem.removesuffix("_TRAIN"), f"{len(data)}, {len(data.test):,}"
+        print(f"| {name} | {sizes} | {medians[-1][0]:.1%} | {medians[-1][1]:.1%} | {seconds:.1f} |")
+    print("| mean | | {:.1%} | {:.1%} | |".format(*np.mean(medians, axis=0)))
