@@ -8,7 +8,7 @@ import numpy as np
 
 from rcx import memo
 from rcx.data.base import Sequences
-from rcx.errors import DataError
+from rcx.errors import ConfigError, DataError
 from rcx.learning import dual
 from rcx.learning.posterior import Posterior
 from rcx.learning.summary import Summary, require_room
@@ -24,12 +24,14 @@ from rcx.readouts.base import Readout
 from rcx.reservoirs.base import Reservoir
 
 _CALIBRATION_SAMPLES = 1000
+_STATISTICS = {"last", "mean", "max", "positive"}
 
 
 class Classifier(Learner):
     """A reservoir whose pooled states a readout maps to one-hot targets.
 
     Sequences are a list of (time, channels) arrays, or one array of (sequences, time, channels).
+    `pool`, `segments` and `bidirectional` are the keys of the task `classify`.
     """
 
     classes: Sequence[str]
@@ -37,10 +39,23 @@ class Classifier(Learner):
     scaler: Scaler
 
     def __init__(
-        self, reservoir: Reservoir, readout: Readout, seed: int = 0, device: str = "cpu"
+        self,
+        reservoir: Reservoir,
+        readout: Readout,
+        seed: int = 0,
+        device: str = "cpu",
+        *,
+        pool: str | Sequence[str] = "mean",
+        segments: int = 1,
+        bidirectional: bool = False,
     ) -> None:
         super().__init__(reservoir, readout, seed, device)
-        self.pooling = Pooling()
+        names = (pool,) if isinstance(pool, str) else tuple(pool)
+        if names != ("vote",) and not 0 < len(names) == len(_STATISTICS.intersection(names)):
+            raise ConfigError(f"pool is {pool!r}: give 'vote', or any of {sorted(_STATISTICS)}")
+        if segments < 1 or (segments > 1 and names == ("vote",)):
+            raise ConfigError(f"segments is {segments}: it must be 1 or more, and 1 with 'vote'")
+        self.pooling = Pooling(names, segments, bidirectional=bidirectional)
         self.change_scale: np.ndarray | None = None  # per channel, if changes are read too
         self.sharpness = 1.0  # the factor on the scores inside the softmax
 
