@@ -90,6 +90,7 @@ class Plain:
 
     closes = True
     power = Power()
+    filters = ()
 
     def encode(self, inputs: np.ndarray, memory: Any) -> tuple[np.ndarray, Trace | None]:
         return inputs, None

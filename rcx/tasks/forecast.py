@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, NamedTuple, Self
 
 import numpy as np
 from pydantic import Field, model_validator
@@ -24,6 +24,21 @@ if TYPE_CHECKING:
 
 Lag = Annotated[int, Field(ge=1, le=limits.HORIZON)]
 Period = Annotated[float, Field(ge=2, le=limits.HORIZON)]
+
+
+class Rehearsal(NamedTuple):
+    """Free runs along a recording, each after so many of its rows as its origin says."""
+
+    recording: Recording
+    origins: np.ndarray
+    prediction: np.ndarray  # (origins, steps ahead, targets)
+
+    @property
+    def truth(self) -> np.ndarray:
+        """Shaped as `prediction`, with NaN at gaps and past the recording's end."""
+        steps = self.prediction.shape[1]
+        padded = np.pad(self.recording.truth, ((0, steps), (0, 0)), constant_values=np.nan)
+        return padded[self.origins[:, None] + np.arange(steps)]
 
 
 class Forecast(SeriesTask):
@@ -158,12 +173,8 @@ class Forecast(SeriesTask):
 
     def rehearse(
         self, model: Any, data: Series, horizon: int, most: int, steps: int
-    ) -> Iterator[tuple[Recording, np.ndarray, np.ndarray]]:
-        """Free runs from up to `most` evenly spread origins a recording, in about `steps` steps.
-
-        Yields the rows predicted, how many of them each run observed, and the members' mean runs
-        (origins, steps ahead, targets), which are NaN past the recording's end.
-        """
+    ) -> Iterator[Rehearsal]:
+        """Free runs from up to `most` evenly spread origins a recording, in about `steps` steps."""
         from rcx.models import loop
 
         members = [member.fork() for member in model.members]
@@ -178,7 +189,8 @@ class Forecast(SeriesTask):
             for member, leg in zip(members, course, strict=True):
                 member.state = leg.state
                 runs.append(loop.backtest(member, leg.inputs, origins, length))
-            yield course[0].recording, origins, np.mean(runs, axis=0)[..., : len(data.target_names)]
+            mean = np.mean(runs, axis=0)[..., : len(data.target_names)]
+            yield Rehearsal(course[0].recording, origins, mean)
 
     def _references(self, model: "Model", phase: str, leg: Leg) -> tuple[np.ndarray, np.ndarray]:
         assert leg.queue is not None

@@ -30,24 +30,26 @@ class Errors(NamedTuple):
 
 
 @np.errstate(all="ignore")
-def margins(errors: Errors) -> np.ndarray:
+def margins(errors: Errors, ceiling: np.ndarray) -> np.ndarray:
     """Half the interval's width at each step ahead: the RMS error times a quantile of Student's t.
 
-    The width never shrinks with the step, and past the longest error known it grows as a random
-    walk's does.
+    The width never shrinks with the step. Past the longest error known it is `_grown`.
     """
     steps = np.arange(1, errors.weight.shape[-2] + 1)[:, None]
     known = errors.weight > 0
     variance = np.maximum.accumulate(np.where(known, errors.squares / errors.weight, 0), axis=-2)
     longest = (steps * known).max(axis=-2, keepdims=True)
-    variance = variance * np.maximum(1, steps / longest)
     freedom = 3 + 2 * errors.weight[..., :1, :]
-    return (Z95 + 2.372 / freedom + 2.823 / freedom**2) * np.sqrt(variance)
+    quantile = Z95 + 2.372 / freedom + 2.823 / freedom**2
+    return _grown(quantile * np.sqrt(variance), steps / longest, ceiling)
 
 
-def extended(table: np.ndarray, steps: int) -> np.ndarray:
+def extended(table: np.ndarray, steps: int, ceiling: np.ndarray) -> np.ndarray:
     """A table of margins, cut or continued to so many steps."""
     ahead = np.arange(1, steps + 1)
-    return (
-        table[ahead.clip(max=len(table)) - 1] * np.sqrt(np.maximum(1, ahead / len(table)))[:, None]
-    )
+    return _grown(table[ahead.clip(max=len(table)) - 1], ahead[:, None] / len(table), ceiling)
+
+
+def _grown(margins: np.ndarray, further: np.ndarray, ceiling: np.ndarray) -> np.ndarray:
+    """Margins so many times `further` ahead: they grow as a random walk's do, up to `ceiling`."""
+    return np.maximum(margins, np.minimum(margins * np.sqrt(further), ceiling))

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -11,15 +11,13 @@ from rcx.errors import ConfigError, DataError
 from rcx.record import Outlook, SeriesPredictions
 from rcx.tasks import intervals, legs, metrics
 from rcx.tasks.base import Conclusion, Trial
+from rcx.tasks.forecast import Forecast, Rehearsal
 from rcx.tasks.intervals import Errors
-
-if TYPE_CHECKING:
-    from rcx.tasks.forecast import Forecast
 
 _ORIGINS, _STEPS = 100, 20_000  # the most that are spent on one recording's calibration
 
 
-def conclude(task: "Forecast", trial: Trial, model: Any) -> Conclusion:
+def conclude(task: Forecast, trial: Trial, model: Any) -> Conclusion:
     """Calibrate the closed loop's intervals; for a table, refit on every row and forecast on."""
     data, predictions, outlook = trial.data, dict(trial.predictions), None
     exhibits = {"spatial": np.array(True)} if data.spatial else {}
@@ -30,17 +28,21 @@ def conclude(task: "Forecast", trial: Trial, model: Any) -> Conclusion:
         return Conclusion(predictions, model, None, exhibits)
 
     horizon = task.horizon or max(map(len, trial.test.recordings))
-    power = model.members[0].codec.power
     errors = _validation_errors(task, trial, horizon)
     if "closed_loop" in predictions:
-        predictions["closed_loop"], later = _bounded(predictions["closed_loop"], errors, power)
+        predictions["closed_loop"], later = _bounded(
+            predictions["closed_loop"], errors, trial.trained
+        )
         errors = errors | later if forecasts_on else errors  # else the model stands before them
     if forecasts_on:
         whole = _whole(trial)
         model = trial.fit(whole)
+    ceiling = _ceiling(model)
     for member in model.members:
         for id, mark in member.bookmarks.items():
-            member.bookmarks[id] = mark._replace(margins=intervals.margins(_of(errors, id)))
+            member.bookmarks[id] = mark._replace(
+                margins=intervals.margins(_of(errors, id), ceiling)
+            )
     if forecasts_on:
         outlook = forecast(model, whole, horizon)
     return Conclusion(predictions, model, outlook, exhibits)
@@ -61,7 +63,11 @@ def forecast(model: Any, data: Series, horizon: int) -> Outlook:
             member.state = mark.state
             runs.append(member.generate(horizon, known)[:, :count])
         prediction = np.mean(runs, axis=0)
-        margins = np.nan if mark.margins is None else intervals.extended(mark.margins, horizon)
+        margins = (
+            np.nan
+            if mark.margins is None
+            else intervals.extended(mark.margins, horizon, _ceiling(model))
+        )
         time = None
         if data.clock is not None and recording.times is not None:
             time = data.clock.text(data.clock.following(recording.times[-1], horizon))
@@ -116,6 +122,14 @@ def _bounds(prediction: np.ndarray, margins: Any, power: Any) -> tuple[np.ndarra
     return power.undo(centre - margins), power.undo(centre + margins)
 
 
+def _ceiling(model: Any) -> np.ndarray:
+    """The margin of a forecast that has lost a stationary series: both vary, each on its own."""
+    usual, power = model.members[0].usual, model.members[0].codec.power
+    if any(filter.trend != "none" for member in model.members for filter in member.codec.filters):
+        return np.array(np.inf)
+    return power.apply(usual.mean + 2**0.5 * legs.Z95 * usual.scale) - power.apply(usual.mean)
+
+
 def _of(errors: dict[str, Errors], id: str) -> Errors:
     """An id's errors, or if it has none, those of all."""
     if id in errors and errors[id].weight.any():
@@ -124,9 +138,10 @@ def _of(errors: dict[str, Errors], id: str) -> Errors:
 
 
 def _bounded(
-    rows: SeriesPredictions, errors: dict[str, Errors], power: Any
+    rows: SeriesPredictions, errors: dict[str, Errors], model: Any
 ) -> tuple[SeriesPredictions, dict[str, Errors]]:
     """Give each free run the interval that the runs before it call for; total all their errors."""
+    power, ceiling = model.members[0].codec.power, _ceiling(model)
     missed = power.apply(rows.prediction) - power.apply(rows.truth)
     run = np.cumsum(np.isin(np.arange(len(missed)), metrics.runs(rows))) - 1
     ahead = rows.step - rows.origin - 1
@@ -138,13 +153,13 @@ def _bounded(
         table = np.full((order[-1] + 1, *before.weight.shape), np.nan)
         table[order, ahead[own]] = missed[own]
         running = Errors.of(table).running().plus(before)
-        margins[own] = intervals.margins(running)[order, ahead[own]]
+        margins[own] = intervals.margins(running, ceiling)[order, ahead[own]]
         totals[id] = Errors(running.squares[-1], running.weight[-1])
     low, high = _bounds(rows.prediction, margins, power)
     return replace(rows, low=low, high=high), totals
 
 
-def _validation_errors(task: "Forecast", trial: Trial, horizon: int) -> dict[str, Errors]:
+def _validation_errors(task: Forecast, trial: Trial, horizon: int) -> dict[str, Errors]:
     """By id, the errors on the validation data of a model that was fitted without it.
 
     Where the data is too short for that, the naive forecast's errors in training stand in.
@@ -159,12 +174,11 @@ def _validation_errors(task: "Forecast", trial: Trial, horizon: int) -> dict[str
         for recording in trial.train.recordings:
             origins = np.unique(np.linspace(1, len(recording), _ORIGINS).astype(int))
             naive = np.repeat(recording.targets[origins - 1, None], horizon, axis=1)
-            found.append((recording, origins, naive))
+            found.append(Rehearsal(recording, origins, naive))
     errors: dict[str, Errors] = {}
-    for recording, origins, runs in found:
-        padded = np.pad(recording.truth, ((0, horizon), (0, 0)), constant_values=np.nan)
-        truth = padded[origins[:, None] + np.arange(runs.shape[1])]
-        missed = power.apply(runs) - power.apply(truth)
+    for rehearsal in found:
+        recording, origins, truth = rehearsal.recording, rehearsal.origins, rehearsal.truth
+        missed = power.apply(rehearsal.prediction) - power.apply(truth)
         # A run that diverged counts as far off, without making the margins infinite.
         far = 10 * power.apply(recording.targets).std(axis=0) + np.abs(np.nan_to_num(missed[:, :1]))
         missed = np.where(np.isnan(truth), np.nan, np.fmin(np.abs(missed), 10 * far))

@@ -7,6 +7,7 @@ from typing import Any
 from rcx import experiment
 from rcx.config.schema import Config
 from rcx.data.base import Data
+from rcx.tasks.forecast import Forecast
 
 log = logging.getLogger("rcx")
 _TUNERS = {"forecast": "series", "regress": "series", "classify": "classes"}
@@ -24,7 +25,7 @@ def resolve(config: Config, data: Data) -> Config:
         return base
     train = experiment.divide(base, data)[0]
     experiment.settled(base, data, train)  # refuses unsuitable data before any trial
-    search = Search(base, train, free)
+    search = Search(base, train, free, config.auto)
     tuner = import_module(f"rcx.tune.{_TUNERS[config.task.kind]}")
     chosen = search.allowed(tuner.choose(search))
     resolved = base.override(chosen)
@@ -43,7 +44,12 @@ def _free_keys(config: Config) -> frozenset[str]:
         return frozenset(config.auto)
     if "reservoir" not in config.model_fields_set or config.auto:
         return frozenset(unstated | ({"ensemble"} - config.model_fields_set))
-    return frozenset()
+    # The user's own reservoir still follows a trend, unless it is set up to see the raw values.
+    task = config.task
+    if not isinstance(task, Forecast) or not task.horizon or task.lead > 1 or task.scale == "none":
+        return frozenset()
+    given = getattr(config.reservoir, "weights", None)
+    return frozenset(() if given else unstated & {"task.trend", "task.seasons"})
 
 
 def _value(config: Config, key: str) -> Any:

@@ -1,21 +1,28 @@
 """What a tuner works with: the keys that it may set, the training data, and trials."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 from rcx.config.schema import Config
 from rcx.data.base import Data
+from rcx.errors import ConfigError
 from rcx.sweep.batch import Score
-from rcx.sweep.evaluate import evaluate
+from rcx.sweep.evaluate import Evaluator
 
 Keys = dict[str, Any]  # values by dotted key
 
 
 class Search:
-    """`config` holds the defaults of the `free` keys. No test value is in `train`."""
+    """`config` holds the defaults of the `free` keys, of which those `asked` were given as `auto`.
 
-    def __init__(self, config: Config, train: Data, free: frozenset[str]) -> None:
-        self.config, self.train, self._free = config, train, free
+    No test value is in `train`.
+    """
+
+    def __init__(
+        self, config: Config, train: Data, free: frozenset[str], asked: Sequence[str] = ()
+    ) -> None:
+        self.config, self.train, self._free, self.asked = config, train, free, asked
         self.trials = 0
 
     def is_free(self, key: str) -> bool:
@@ -37,10 +44,14 @@ class Search:
         self, candidates: Sequence[Keys], score: Score, data: Data | None = None
     ) -> list[Any]:
         """`score(config, data)` for each candidate, or None where that raised an error."""
-        self.trials += len(candidates)
-        configs = [self.configured(keys) for keys in candidates]
-        outcomes = evaluate(configs, self.train if data is None else data, score)
-        return [outcome.value for outcome in outcomes]
+        configs = {}
+        for index, keys in enumerate(candidates):
+            with suppress(ConfigError):  # out of bounds, or at odds with a stated key
+                configs[index] = self.configured(keys)
+        self.trials += len(configs)
+        with Evaluator(self.config.data, self.train if data is None else data, score) as evaluator:
+            outcomes = dict(zip(configs, evaluator.map([*configs.values()], "Tuning"), strict=True))
+        return [outcomes[i].value if i in outcomes else None for i in range(len(candidates))]
 
     def averaged(self, members: Sequence[Keys]) -> Keys:
         """The keys of an ensemble of `members`, or of the first if `ensemble` is not free."""

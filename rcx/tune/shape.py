@@ -1,0 +1,89 @@
+"""A series' seasons, power and trend, judged by their filters' likelihood."""
+
+import numpy as np
+
+from rcx.config.schema import Config
+from rcx.data.base import Series
+from rcx.models.codec import Power
+from rcx.models.filter import fit_filters
+from rcx.models.spectrum import likely_periods
+from rcx.tasks.forecast import Forecast
+from rcx.tune.search import Keys, Search
+
+TRENDS = ("curved", "linear", "damped", "level")
+_JUDGED = 3000  # the recent rows of a recording on which likelihoods are compared
+# The log-likelihood that each must add. A period found in the data was picked among many.
+_CALENDAR_GAIN, _FOUND_GAIN, _POWER_GAIN = 1.0, 8.0, 2.0
+_PLAUSIBLE = 4.0  # a trend that is at most this far behind the best is kept
+_LONG, _HORIZONS = 800, 30  # a period beyond so many steps and horizons is just a slow level
+
+
+def likelihood(config: Config, data: Series) -> float:
+    """Of the targets, in the data's units."""
+    task = config.task
+    assert isinstance(task, Forecast)
+    targets = [recording.targets for recording in data.recordings]
+    power = Power.of(task.power, np.concatenate(targets))
+    filters = fit_filters([power.apply(rows) for rows in targets], task.trend, task.seasons)
+    total = 0.0
+    for rows in (rows[-_JUDGED:] for rows in targets):
+        total += power.stretch(rows[1:])
+        total += sum(f.likelihood(z) for f, z in zip(filters, power.apply(rows).T, strict=True))
+    return total
+
+
+def shapes(search: Search, data: Series) -> list[Keys]:
+    """The plausible filters, the likeliest first. They differ only in their trend."""
+    task = search.config.task
+    if not isinstance(task, Forecast) or task.lead > 1:
+        return []
+    if not search.is_free("task.trend") and not search.is_free("task.seasons"):
+        return []
+
+    def judged(candidates: list[Keys]) -> np.ndarray:
+        return np.nan_to_num(
+            np.array(search.scores(candidates, likelihood, data), float), nan=-np.inf
+        )
+
+    keys: Keys = {"task.trend": TRENDS[0], "task.seasons": []}
+    (best,) = judged([keys])
+    for period, gain in _periods(data, task.horizon or 1) if search.is_free("task.seasons") else ():
+        more = keys | {"task.seasons": sorted([*keys["task.seasons"], period])}
+        if (
+            _is_new(period, keys["task.seasons"], data)
+            and (found := judged([more])[0]) > best + gain
+        ):
+            keys, best = more, found
+    if search.is_free("task.power") and (powers := _powers(data)):
+        scores = judged([keys | {"task.power": power} for power in powers])
+        if scores.max() > best + _POWER_GAIN:
+            keys = keys | {"task.power": powers[scores.argmax()]}
+    candidates = search.distinct([keys | {"task.trend": trend} for trend in TRENDS])
+    scores = judged(candidates)
+    order = np.argsort(-scores, kind="stable")
+    return [candidates[i] for i in order if scores[i] >= scores.max() - _PLAUSIBLE]
+
+
+def _periods(data: Series, horizon: int) -> list[tuple[float, float]]:
+    """The calendar's periods, then those of the data's spectrum, each with the gain it needs."""
+    targets = max(data.recordings, key=len).targets
+    longest = min(len(targets) / 1.9, max(_LONG, _HORIZONS * horizon), 10_000)
+    calendar = data.clock.periods if data.clock else ()
+    found = [period for values in targets.T[:2] for period in likely_periods(values[-8000:], 2)]
+    asked = [(p, _CALENDAR_GAIN) for p in calendar] + [(p, _FOUND_GAIN) for p in found]
+    return [(int(p) if p == int(p) else p, gain) for p, gain in asked if 2 <= p <= longest]
+
+
+def _is_new(period: float, seasons: list[float], data: Series) -> bool:
+    """Whether there is room for `period`, and it is no harmonic of one of `seasons`."""
+    resolution = 1 / min(8000, max(map(len, data.recordings)))
+    off = [abs(1 / period - max(1, round(season / period)) / season) for season in seasons]
+    return len(seasons) < 4 and min(off, default=1) > resolution
+
+
+def _powers(data: Series) -> list[float]:
+    targets = np.concatenate([recording.targets for recording in data.recordings])
+    least, most = targets.min(axis=0), targets.max(axis=0)
+    if least.min() < 0 or (most <= 1.1 * least).all():  # over a narrow range a power is a line
+        return []
+    return [0.5, 0] if least.min() > 0 else [0.5]
