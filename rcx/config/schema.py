@@ -51,10 +51,10 @@ class Config(Settings):
             for name, block in blocks.items()
             for key, reason in block.idle_keys().items()
         }
-        # Only a user's table is forecast past its end.
-        backtests = "closed_loop" in self.phases or self.data.from_user
-        if not backtests and "horizon" in type(self.task).model_fields:
-            idle["task.horizon"] = "there is no `closed_loop` phase"
+        # A user's table may be forecast past its end, which is a closed loop in any phases.
+        if "closed_loop" not in self.phases and not self.data.from_user:
+            for key in {"horizon", "bounded"} & type(self.task).model_fields.keys():
+                idle[f"task.{key}"] = "there is no `closed_loop` phase"
         return self.task.idle_in(self.phases) | idle
 
     def dotted(self, key: str) -> str:

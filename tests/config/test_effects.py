@@ -42,7 +42,7 @@ def candidates(annotation, value, weights):
         if get_origin(each) is Literal:
             yield from (word for word in get_args(each) if word != "auto")
         elif get_origin(each) is tuple:
-            yield from ([item] for item in candidates(get_args(each)[0], None, weights))
+            yield from ([item] for item in candidates(get_args(each)[0], 25.0, weights))
         elif each is int:
             yield value + 1 if isinstance(value, int) else 2
         elif each is float:
