@@ -9,8 +9,8 @@ _NEIGHBOURS = 15  # on either side, whose median is a frequency's background
 _FEW_HARMONICS, _SURE_HARMONICS, _MOST_HARMONICS = 6, 3, 16
 
 
-def prominence(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Frequencies in cycles a step, and each one's power over that of its neighbours.
+def _spectrum(values: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Frequencies in cycles a step, their power, and its prominence over their neighbours'.
 
     For noise, a prominence above x has the chance exp(-x).
     """
@@ -20,7 +20,7 @@ def prominence(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     around = np.lib.stride_tricks.sliding_window_view(coarse, 2 * _NEIGHBOURS + 1)
     background = np.median(around, axis=1)[np.arange(len(power)) // _FINER] / np.log(2)
     floor = 1e-9 * power.max() + np.finfo(float).tiny  # rounding errors are no cycle
-    return np.fft.rfftfreq(_FINER * len(tapered)), power / (background + floor)
+    return np.fft.rfftfreq(_FINER * len(tapered)), power, power / (background + floor)
 
 
 def _whitened(values: np.ndarray) -> np.ndarray:
@@ -41,10 +41,12 @@ def harmonics(values: np.ndarray, periods: Sequence[float]) -> list[list[float]]
         apart = np.abs(numbers[:, None] / period - taken).min(axis=1, initial=1)
         numbers = numbers[apart > 0.25 / max(len(values), period)]
         if len(numbers) > _FEW_HARMONICS:
-            strength = np.interp(numbers / period, *prominence(values))
-            strength[:_SURE_HARMONICS] = np.inf
-            best = np.argsort(-strength, kind="stable")[:_MOST_HARMONICS]
-            numbers = np.sort(numbers[best[strength[best] > np.log(len(numbers)) + 1]])
+            frequencies, *curves = _spectrum(values)
+            power, prominence = (np.interp(numbers / period, frequencies, c) for c in curves)
+            power[prominence < np.log(len(numbers)) + 1] = 0
+            power[:_SURE_HARMONICS] = np.inf
+            best = np.argsort(-power, kind="stable")[:_MOST_HARMONICS]
+            numbers = np.sort(numbers[best[power[best] > 0]])
         if len(numbers):
             seasons.append([period, *numbers.tolist()])
             taken = np.append(taken, numbers / period)
@@ -52,22 +54,23 @@ def harmonics(values: np.ndarray, periods: Sequence[float]) -> list[list[float]]
 
 
 def likely_periods(values: np.ndarray, most: int) -> list[float]:
-    """The periods of the sharpest lines that come round three times, without their harmonics."""
-    frequencies, strengths = prominence(values)
-    resolution, inner = 1 / len(values), strengths[1:-1]
-    peaks = 1 + np.flatnonzero((inner > strengths[:-2]) & (inner >= strengths[2:]))
-    peaks = peaks[(frequencies[peaks] >= 3 * resolution) & (strengths[peaks] > np.log(len(values)))]
-    lines: list[int] = []
-    for peak in peaks[np.argsort(-strengths[peaks], kind="stable")][:50]:
-        if all(abs(peak - line) > 4 * _FINER for line in lines):  # else it is that line's skirt
-            lines.append(peak)
-    found: dict[float, float] = {}
-    for line in sorted(lines[:8]):
-        frequency = frequencies[line]
-        off = [abs(frequency - round(frequency * period) / period) for period in found]
-        if min(off, default=1) > resolution:
-            found[_refined(values, frequency)] = strengths[line]
-    return sorted(found, key=lambda period: -found[period])[:most]
+    """The periods of the sharpest lines that come round three times, but for their harmonics."""
+    frequencies, _, prominence = _spectrum(values)
+    rows, inner = len(values), prominence[1:-1]
+    peaks = 1 + np.flatnonzero((inner > prominence[:-2]) & (inner >= prominence[2:]))
+    peaks = peaks[(frequencies[peaks] * rows >= 3) & (prominence[peaks] > np.log(rows))]
+    found: list[float] = []
+    for frequency in frequencies[peaks[np.argsort(-prominence[peaks], kind="stable")]]:
+        skirt = any(abs(frequency - 1 / period) * rows < 4 for period in found)
+        if len(found) < most and not skirt and not is_harmonic(1 / frequency, found, rows):
+            found.append(_refined(values, frequency))
+    return found
+
+
+def is_harmonic(period: float, others: Sequence[float], rows: int) -> bool:
+    """Whether so many rows cannot tell `period` from one of `others`, or from a first harmonic."""
+    numbers = np.arange(1, _MOST_HARMONICS + 1)
+    return any(np.abs(1 / period - numbers / other).min() * rows < 1 for other in others)
 
 
 def _refined(values: np.ndarray, frequency: float) -> float:

@@ -57,14 +57,14 @@ class Structure:
         self._sources.append(Source(guess, {state: 1 / (1 - kept**2)}, {state: 1}))
 
     def _add_trend(self, trend: str) -> None:
-        bends, drifts = trend in ("damped", "curved"), trend in ("linear", "curved")
-        level = self._add(1.0, float(bends or drifts), 1)
+        bends = trend in ("damped", "curved")
+        level = self._add(1.0, float(bends), 1)
         if trend != "none":
             self._sources.append(Source(0.1, {}, {level: 1}))
         if bends:
-            slope = self._add(_DAMPING, (1 - _DAMPING) * drifts, 1, seen=0.0)
-            self._add_passing(slope, _DAMPING, 0.005)
-        if drifts:
+            self._add_passing(self._add(_DAMPING, seen=0.0), _DAMPING, 0.005)
+        if trend in ("linear", "curved"):
+            self._add(1.0, 1.0, 1)  # a line, from 0
             self._sources.append(Source(0.1, {self._add(1.0, seen=0.0): 1}, {}))
 
     def _add_season(self, period: float, harmonics: Iterable[float]) -> None:

@@ -57,7 +57,29 @@ class Regress(SeriesTask):
                 "drive": np.concatenate([leg.inputs[leg.washout :] for leg in course]),
                 "drive_names": np.array([*trial.data.input_names, *trial.data.known_names]),
             }
-        return Conclusion(trial.predictions, model, exhibits=exhibits)
+        predictions = trial.predictions
+        if trial.data.layout and any(member.network.feedback for member in model.members):
+            self._admit_errors(trial)
+            if "test" in predictions:
+                predictions = predictions | {
+                    "test": self.apply(trial.trained.fork(), "test", trial.test)
+                }
+        return Conclusion(predictions, model, exhibits=exhibits)
+
+    def _admit_errors(self, trial: Trial) -> None:
+        """Raise the trained model's noise to its error on the validation data.
+
+        Training feeds the true outputs back, so it never sees errors build on each other.
+        """
+        try:
+            kept, validation = trial.split.hold_out(trial.train, 0)
+            rows = self.apply(trial.fit(kept), "test", validation, intervals=False)
+        except ConfigError:
+            return
+        squares = np.ma.masked_invalid((rows.prediction - rows.truth) ** 2).mean(axis=0).filled(0)
+        for member in trial.trained.members:
+            tally = member.weights.tally
+            tally[1:] = np.maximum(tally[1:], tally[0] * squares / member.codec.targets.scale**2)
 
 
 def _drive(recording: Recording) -> np.ndarray:

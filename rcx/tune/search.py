@@ -1,13 +1,12 @@
 """What a tuner works with: the keys that it may set, the training data, and trials."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
 from rcx.config.schema import Config
 from rcx.data.base import Data
 from rcx.errors import ConfigError
-from rcx.sweep.batch import Score
 from rcx.sweep.evaluate import Evaluator
 
 Keys = dict[str, Any]  # values by dotted key
@@ -41,7 +40,10 @@ class Search:
         return list({repr(sorted(keys.items())): keys for keys in parts}.values())
 
     def scores(
-        self, candidates: Sequence[Keys], score: Score, data: Data | None = None
+        self,
+        candidates: Sequence[Keys],
+        score: Callable[[Config, Any], Any],
+        data: Data | None = None,
     ) -> list[Any]:
         """`score(config, data)` for each candidate, or None where that raised an error."""
         configs = {}

@@ -70,8 +70,8 @@ def _model(data: Series, units: int, shaped: tuple[float | None, ...], ridge: fl
 def _families(search: Search, filters: list[Keys]) -> list[tuple[Keys, float]]:
     """The ways in which a reservoir may meet the data, each with its doubt."""
     if filters:
-        fixed = filters[0] | {"task.trend": "none"}
-        raw = fixed | {"task.seasons": []}
+        fixed: Keys = filters[0] | {"task.trend": "none"}
+        raw: Keys = fixed | {"task.seasons": []}
         return [(filters[0], _DOUBT), (raw, _DOUBT_OF_FIXED_LEVEL), (fixed, _DOUBT_OF_FIXED_LEVEL)]
     if not isinstance(search.config.task, Forecast):
         direct: Keys = {"readout.include_inputs": True}

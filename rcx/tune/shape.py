@@ -6,14 +6,15 @@ from rcx.config.schema import Config
 from rcx.data.base import Series
 from rcx.models.codec import Power
 from rcx.models.filter import fit_filters
-from rcx.models.spectrum import likely_periods
+from rcx.models.spectrum import is_harmonic, likely_periods
 from rcx.tasks.forecast import Forecast
 from rcx.tune.search import Keys, Search
 
 TRENDS = ("curved", "linear", "damped", "level")
 _JUDGED = 3000  # the recent rows of a recording on which likelihoods are compared
+_SCANNED = 8000  # and in which periods are looked for
 # The log-likelihood that each must add. A period found in the data was picked among many.
-_CALENDAR_GAIN, _FOUND_GAIN, _POWER_GAIN = 1.0, 8.0, 2.0
+_CALENDAR_GAIN, _FOUND_GAIN, _POWER_GAIN = 1.5, 8.0, 2.0
 _PLAUSIBLE = 4.0  # a trend that is at most this far behind the best is kept
 _LONG, _HORIZONS = 800, 30  # a period beyond so many steps and horizons is just a slow level
 
@@ -41,19 +42,17 @@ def shapes(search: Search, data: Series) -> list[Keys]:
         return []
 
     def judged(candidates: list[Keys]) -> np.ndarray:
-        return np.nan_to_num(
-            np.array(search.scores(candidates, likelihood, data), float), nan=-np.inf
-        )
+        scores = search.scores(candidates, likelihood, data)
+        return np.array([s if s is not None and np.isfinite(s) else -np.inf for s in scores])
 
     keys: Keys = {"task.trend": TRENDS[0], "task.seasons": []}
     (best,) = judged([keys])
+    rows = min(_SCANNED, max(map(len, data.recordings)))
     for period, gain in _periods(data, task.horizon or 1) if search.is_free("task.seasons") else ():
-        more = keys | {"task.seasons": sorted([*keys["task.seasons"], period])}
-        if (
-            _is_new(period, keys["task.seasons"], data)
-            and (found := judged([more])[0]) > best + gain
-        ):
-            keys, best = more, found
+        if not is_harmonic(period, keys["task.seasons"], rows):
+            more = keys | {"task.seasons": sorted([*keys["task.seasons"], period])}
+            if (found := judged([more])[0]) > best + gain:
+                keys, best = more, found
     if search.is_free("task.power") and (powers := _powers(data)):
         scores = judged([keys | {"task.power": power} for power in powers])
         if scores.max() > best + _POWER_GAIN:
@@ -69,16 +68,9 @@ def _periods(data: Series, horizon: int) -> list[tuple[float, float]]:
     targets = max(data.recordings, key=len).targets
     longest = min(len(targets) / 1.9, max(_LONG, _HORIZONS * horizon), 10_000)
     calendar = data.clock.periods if data.clock else ()
-    found = [period for values in targets.T[:2] for period in likely_periods(values[-8000:], 2)]
+    found = [period for values in targets.T[:2] for period in likely_periods(values[-_SCANNED:], 3)]
     asked = [(p, _CALENDAR_GAIN) for p in calendar] + [(p, _FOUND_GAIN) for p in found]
     return [(int(p) if p == int(p) else p, gain) for p, gain in asked if 2 <= p <= longest]
-
-
-def _is_new(period: float, seasons: list[float], data: Series) -> bool:
-    """Whether there is room for `period`, and it is no harmonic of one of `seasons`."""
-    resolution = 1 / min(8000, max(map(len, data.recordings)))
-    off = [abs(1 / period - max(1, round(season / period)) / season) for season in seasons]
-    return len(seasons) < 4 and min(off, default=1) > resolution
 
 
 def _powers(data: Series) -> list[float]:
