@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from rcx import config as configs
 from rcx import experiment, tune
 from rcx.config.files import ConfigSource
+from rcx.device import find
 from rcx.store import folders
 
 if TYPE_CHECKING:
@@ -38,15 +39,23 @@ class Result(experiment.Result):
 
 
 def run(
-    config: ConfigSource, overrides: Mapping[str, Any] | None = None, *, seeds: int = 1
+    config: ConfigSource,
+    overrides: Mapping[str, Any] | None = None,
+    *,
+    seeds: int = 1,
+    device: str | None = None,
 ) -> Result:
     """Run one experiment, and write nothing.
 
     `config` is a path, a bundled config's name or a dict; `overrides` has dotted or bare keys.
     With `seeds`, `metrics["seeds"]` holds each metric's median and spread over so many reservoirs.
+    `device`, "cpu" or "cuda", overrides the config's.
     """
     source = folders.follow(config) if isinstance(config, str | os.PathLike) else config
+    if device is not None:
+        overrides = {**(overrides or {}), "device": device}
     settings = configs.load(source, overrides)
+    find(settings.device)  # before the data takes time to load
     if settings.sweep is not None:
         log.info("The config's sweep block is ignored: `rcx sweep` runs it.")
     data = settings.data.load()
@@ -60,11 +69,11 @@ def run(
     return Result(**vars(result))
 
 
-def load(path: str | os.PathLike[str]) -> "Model":
+def load(path: str | os.PathLike[str], *, device: str = "cpu") -> "Model":
     """The model of a run folder, of a sweep's winner, or in a model.npz."""
     from rcx.models import archive
 
     file = folders.follow(path)
     if not (file.is_file() or file.suffix == ".npz"):
         file = folders.resolve_run(path) / "model.npz"
-    return archive.load(file)
+    return archive.load(file, device)

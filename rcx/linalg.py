@@ -1,11 +1,13 @@
 """The dense algebra that readouts need, in place, on float64.
 
 Everything goes through SciPy's BLAS, as the kernels do: NumPy ships a second BLAS, and the idle
-threads of one would spin on the cores that the other needs.
+threads of one would spin on the cores that the other needs. An operation whose first
+operand is on a GPU goes to its namesake in `rcx.device.algebra`.
 """
 
 import ctypes
-from functools import cache
+from collections.abc import Callable
+from functools import cache, wraps
 from typing import Any
 
 import numpy as np
@@ -14,6 +16,19 @@ from scipy import linalg
 from scipy.linalg import lapack
 
 from rcx import threads
+from rcx.device import HOST, Array, Device, is_tensor
+
+
+def _on_any_device(operation: Callable[..., Any]) -> Callable[..., Any]:
+    @wraps(operation)
+    def dispatch(first: Array, *others: Any, **options: Any) -> Any:
+        if not is_tensor(first):
+            return operation(first, *others, **options)
+        from rcx.device import algebra
+
+        return getattr(algebra, operation.__name__)(first, *others, **options)
+
+    return dispatch
 
 
 @cache
@@ -33,7 +48,7 @@ def _call(library: str, name: str, *arguments: np.ndarray | str | float) -> None
             pointers.append(value.encode())
         else:
             kind = ctypes.c_double if isinstance(value, float) else ctypes.c_int
-            pointers.append(ctypes.byref(kind(value)))  # type: ignore[arg-type]
+            pointers.append(ctypes.byref(kind(value)))
     _routine(library, name, len(pointers))(*pointers)
 
 
@@ -42,6 +57,7 @@ def _fortran(a: np.ndarray) -> tuple[np.ndarray, bool]:
     return (a, False) if a.flags.f_contiguous else (np.asfortranarray(a.T), True)
 
 
+@_on_any_device
 def product(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     """a b."""
     if a.size * b.shape[1] < 8192:  # too small for threads, and for the cost of `_call`
@@ -57,11 +73,12 @@ def product(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     return out
 
 
-def square(size: int) -> np.ndarray:
+def square(size: int, device: Device = HOST) -> Array:
     """Zeros, laid out for `add_gram` and `fold`."""
-    return np.zeros((size, size), order="F")
+    return device.zeros((size, size)).T
 
 
+@_on_any_device
 def add_gram(total: np.ndarray, rows: np.ndarray) -> np.ndarray:
     """`total`, with rows' rows added to its upper triangle."""
     (a, flipped), size = _fortran(rows), len(total)
@@ -82,6 +99,7 @@ def add_gram(total: np.ndarray, rows: np.ndarray) -> np.ndarray:
     return total
 
 
+@_on_any_device
 def beside(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     """[a b], laid out for `fold`."""
     joined = np.empty((len(a), a.shape[1] + b.shape[1]), order="F")
@@ -91,6 +109,7 @@ def beside(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     return joined
 
 
+@_on_any_device
 def cholesky(gram: np.ndarray, ridge: float, extra: int) -> np.ndarray | None:
     """[R 0; 0 I] with R'R = `gram` + `ridge` I, or None if rounding has left that indefinite."""
     size = len(gram)
@@ -102,6 +121,7 @@ def cholesky(gram: np.ndarray, ridge: float, extra: int) -> np.ndarray | None:
     return None if failed else factor
 
 
+@_on_any_device
 def fold(factor: np.ndarray, rows: np.ndarray, triangular: bool = False) -> np.ndarray:
     """The triangular factor of `factor` stacked on `rows`, by QR; both may be overwritten."""
     factor, rows = np.asfortranarray(factor), np.asfortranarray(rows)
@@ -114,13 +134,15 @@ def fold(factor: np.ndarray, rows: np.ndarray, triangular: bool = False) -> np.n
     return factor
 
 
+@_on_any_device
 def add_ridge(factor: np.ndarray, size: int, ridge: float) -> np.ndarray:
-    """The factor with `ridge` added to the first `size` diagonal entries of its Gram matrix."""
+    """A new factor, with `ridge` added to the first `size` diagonal entries of its Gram matrix."""
     prior = square(len(factor))
     prior[np.diag_indices(size)] = ridge**0.5
-    return fold(factor, prior, triangular=True)
+    return fold(np.array(factor, order="F"), prior, triangular=True)
 
 
+@_on_any_device
 def solve(factor: np.ndarray, b: np.ndarray, transposed: bool = False) -> np.ndarray:
     """R^-1 b, or R'^-1 b, where R is the leading triangle of `factor` that matches `b`."""
     (a, flipped), x = _fortran(factor), np.array(b, order="F")
@@ -133,12 +155,14 @@ def solve(factor: np.ndarray, b: np.ndarray, transposed: bool = False) -> np.nda
     return x
 
 
+@_on_any_device
 def eigh(gram: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Eigenvalues and vectors of a symmetric matrix, given its upper triangle."""
     with threads.for_size(len(gram)):
         return linalg.eigh(gram, lower=False, driver="evd", check_finite=False)
 
 
+@_on_any_device
 def svd(a: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The thin decomposition a = U diag(s) V', as U, s, V'."""
     with threads.for_size(min(a.shape)):

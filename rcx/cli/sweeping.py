@@ -18,6 +18,7 @@ from rcx.cli.options import shared
 from rcx.config import Config
 from rcx.config.text import dump
 from rcx.data.base import Data
+from rcx.device import find
 from rcx.errors import ConfigError, DataError, RcxError, import_extra
 from rcx.record import Record
 from rcx.report import sweep as report
@@ -56,6 +57,7 @@ def start(name: str, asked: Config, plan: Plan, how: Execution) -> None:
     folders.require_writable(options.runs_dir)
     if plan.search == "tpe":
         import_extra("optuna", "search", "--search tpe")
+    find(asked.device)
     data = asked.data.load()
     if not any(key.startswith(("data.", "split.")) for key in plan.keys):
         # A split that does not fit the data would fail every trial alike.
@@ -83,6 +85,7 @@ def resume(
     if how.dry_run:
         _list(done, base)
         return
+    find(base.device)
     data = base.data.load()
     stored.require_same_data(done.plan, base, data)
     log.info("Resuming %s: %d of %d trials are done.", folder, len(done.trials), done.plan.trials)

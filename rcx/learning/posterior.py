@@ -8,6 +8,7 @@ from typing import Any, Literal, Self
 import numpy as np
 
 from rcx import limits, linalg
+from rcx.device import Array, device_of, host
 from rcx.kernels.learning import rotate
 from rcx.learning.weights import NO_QUERIES, Weights
 
@@ -91,16 +92,19 @@ class Posterior(Weights):
         root = linalg.solve(self.factor, np.eye(self.size))
         return self.noise[:, None, None] ** 2 * linalg.product(root, root.T)
 
-    def leverage(self, features: np.ndarray) -> np.ndarray:
+    def leverage(self, features: Array) -> np.ndarray:
+        put = device_of(features).put
         if self.rows is None or not len(self.rows):
-            return (linalg.solve(self.factor, features.T, transposed=True) ** 2).sum(axis=0)
+            whitened = linalg.solve(put(self.factor), features.T, transposed=True)
+            return host((whitened**2).sum(axis=0))
         if self._directions is None:
-            self._directions = linalg.svd(self.rows[:, : self.size].T)[:2]
-        basis, values = self._directions
+            basis, values, _ = linalg.svd(put(self.rows[:, : self.size].T))
+            self._directions = host(basis), values
+        basis, values = map(put, self._directions)
         within = linalg.product(features, basis)
         outside = features - linalg.product(within, basis.T)
         seen = (within**2 / (values**2 + self.ridge)).sum(axis=1)
-        return seen + (outside**2).sum(axis=1) / self.ridge
+        return host(seen + (outside**2).sum(axis=1) / self.ridge)
 
     def update(
         self, rows: np.ndarray, targets: np.ndarray, queries: np.ndarray = NO_QUERIES

@@ -11,6 +11,7 @@ from functools import partial
 import numpy as np
 
 from rcx import linalg
+from rcx.device import host
 from rcx.learning.posterior import Posterior
 from rcx.learning.summary import EPSILON, Summary
 
@@ -32,12 +33,11 @@ def solve(samples: Summary, ridge: float, sequential: bool, classes: bool) -> Po
     margin = _BLUR_FOR_FACTOR if sequential or _is_cheap(samples) else _BLUR_FOR_MEAN
     # Features are seldom much smaller than 0.3, so this spares a Gram matrix that cannot serve.
     promising = _blur(np.full(samples.features, 0.1 * samples.count)) < margin * ridge
-    if promising and _blur(samples.gram.matrix.diagonal()) < margin * ridge:
+    if promising and _blur(samples.gram.diagonal) < margin * ridge:
         posterior = _by_gram(samples, ridge, tolerance)
         if posterior is not None:
-            if not classes and _blur(samples.gram.matrix.diagonal()) > _BLUR_FOR_FACTOR * ridge:
-                again = Summary(samples.blocks, samples.count, samples.features, samples.outputs)
-                posterior.exact_factor = partial(_exact_factor, again, ridge)
+            if not classes and _blur(samples.gram.diagonal) > _BLUR_FOR_FACTOR * ridge:
+                posterior.exact_factor = partial(_exact_factor, samples.afresh(), ridge)
             return posterior
     return _by_triangle(samples, ridge)
 
@@ -53,7 +53,7 @@ def _blur(diagonal: np.ndarray) -> float:
 
 def _by_gram(samples: Summary, ridge: float, tolerance: float) -> Posterior | None:
     gram, cross, energy = samples.gram
-    size, count = samples.features, samples.count
+    size, count, diagonal = samples.features, samples.count, samples.gram.diagonal
     factor = linalg.cholesky(gram, ridge, samples.outputs)
     if factor is None:
         return None
@@ -64,26 +64,27 @@ def _by_gram(samples: Summary, ridge: float, tolerance: float) -> Posterior | No
     # A change d in Phi'Y moves the predictions by at most |R'^-1 d|; feature 0 is the constant.
     variation = (energy - cross[0] ** 2 / count).clip(EPSILON * energy)
     allowed = tolerance**2 * variation
-    weighted = np.sqrt((gram.diagonal()[:, None] * mean**2).sum(axis=0) + energy)
+    weighted = np.sqrt((diagonal[:, None] * mean**2).sum(axis=0) + energy)
     signs = np.random.default_rng(0).choice([-1.0, 1.0], size)
-    rounding = 2 * EPSILON * (signs * np.sqrt(gram.diagonal()))[:, None] * weighted
+    rounding = 2 * EPSILON * (signs * np.sqrt(diagonal))[:, None] * weighted
     error = (linalg.solve(factor, rounding, transposed=True) ** 2).sum(axis=0)
     for _ in range(_CORRECTIONS + 1):
         if (error <= allowed).all():
+            factor = host(factor)
             factor[:size, size:] = rotated
             return Posterior(mean, np.append(count, misfit), ridge, factor=factor)
         gradient, misfit = samples.residuals(mean)
         gradient, misfit = gradient - ridge * mean, misfit + ridge * (mean**2).sum(axis=0)
         step = linalg.solve(factor, gradient, transposed=True)
         rotated, mean = rotated + step, mean + linalg.solve(factor, step)
-        error = (step**2).sum(axis=0) * (_blur(gram.diagonal()) / ridge) ** 2
+        error = (step**2).sum(axis=0) * (_blur(diagonal) / ridge) ** 2
     return None
 
 
 def _with_prior(samples: Summary, ridge: float) -> tuple[np.ndarray, np.ndarray]:
     """The posterior's factor, and each output's misfit."""
     size = samples.features
-    factor = linalg.add_ridge(np.array(samples.triangle, order="F"), size, ridge)
+    factor = host(linalg.add_ridge(samples.triangle, size, ridge))
     misfit = (factor[size:, size:] ** 2).sum(axis=0)
     factor[size:, size:] = np.eye(samples.outputs)
     return factor, misfit
@@ -96,7 +97,7 @@ def _exact_factor(samples: Summary, ridge: float) -> np.ndarray:
 def _by_triangle(samples: Summary, ridge: float) -> Posterior:
     factor, misfit = _with_prior(samples, ridge)
     mean = linalg.solve(factor, factor[: samples.features, samples.features :])
-    lengths = np.einsum("ij,ij->j", samples.triangle, samples.triangle)
+    lengths = host(samples.device.xp.einsum("ij,ij->j", samples.triangle, samples.triangle))
     if (misfit < _EXACT * lengths[samples.features :]).all():
         # In so exact a fit QR's own rounding is the largest error, and it ends a chaotic forecast
         # early. One correction removes it, damped to the directions in which that is stable.
@@ -126,5 +127,5 @@ def _by_spectrum(samples: Summary, ridge: float, margin: float) -> Posterior:
         mean = linalg.product(spectrum.right, gains[:, None] * spectrum.aligned)
     tally = np.append(samples.count, spectrum.misfit(np.array([ridge])))
     if samples.wide:
-        return Posterior(mean, tally, ridge, rows=np.hstack(samples.samples))
+        return Posterior(mean, tally, ridge, rows=np.hstack([host(a) for a in samples.samples]))
     return Posterior(mean, tally, ridge, factor=_with_prior(samples, ridge)[0])

@@ -1,25 +1,30 @@
 """A batch of samples (Phi, Y), and the summaries of it that every ridge value shares."""
 
 import operator
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property, partial, reduce
 from typing import NamedTuple
 
 import numpy as np
 
 from rcx import limits, linalg, threads
+from rcx.device import HOST, Array, Device, device_of, host
 from rcx.errors import ConfigError, RcxError
 
 EPSILON = float(np.finfo(float).eps)
 _SIDE_BY_SIDE = 2**28  # bytes
-Block = tuple[np.ndarray, np.ndarray]
+Block = tuple[Array, np.ndarray]  # features on the summary's device, and targets
 Blocks = Callable[[], Iterable[Block]]
 
 
 class Gram(NamedTuple):
-    matrix: np.ndarray  # the upper triangle of Phi'Phi
+    matrix: Array  # the upper triangle of Phi'Phi
     cross: np.ndarray  # Phi'Y
     energy: np.ndarray  # each output's sum of squares
+
+    @property
+    def diagonal(self) -> np.ndarray:
+        return host(self.matrix.diagonal())
 
 
 class Spectrum(NamedTuple):
@@ -29,8 +34,8 @@ class Spectrum(NamedTuple):
     aligned: np.ndarray  # U'Y
     leftover: np.ndarray  # each output's sum of squares outside U's span
     blur: float  # squares below this are lost in rounding
-    left: np.ndarray | None = None  # U, where there are fewer samples than features
-    right: np.ndarray | None = None  # V, where the spectrum is exact
+    left: Array | None = None  # U, where there are fewer samples than features
+    right: Array | None = None  # V, where the spectrum is exact
 
     def misfit(self, ridges: np.ndarray) -> np.ndarray:
         """|Y - Phi w|^2 + ridge |w|^2 at the best w, as (ridges, outputs)."""
@@ -38,14 +43,14 @@ class Spectrum(NamedTuple):
         return self.leftover + linalg.product(shrunk, self.aligned**2)
 
 
-def require_room(features: int, count: int, copies: float = 2) -> None:
+def require_room(features: int, count: int, copies: float = 2, device: Device = HOST) -> None:
     """Refuse a readout past the limit, or if so many copies of its summary cannot fit in memory."""
     if features > limits.FEATURES:
         raise ConfigError(
             f"{features:,} features are past the limit of {limits.FEATURES:,}: lower `units`"
         )
     what = f"a readout of {features:,} features on {count:,} samples"
-    limits.require_memory(8.0 * copies * features * min(count, features), what, "lower `units`")
+    device.require_memory(8.0 * copies * features * min(count, features), what, "lower `units`")
 
 
 class Summary:
@@ -63,8 +68,10 @@ class Summary:
         outputs: int,
         threaded: bool = False,
         shares: Callable[[], Sequence[Iterable[Block]]] | None = None,
+        device: Device = HOST,
     ) -> None:
         self.blocks, self.count, self.features, self.outputs = blocks, count, features, outputs
+        self.device = device
         self.threaded = threaded  # `blocks` uses every thread itself
         self._shares = shares  # after one pass: the same blocks, in streams that run side by side
 
@@ -73,15 +80,20 @@ class Summary:
         """Whether there are fewer samples than features, so that the dual is the smaller."""
         return self.count < self.features
 
+    def afresh(self) -> "Summary":
+        """The same samples, without the memory that their summaries hold."""
+        shape = self.count, self.features, self.outputs
+        return Summary(self.blocks, *shape, device=self.device)
+
     def reserve(self, copies: float) -> None:
-        require_room(self.features, self.count, copies)
+        require_room(self.features, self.count, copies, self.device)
 
     @cached_property
-    def samples(self) -> tuple[np.ndarray, np.ndarray]:
+    def samples(self) -> Block:
         """Phi and Y whole."""
         self.reserve(3)
-        features, targets = zip(*self.blocks(), strict=True)
-        return _finite(np.concatenate(features)), np.concatenate(targets)
+        features, targets = _join(self.blocks())
+        return _finite(features), targets
 
     @cached_property
     def gram(self) -> Gram:
@@ -95,20 +107,23 @@ class Summary:
 
         shape = self.features, self.outputs
         totals = [
-            Gram(linalg.square(self.features), np.zeros(shape), np.zeros(self.outputs))
+            Gram(linalg.square(self.features, self.device), np.zeros(shape), np.zeros(self.outputs))
             for _ in range(self._threads())
         ]
         threads.deal(add, totals, self.blocks())
         gram = Gram(*(reduce(operator.iadd, parts) for parts in zip(*totals, strict=True)))
-        _finite(gram.matrix.diagonal())
+        _finite(gram.diagonal)
         return gram
 
     @cached_property
-    def triangle(self) -> np.ndarray:
+    def triangle(self) -> Array:
         """The triangular factor of [Phi Y]."""
         self.reserve(3.1)
-        factors = [linalg.square(self.features + self.outputs) for _ in range(self._threads())]
-        threads.deal(lambda r, block: linalg.fold(r, linalg.beside(*block)), factors, self.blocks())
+        size = self.features + self.outputs
+        factors = [linalg.square(size, self.device) for _ in range(self._threads())]
+        # A GPU's QR cannot skip the factor's zeros, so a short block costs as much as a square one.
+        blocks = self.blocks() if self.device is HOST else _joined(self.blocks(), size)
+        threads.deal(lambda r, block: linalg.fold(r, linalg.beside(*block)), factors, blocks)
         factor = reduce(partial(linalg.fold, triangular=True), factors)
         _finite(factor.diagonal())
         return factor
@@ -132,7 +147,7 @@ class Summary:
 
         Side by side, the states are computed meanwhile, but each thread needs its own summary.
         """
-        count = threads.count()
+        count = threads.count() if self.device is HOST else 1
         worthwhile = self.count >= max(4096, count * self.features) and not self.threaded
         return count if worthwhile and 8 * count * self.features**2 <= _SIDE_BY_SIDE else 1
 
@@ -141,7 +156,8 @@ class Summary:
         self.reserve(4)
         if self.wide:
             features, targets = self.samples
-            squares, left = linalg.eigh(linalg.add_gram(linalg.square(self.count), features.T))
+            dual = linalg.add_gram(linalg.square(self.count, self.device), features.T)
+            squares, left = linalg.eigh(dual)
             aligned = linalg.product(left.T, targets)
             blur = EPSILON * squares[-1]
             return Spectrum(squares.clip(0), aligned, np.zeros(self.outputs), blur, left)
@@ -159,16 +175,33 @@ class Summary:
             (features, targets), leftover = self.samples, np.zeros(self.outputs)
         else:
             size = self.features
-            features, targets = self.triangle[:size, :size], self.triangle[:size, size:]
-            leftover = (self.triangle[size:, size:] ** 2).sum(axis=0)
+            features, targets = self.triangle[:size, :size], host(self.triangle[:size, size:])
+            leftover = (host(self.triangle[size:, size:]) ** 2).sum(axis=0)
         left, values, right = linalg.svd(features)
         aligned = linalg.product(left.T, targets)
         blur = (EPSILON * values[0]) ** 2
         return Spectrum(values**2, aligned, leftover, blur, left if self.wide else None, right.T)
 
 
-def _finite(values: np.ndarray) -> np.ndarray:
-    if not np.isfinite(values).all():
+def _join(blocks: Iterable[Block]) -> Block:
+    features, targets = zip(*blocks, strict=True)
+    return device_of(features[0]).xp.concat(features), np.concatenate(targets)
+
+
+def _joined(blocks: Iterable[Block], least: int) -> Iterator[Block]:
+    """The same samples in blocks of at least so many, but for the last."""
+    waiting, rows = [], 0
+    for block in blocks:
+        waiting.append(block)
+        if (rows := rows + len(block[1])) >= least:
+            yield _join(waiting)
+            waiting, rows = [], 0
+    if waiting:
+        yield _join(waiting)
+
+
+def _finite(values: Array) -> Array:
+    if not device_of(values).xp.isfinite(values).all():
         raise RcxError(
             "the reservoir's states overflowed in training: lower `spectral_radius` or "
             "`input_scaling`, or use a bounded `activation`"

@@ -6,6 +6,7 @@ from typing import Any, Self
 import numpy as np
 
 from rcx import linalg
+from rcx.device import Array
 
 NO_QUERIES = np.empty((0, 0))
 
@@ -38,10 +39,10 @@ class Weights(ABC):
     def pack(self) -> dict[str, Any]:
         """The constructor's arguments, as arrays and JSON values."""
 
-    def predict(self, features: np.ndarray) -> np.ndarray:
+    def predict(self, features: Array) -> np.ndarray:
         return linalg.product(features, self.mean)
 
-    def leverage(self, features: np.ndarray) -> np.ndarray:
+    def leverage(self, features: Array) -> np.ndarray:
         """Each prediction's variance that is due to the weights, over the noise variance."""
         return np.zeros(len(features))
 
@@ -51,6 +52,6 @@ class Weights(ABC):
         count, errors = self.tally[0], self.tally[1:]
         return np.sqrt(errors / count) if count else np.ones_like(errors)
 
-    def spread(self, features: np.ndarray) -> np.ndarray:
+    def spread(self, features: Array) -> np.ndarray:
         """The standard deviation of each prediction, (samples, outputs)."""
         return np.sqrt(1 + self.leverage(features))[:, None] * self.noise

@@ -13,6 +13,7 @@ import numpy as np
 
 from rcx import npz
 from rcx.component import lookup
+from rcx.device import find
 from rcx.errors import ConfigError, DataError
 from rcx.learning.descent import Descent
 from rcx.learning.posterior import Posterior
@@ -50,8 +51,9 @@ def save(model: Any, path: Path) -> None:
     npz.write(path, arrays | {"meta": np.array(json.dumps(meta))})
 
 
-def load(path: Path) -> Any:
-    """The `Model`, `Classifier` or `Ensemble` in a file."""
+def load(path: Path, device: str = "cpu") -> Any:
+    """The `Model`, `Classifier` or `Ensemble` in a file, whichever device it was fitted on."""
+    find(device)
     arrays = npz.read(Path(path))
 
     def insert(value: dict[str, Any]) -> Any:
@@ -65,7 +67,7 @@ def load(path: Path) -> Any:
             )
         members = [_unpack(p) for p in json.loads(json.dumps(meta["members"]), object_hook=insert)]
         for member in members:
-            member.layout = meta["layout"]
+            member.layout, member.device = meta["layout"], device
         return Ensemble(members) if len(members) > 1 else members[0]
     except (DataError, ConfigError):
         raise

@@ -9,11 +9,14 @@ from typing import Any, Self
 import numpy as np
 
 from rcx import memo
+from rcx.device import HOST, Device, find
 from rcx.errors import ConfigError
 from rcx.learning.weights import Weights
 from rcx.models.codec import Scaler
 from rcx.network.network import Network
+from rcx.network.wiring import step_cost
 from rcx.readouts.base import Readout
+from rcx.readouts.bayesian import Bayesian
 from rcx.reservoirs.base import Reservoir
 
 
@@ -42,6 +45,7 @@ class Learner(Saveable):
             raise ConfigError("a model takes a reservoir, then a readout: Model(ESN(), Ridge())")
         if seed < 0:
             raise ConfigError(f"the seed is {seed}: it must be 0 or more")
+        find(device)
         self.reservoir, self.readout, self.seed, self.device = reservoir, readout, seed, device
         self.layout = {}
         self.fitted = 0  # the samples in the last batch fit
@@ -73,6 +77,17 @@ class Learner(Saveable):
         twin = copy.copy(self)
         twin.weights = self.weights.fork()
         return twin
+
+    def _device_for(self, rows: int, samples: int = 0, steps: int = 0) -> Device:
+        """Where to read so many `rows` of input, in `steps` that follow one another.
+
+        `samples` is how many are then summarised, or have their variance found.
+        """
+        device = find(self.device)
+        if device is HOST:
+            return HOST
+        algebra = samples * self.width**2 if isinstance(self.readout, Bayesian) else 0
+        return device if device.repays(rows * step_cost(self.network), algebra, steps) else HOST
 
     def _draw(self, channels: int, outputs: int) -> Network:
         # Weights from a file are for every channel.

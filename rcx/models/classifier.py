@@ -8,15 +8,16 @@ import numpy as np
 
 from rcx import memo
 from rcx.data.base import Sequences
+from rcx.device import Array, Device, device_of, host
 from rcx.errors import ConfigError, DataError
 from rcx.learning import dual
 from rcx.learning.posterior import Posterior
-from rcx.learning.summary import Summary, require_room
+from rcx.learning.summary import Block, Summary, require_room
 from rcx.models.arrays import as_sequences
 from rcx.models.base import Learner
 from rcx.models.codec import Scaler
 from rcx.models.pooling import Pooling
-from rcx.network import stepping
+from rcx.network import pieces, stepping
 from rcx.network.network import Network
 from rcx.network.plasticity import pretrain
 from rcx.progress import track
@@ -72,7 +73,7 @@ class Classifier(Learner):
         self.usual = Scaler.of(self._one_hot(sequences.labels))
         require_room(self.reservoir.least_width, len(sequences))
         self.network = self._draw(channels, 0)
-        pooling = self.pooling
+        pooling, device = self.pooling, self._device_to_read(sequences, summarised=True)
 
         def summarize() -> tuple[Network, Summary]:
             some = sequences.take(slice(None, None, len(sequences) // 100 + 1))
@@ -80,12 +81,12 @@ class Classifier(Learner):
             self.network = pretrain(self.network, [self.scaler.apply(drive) for drive in drives])
             rows = self._rows(sequences.lengths)
 
-            def blocks() -> Iterator[tuple[np.ndarray, np.ndarray]]:
-                for span, features in self._features(sequences, "Training"):
+            def blocks() -> Iterator[Block]:
+                for span, features in self._features(sequences, "Training", device):
                     yield features, np.repeat(self._one_hot(sequences.labels[span]), rows[span], 0)
 
             shape = int(rows.sum()), self.width, len(self.classes)
-            return self.network, Summary(blocks, *shape, threaded=True)
+            return self.network, Summary(blocks, *shape, threaded=True, device=device)
 
         key = (
             self.network,
@@ -93,6 +94,7 @@ class Classifier(Learner):
             pooling,
             scale,
             changes,
+            device,
             sequences.values,
             sequences.labels,
         )
@@ -106,7 +108,8 @@ class Classifier(Learner):
         if isinstance(self.weights, Posterior) and self.weights.rows is not None:
             return dual.left_out(self.weights)
         some = sequences.take(_spread_out(len(sequences)))
-        features, truth = self.features(some), self._one_hot(some.labels)
+        device = self._device_to_read(some, summarised=True)
+        features, truth = device.put(self.features(some)), self._one_hot(some.labels)
         leverage = self.weights.leverage(features).clip(max=1 - 1e-9)[:, None]
         return truth, truth - (truth - self.weights.predict(features)) / (1 - leverage)
 
@@ -135,7 +138,7 @@ class Classifier(Learner):
         sequences = self._checked(sequences, labels)
         scores = np.empty((len(sequences), len(self.classes)))
         for span, features in self._features(sequences, "Learning online"):
-            targets = self._one_hot(sequences.labels[span])
+            features, targets = host(features), self._one_hot(sequences.labels[span])
             if not self.pooling.votes:
                 scores[span] = self._learn(features, targets)
                 continue
@@ -147,7 +150,8 @@ class Classifier(Learner):
 
     def features(self, sequences: Any) -> np.ndarray:
         """What the readout sees: a row per sequence, or with `vote` per step."""
-        return np.concatenate([f for _, f in self._features(self._checked(sequences), "Reading")])
+        blocks = self._features(self._checked(sequences), "Reading")
+        return np.concatenate([host(features) for _, features in blocks])
 
     def states(self, sequences: Sequence[np.ndarray]) -> list[np.ndarray]:
         """The network's features (time, features) along each of some (time, channels) arrays."""
@@ -184,29 +188,51 @@ class Classifier(Learner):
             )
         return sequences
 
-    def _scaled(self, sequences: Sequences) -> np.ndarray:
-        mean, scale = (part.astype(self.pooling.precision) for part in self.scaler)
-        if sequences.values.dtype == np.float64:  # a large offset needs all the digits
-            mean = self.scaler.mean
-        values = (sequences.values - mean) / scale
-        if self.change_scale is None:
-            return values
-        changes = _changes(values) * (scale / self.change_scale).astype(values.dtype)
-        return np.concatenate([values, changes], axis=1)
+    def _device_to_read(self, sequences: Sequences, summarised: bool = False) -> Device:
+        readings, lengths = self.views * (1 + self.pooling.bidirectional), sequences.lengths
+        steps = int(lengths.max(initial=0)) + (0 if self.pooling.reset else pieces.STEPS)
+        samples = int(self._rows(lengths).sum()) if summarised else 0
+        return self._device_for(readings * int(lengths.sum()), samples, readings * steps)
 
-    def _features(self, sequences: Sequences, work: str) -> Iterator[tuple[slice, np.ndarray]]:
+    def _scaled(self, values: np.ndarray, device: Device) -> Array:
+        mean, scale = (part.astype(self.pooling.precision) for part in self.scaler)
+        if values.dtype == np.float64:  # a large offset needs all the digits
+            mean = self.scaler.mean
+        scaled = (device.put(values) - device.put(mean)) / device.put(scale)
+        if self.change_scale is None:
+            return scaled
+        changes = _changes(scaled) * device.put(scale / self.change_scale, mean.dtype)
+        return device.xp.concat([scaled, changes], axis=1)
+
+    def _features(
+        self, sequences: Sequences, work: str, device: Device | None = None
+    ) -> Iterator[tuple[slice, Array]]:
         pooling, network = self.pooling, self.network
+        device = device or self._device_to_read(sequences)
         x = np.zeros((4 * self.views, network.units))
-        size = pooling.block(self.width, sequences.values.shape[2])
+        size = pooling.block(network, self.width, sequences.values.shape[1:], device)
+
+        def read(values: np.ndarray, lengths: np.ndarray) -> Array:
+            return pooling.features(network, self.exposed, self._scaled(values, device), lengths, x)
+
         for start in track(range(0, len(sequences), size), work):
             span = slice(start, start + size)
-            values, lengths = self._scaled(sequences.take(span)), sequences.lengths[span]
-            read = partial(pooling.features, network, self.exposed, values, lengths, x)
+            values, lengths = sequences.values[span], sequences.lengths[span]
             if pooling.reset:
-                key = (network, self.exposed, pooling, values, lengths)
-                yield span, memo.recall(key, read, 8 * self.width * int(self._rows(lengths).sum()))
+                key = (
+                    network,
+                    self.exposed,
+                    pooling,
+                    device,
+                    *self.scaler,
+                    self.change_scale,
+                    values,
+                    lengths,
+                )
+                held = 8 * self.width * int(self._rows(lengths).sum())
+                yield span, memo.recall(key, partial(read, values, lengths), held)
             else:
-                yield span, read()
+                yield span, read(values, lengths)
 
     def _rows(self, lengths: np.ndarray) -> np.ndarray:
         """How many samples each sequence gives."""
@@ -232,8 +258,8 @@ def _spread_out(count: int) -> slice:
     return slice(None, None, -(-count // _CALIBRATION_SAMPLES))
 
 
-def _changes(values: np.ndarray) -> np.ndarray:
-    return np.diff(values, axis=2, prepend=values[:, :, :1])
+def _changes(values: Array) -> Array:
+    return device_of(values).xp.diff(values, axis=2, prepend=values[:, :, :1])
 
 
 def _scaler(sequences: Sequences, of: Callable[[np.ndarray], np.ndarray] = np.asarray) -> Scaler:

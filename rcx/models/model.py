@@ -6,6 +6,7 @@ from typing import Any, Self
 import numpy as np
 
 from rcx import memo
+from rcx.device import HOST, Array, Device
 from rcx.errors import ConfigError, DataError
 from rcx.learning.posterior import Posterior
 from rcx.learning.summary import Summary, require_room
@@ -74,13 +75,15 @@ class Model(Learner):
             self._advance(self.state.x, drive, trace, targets, recordings[-1][1])
             ends.append(self.state)
 
+        device = self._device_for(count, count, pieces.STEPS)
+
         def summarize() -> tuple[Network, Training, Summary]:
             network = pretrain(self.network, [drive for drive, _ in recordings])
-            training = Training(network, recordings, self.exposed, washout, self.seed)
+            training = Training(network, recordings, self.exposed, washout, self.seed, device)
             return network, training, training.summary()
 
         key = (self.network, self.exposed, washout, *(part for pair in recordings for part in pair))
-        self.network, training, summary = memo.recall(key, summarize)
+        self.network, training, summary = memo.recall((*key, device), summarize)
         self.weights = self.readout.fit(summary)
         self.washout, self.fitted = washout, summary.count
         ends = [end._replace(x=x) for end, x in zip(ends, training.ends, strict=True)]
@@ -100,9 +103,10 @@ class Model(Learner):
             loop.close(self, self.state.x.copy(), drive, inputs=False)
         x = self.state.x.copy()
         spreads = np.empty((len(drive) if return_std else 0, self.outputs))
-        if return_std or memo.is_sharing() or pieces.suits(self.network):
+        device = self._device_for(len(drive), len(spreads), pieces.STEPS)
+        if return_std or device is not HOST or memo.is_sharing() or pieces.suits(self.network):
             outputs = np.empty((len(drive), self.outputs))
-            for span, features in self._features(x, drive, "Predicting"):
+            for span, features in self._features(x, drive, "Predicting", device):
                 outputs[span] = self.weights.predict(features)
                 if return_std:
                     spreads[span] = self.weights.spread(features)
@@ -186,12 +190,12 @@ class Model(Learner):
         self.reset()
 
     def _features(
-        self, x: np.ndarray, drive: np.ndarray, work: str
-    ) -> Iterator[tuple[slice, np.ndarray]]:
-        rows = stepping.block_rows(self.network)
+        self, x: np.ndarray, drive: np.ndarray, work: str, device: Device = HOST
+    ) -> Iterator[tuple[slice, Array]]:
+        rows = stepping.block_rows(self.network, device)
         for start in track(range(0, len(drive), rows), work):
             span = slice(start, start + rows)
-            yield span, stepping.features(self.network, x, drive[span], self.exposed)
+            yield span, stepping.features(self.network, x, drive[span], self.exposed, device=device)
 
     def _learn(self, features: np.ndarray, wanted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Learn online. With a lead, each sample waits in the backlog until its target's time."""

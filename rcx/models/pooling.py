@@ -1,11 +1,13 @@
 """From sequences of any length to features of one length."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
 from rcx import threads
+from rcx.device import HOST, Array, Device, device_of, host
 from rcx.network import pieces, stepping
 from rcx.network.batch import Batch
 from rcx.network.network import Network
@@ -33,9 +35,13 @@ class Pooling:
         parts = views * (1 + self.bidirectional) * len(self.pool) * self.segments
         return 1 + parts * (exposed + network.width)
 
-    def block(self, width: int, steps: int) -> int:
-        """How many sequences to read at once."""
-        if self.votes or not self.reset:
+    def block(self, network: Network, width: int, shape: tuple[int, ...], device: Device) -> int:
+        """How many sequences of a `shape` (views, steps, channels) to read at once."""
+        steps, stepwise = shape[1], self.votes or not self.reset
+        held = width * (steps if stepwise else 1) + 2 * network.units + math.prod(shape)
+        if count := device.block_rows(held):
+            return count
+        if stepwise:
             return pieces.ROWS // steps + 1
         return int(np.clip(2**23 // width // _LANES, 4, 32)) * _LANES
 
@@ -44,20 +50,23 @@ class Pooling:
         return np.minimum(self.washout, lengths - 1)
 
     def features(
-        self, network: Network, exposed: int, values: np.ndarray, lengths: np.ndarray, x: np.ndarray
-    ) -> np.ndarray:
+        self, network: Network, exposed: int, values: Array, lengths: np.ndarray, x: np.ndarray
+    ) -> Array:
         """A row [1, ...] per sequence, or if it `votes` per step after the washout.
 
         `values` is (sequences, views, steps, channels). Every view and direction is a reading of
         its own, by the same network. Without `reset`, `x` (readings, units) carries their states.
+        The rows are on the same device as `values`.
         """
+        device = device_of(values)
         readings = [values[:, view, : lengths.max()] for view in range(values.shape[1])]
         if self.bidirectional:
-            backwards = (lengths[:, None] - 1 - np.arange(lengths.max())).clip(0)[:, :, None]
-            readings += [np.take_along_axis(reading, backwards, 1) for reading in readings]
+            backwards = (lengths[:, None] - 1 - np.arange(lengths.max())).clip(0)
+            places = device.put(np.arange(len(values))[:, None]), device.put(backwards)
+            readings += [reading[places] for reading in readings]
         count, steps, size = len(values), int(lengths.max()), exposed + network.width
         width = self.width(network, exposed, values.shape[1])
-        out = np.empty((count, steps if self.votes else 1, width))
+        out = device.empty((count, steps if self.votes else 1, width))
         out[:, :, 0] = 1
         share = (width - 1) // len(readings)
 
@@ -76,32 +85,34 @@ class Pooling:
                 shape = (len(part), len(self.pool), self.segments, size)
                 self._pool(trajectory, lengths[lanes], part.reshape(shape))
 
-        tile = _LANES if self.reset else count
+        tile = _LANES if self.reset and device is HOST else count
         tiles = [slice(start, start + tile) for start in range(0, count, tile)]
-        threads.each(read, [(index, lanes) for lanes in tiles for index in range(len(readings))])
+        jobs = [(index, lanes) for lanes in tiles for index in range(len(readings))]
+        if device is HOST:
+            threads.each(read, jobs)
+        else:
+            for job in jobs:
+                read(job)
         if not self.votes:
             return out[:, 0]
         step = np.arange(steps)
         counted = (step >= self.skipped(lengths)[:, None]) & (step < lengths[:, None])
-        return out.reshape(-1, width) if counted.all() else out[counted]
+        return out.reshape(-1, width) if counted.all() else out[device.put(counted)]
 
-    def _pool(self, trajectory: Iterator[np.ndarray], lengths: np.ndarray, out: np.ndarray) -> None:
+    def _pool(self, trajectory: Iterator[Array], lengths: np.ndarray, out: Array) -> None:
         """Fill `out` (lanes, statistics, segments, features) from each step's features."""
-        skipped = self.skipped(lengths)[:, None]
+        device, skipped = device_of(out), self.skipped(lengths)[:, None]
+        xp, put = device.xp, device.put
         edges = (
             skipped + (lengths[:, None] - skipped) * np.arange(self.segments + 1) // self.segments
         )
         starts = edges[:, :-1]
         ends = np.maximum(edges[:, 1:], starts + 1)  # a short sequence repeats its steps
-        opening, closing = set(starts.ravel().tolist()), set(ends.ravel().tolist())
-        totals: dict[str, np.ndarray] = {}
+        opening, closing = set(np.unique(starts).tolist()), set(np.unique(ends).tolist())
+        totals: dict[str, Array] = {}
         for t, features in enumerate(trajectory):
-            totals = totals or {name: np.zeros_like(features) for name in self.pool}
-            fresh = (
-                _lanes(np.flatnonzero((starts == t).any(axis=1)), len(out))
-                if t in opening
-                else None
-            )
+            totals = totals or {name: xp.zeros_like(features) for name in self.pool}
+            fresh = _lanes(np.flatnonzero((starts == t).any(axis=1)), out) if t in opening else None
             for name, total in totals.items():
                 if name == "last":
                     totals[name] = features
@@ -109,37 +120,40 @@ class Pooling:
                 if fresh is not None:
                     total[:, fresh] = -np.inf if name == "max" else 0
                 if name == "max":
-                    np.maximum(total, features, out=total)
+                    xp.maximum(total, features, out=total)
                 else:
                     total += features > 0 if name == "positive" else features
             if t + 1 in closing:
                 lanes, segments = np.nonzero(ends == t + 1)
-                counts = (ends - starts)[lanes, segments].astype(features.dtype)
+                counts = put(
+                    (ends - starts)[lanes, segments], self.precision if self.reset else float
+                )
+                chosen, places = _lanes(lanes, out), (put(lanes), put(segments))
                 for index, name in enumerate(self.pool):
-                    total = totals[name][:, _lanes(lanes, len(out))]
+                    total = totals[name][:, chosen]
                     total = total if name in ("last", "max") else total / counts
-                    out[lanes, index, segments] = total.T
+                    out[:, index][places] = put(total.T, float)
 
 
-def _lanes(chosen: np.ndarray, count: int) -> np.ndarray | slice:
-    """`chosen`, as a slice where it is every lane: that indexes far faster."""
-    return slice(None) if np.array_equal(chosen, np.arange(count)) else chosen
+def _lanes(chosen: np.ndarray, out: Array) -> Array | slice:
+    """`chosen`, as a slice where it is every lane of `out`: that indexes far faster."""
+    every = np.array_equal(chosen, np.arange(len(out)))
+    return slice(None) if every else device_of(out).put(chosen)
 
 
-def _side_by_side(
-    network: Network, exposed: int, inputs: np.ndarray, precision: str
-) -> Iterator[np.ndarray]:
-    batch = Batch(network, len(inputs), np.dtype(precision).type)
+def _side_by_side(network: Network, exposed: int, inputs: Array, precision: str) -> Iterator[Array]:
+    batch = Batch(network, len(inputs), np.dtype(precision).type, device_of(inputs))
     for t in range(inputs.shape[1]):
         batch.step(inputs[:, t].T)
         yield batch.features(exposed)
 
 
 def _end_to_end(
-    network: Network, exposed: int, inputs: np.ndarray, lengths: np.ndarray, x: np.ndarray
-) -> Iterator[np.ndarray]:
-    drive = inputs[np.arange(inputs.shape[1]) < lengths[:, None]].astype(float)
-    features = stepping.features(network, x, drive, exposed)
+    network: Network, exposed: int, inputs: Array, lengths: np.ndarray, x: np.ndarray
+) -> Iterator[Array]:
+    device, steps = device_of(inputs), np.arange(inputs.shape[1])
+    drive = host(inputs)[steps < lengths[:, None]].astype(float)
+    features = stepping.features(network, x, drive, exposed, device=device)
     firsts = np.cumsum(lengths) - lengths
-    for t in range(inputs.shape[1]):
-        yield features[firsts + np.minimum(t, lengths - 1), 1:].T
+    for rows in device.put(firsts + np.minimum(steps[:, None], lengths - 1)):
+        yield features[rows, 1:].T

@@ -7,6 +7,7 @@ from itertools import pairwise
 import numpy as np
 
 from rcx import memo, threads
+from rcx.device import HOST, Device
 from rcx.errors import ConfigError
 from rcx.learning.summary import Block, Summary
 from rcx.network import pieces, stepping
@@ -25,9 +26,10 @@ class Training:
         exposed: int,
         washout: int,
         seed: int,
+        device: Device,
     ) -> None:
         self._network, self._recordings, self._exposed = network, recordings, exposed
-        self._seed = seed
+        self._seed, self._device = seed, device
         self._usable = [~np.isnan(targets).any(axis=1) for _, targets in recordings]
         for usable in self._usable:
             usable[:washout] = False
@@ -38,7 +40,9 @@ class Training:
                 f"a washout of {washout} leaves nothing of {longest} training pairs to fit: "
                 "lower `washout`, or train on more data"
             )
-        rows = stepping.block_rows(network)
+        # Noise is drawn span by span, so a noisy network's spans are the same on every device.
+        noisy = any(layer.noise for layer in network.layers)
+        rows = stepping.block_rows(network, HOST if noisy else device)
         self._spans = [
             (index, slice(start, start + rows))
             for index, (drive, _) in enumerate(recordings)
@@ -51,9 +55,10 @@ class Training:
 
     def summary(self) -> Summary:
         features = 1 + self._exposed + self._network.width
-        outputs = self._recordings[0][1].shape[1]
-        threaded = pieces.suits(self._network)
-        return Summary(self._blocks, self.count, features, outputs, threaded, self._shares)
+        shape = self.count, features, self._recordings[0][1].shape[1]
+        if self._device is not HOST:
+            return Summary(self._blocks, *shape, device=self._device)
+        return Summary(self._blocks, *shape, pieces.suits(self._network), self._shares)
 
     def _blocks(self) -> Iterator[Block]:
         return self._stream(track(range(len(self._spans)), "Training"), None)
@@ -78,7 +83,7 @@ class Training:
             if noise.any():  # drawn alike in every pass
                 rng = stream(self._seed, f"noise {place}")
                 jitter = noise * rng.uniform(-1, 1, (len(drive), len(noise)))
-            features = stepping.features(network, x, drive, self._exposed, jitter)
+            features = stepping.features(network, x, drive, self._exposed, jitter, self._device)
             if checkpoint is None:
                 self.ends[index] = x.copy()
             usable = self._usable[index][span]
@@ -86,4 +91,4 @@ class Training:
             if usable[first:].all():  # a washout needs no copy
                 yield features[first:], targets[first:]
             elif usable.any():
-                yield features[usable], targets[usable]
+                yield features[self._device.put(usable)], targets[usable]

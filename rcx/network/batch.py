@@ -4,35 +4,55 @@ from functools import lru_cache
 
 import numpy as np
 
-from rcx.kernels.batch import step
+from rcx.device import HOST, Array, Device
+from rcx.kernels.batch import BUNDLE, BatchWiring, step
 from rcx.network.network import Network
 from rcx.network.wiring import wire_batch
 
-_wire = lru_cache(maxsize=2)(wire_batch)
+
+@lru_cache(maxsize=2)
+def _wire(network: Network, dtype: type, device: Device) -> tuple[BatchWiring, Array]:
+    """The weights and the products' factors, on the device."""
+    if device is HOST:
+        return wire_batch(network, dtype, BUNDLE), network.products
+    net = wire_batch(network, np.float64, 1)
+    types = {"columns": np.int64, "values": dtype, "bias": dtype, "leak": dtype}
+    moved = (device.put(np.asarray(part, types.get(name))) for name, part in net._asdict().items())
+    return BatchWiring(*moved), device.put(network.products)
 
 
 class Batch:
     """The states `x` (units, lanes) of `lanes` sequences, which start at zero."""
 
-    def __init__(self, network: Network, lanes: int, dtype: type = np.float64) -> None:
-        self._network = network
-        self._wiring = _wire(network, dtype)
-        rows = network.units + network.channels + network.feedback
-        self._signals: np.ndarray = np.zeros((rows, lanes), dtype)
-        self.x = self._signals[: network.units]
-        self._summed = np.empty_like(self.x)
+    def __init__(
+        self, network: Network, lanes: int, dtype: type = np.float64, device: Device = HOST
+    ) -> None:
+        self._network, self._device = network, device
+        self._wiring, self._products = _wire(network, dtype, device)
+        shape = network.units + network.channels + network.feedback, lanes
+        self._signals, self._spare = device.zeros(shape, dtype), device.empty(shape, dtype)
+        self.x, self._drive = self._signals[: network.units], self._signals[network.units :]
 
-    def step(self, drive: np.ndarray) -> None:
+    def step(self, drive: Array) -> None:
         """One step on `drive` (channels + feedback, lanes)."""
-        self._signals[self._network.units :] = drive
-        step(self._wiring, self._signals, self._summed)
+        if self._device is HOST:
+            self._drive[:] = drive
+            step(self._wiring, self._signals, self._spare)
+            return
+        from rcx.device import kernel
 
-    def features(self, exposed: int) -> np.ndarray:
+        # A GPU steps all units at once, so the new states cannot take the place of the old.
+        old, new, units = self._signals, self._spare, self._network.units
+        self.x, self._drive = new[:units], old[units:]
+        self._drive[:] = drive
+        kernel.step(self._network.layers, self._wiring, old, new)
+        self._signals, self._spare = new, old
+
+    def features(self, exposed: int) -> Array:
         """[the first `exposed` channels; x; products], to be read before the next step."""
-        products = self._network.products
-        if not exposed and not len(products):
+        if not exposed and not len(self._products):
             return self.x
-        factors = np.concatenate([self.x, np.ones_like(self.x[:1])])  # row -1 pads a product
-        shown = self._signals[self._network.units :][:exposed]
+        xp = self._device.xp
+        factors = xp.concat([self.x, xp.ones_like(self.x[:1])])  # row -1 pads a product
         states = self.x[:0] if self._network.hidden else self.x
-        return np.concatenate([shown, states, np.prod(factors[products], axis=1)])
+        return xp.concat([self._drive[:exposed], states, xp.prod(factors[self._products], axis=1)])

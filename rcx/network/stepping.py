@@ -3,6 +3,7 @@
 import numpy as np
 
 from rcx import memo
+from rcx.device import HOST, Array, Device
 from rcx.kernels.sequence import run
 from rcx.network import pieces
 from rcx.network.network import Network
@@ -11,28 +12,39 @@ _NONE = np.empty((0, 0))
 _OPEN = np.empty(0, np.int64)
 
 
-def block_rows(network: Network) -> int:
+def block_rows(network: Network, device: Device = HOST) -> int:
     """How many steps' features to hold at once: enough for BLAS, few enough for the cache."""
+    if rows := device.block_rows(network.channels + network.width):
+        return rows
     return pieces.ROWS if pieces.suits(network) else min(2048, max(512, 2**18 // network.width))
 
 
 def features(
-    network: Network, x: np.ndarray, drive: np.ndarray, exposed: int, noise: np.ndarray = _NONE
-) -> np.ndarray:
-    """[1, the first `exposed` channels, x, products] after each row of `drive`.
+    network: Network,
+    x: np.ndarray,
+    drive: np.ndarray,
+    exposed: int,
+    noise: np.ndarray = _NONE,
+    device: Device = HOST,
+) -> Array:
+    """[1, the first `exposed` channels, x, products] after each row of `drive`, on `device`.
 
     `drive` is (steps, channels + feedback), and `noise` (steps, units) is added to the state.
     """
     shape = (len(drive), 1 + exposed + network.width)
 
-    def compute() -> tuple[np.ndarray, np.ndarray]:
-        out = np.empty(shape)
+    def compute() -> tuple[Array, np.ndarray]:
+        out = device.empty(shape)
         done = 0 if len(noise) else pieces.fill(network, x, drive, exposed, out)
-        rest, unfilled = drive[done:], out[done:]
+        rest = drive[done:]  # step by step, the host is the quicker
+        unfilled = out[done:] if device is HOST else np.empty((len(rest), shape[1]))
         run(network.wiring, x, rest, exposed, noise, unfilled, _NONE, False, _OPEN, 0, _NONE)
+        if device is not HOST:
+            out[done:] = device.put(unfilled)
         return out, x.copy()
 
-    out, x[:] = memo.recall((network, x, drive, exposed, noise), compute, 8 * shape[0] * shape[1])
+    key = network, x, drive, exposed, noise, device
+    out, x[:] = memo.recall(key, compute, 8 * shape[0] * shape[1])
     return out
 
 

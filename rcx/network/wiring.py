@@ -17,6 +17,11 @@ def is_dense(network: Network) -> bool:
     return bool(count > network.units * max(16, _DENSE * network.units))
 
 
+def step_cost(network: Network) -> int:
+    """About how many multiplications a step takes; an activation counts as ten."""
+    return network.W.size + np.count_nonzero(network.W_in) + 10 * network.units
+
+
 def layer_table(network: Network) -> np.ndarray:
     """(layers, 4): first unit, end, activation, inside."""
     return np.array(
@@ -78,7 +83,7 @@ def wire(network: Network) -> sequence.Wiring:
     )
 
 
-def wire_batch(network: Network, dtype: type) -> batch.BatchWiring:
+def wire_batch(network: Network, dtype: type, bundle: int) -> batch.BatchWiring:
     """The layout for many sequences at once, over the signals [x; u; y]."""
     driven = np.hstack([network.W_in, network.W_fb])
     dense = np.hstack([network.dense_W(), driven]) if is_dense(network) else np.empty((0, 0))
@@ -86,7 +91,7 @@ def wire_batch(network: Network, dtype: type) -> batch.BatchWiring:
     rows = np.concatenate([own[0], outer[0]])
     order = np.argsort(rows, kind="stable")
     counts = np.bincount(rows, minlength=network.units)
-    starts = _row_starts(counts + -counts % batch.BUNDLE)
+    starts = _row_starts(counts + -counts % bundle)
     places = np.arange(len(rows)) + np.repeat(starts[:-1] - _row_starts(counts)[:-1], counts)
     columns, values = np.zeros(starts[-1], np.uint32), np.zeros(starts[-1])
     columns[places] = np.concatenate([own[1], outer[1] + network.units])[order]

@@ -20,9 +20,11 @@ class LMS(Readout):
     normalized: bool = Field(True, description="Divides by phi'phi, which keeps every rate stable.")
 
     def fit(self, samples: "Summary", classes: bool = False) -> "Descent":
+        from rcx.device import host
+
         weights = self.start(samples.features, samples.outputs)
         for features, targets in samples.blocks():
-            weights.update(features, targets)
+            weights.update(host(features), targets)
         return weights
 
     def start(self, features: int, outputs: int) -> "Descent":

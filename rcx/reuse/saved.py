@@ -33,8 +33,9 @@ class Saved:
 def open_run(folder: Path, overrides: Mapping[str, Any], learning: bool) -> Saved:
     """Only keys that read a file, or that act after training, may be overridden."""
     settings = runs.read_config(folder)
-    config = configs.load(settings)
-    model = archive.load(folder / "model.npz")
+    # A model does not depend on the device that fitted it, which this machine may lack.
+    config = configs.load(settings, {"device": overrides.get("device", "cpu")})
+    model = archive.load(folder / "model.npz", config.device)
     refitted = (folder / "forecast.csv").exists()
     learnt_test = refitted or "online" in config.phases
     reading = {k: v for k, v in overrides.items() if k.removeprefix("data.") in _READING}
