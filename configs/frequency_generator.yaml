@@ -9,9 +9,9 @@ reservoir:
   units: 200
   leak_rate: 0.7
   spectral_radius: 0.25
-  input_scaling: 0.3
+  input_scaling: 0.4
   bias_scaling: 0.5
-  feedback_scaling: 0.5
-  noise: 1e-4
+  feedback_scaling: 0.8
+  noise: 3e-4
 readout: {kind: ridge, ridge: 1e-6}
 phases: [train, test]
