@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
+import numpy as np
+
 from rcx.config.schema import Config
 from rcx.data.base import Data, Series, checksum
 from rcx.errors import ConfigError
@@ -26,6 +28,7 @@ class Result(Record):
     checksum: str = ""  # of the data
 
 
+@np.errstate(over="ignore", invalid="ignore")  # divergence is reported as a status
 def run(config: Config, data: Data | None = None) -> Result:
     """Train, then run every other phase from the same trained model and state."""
     seconds: dict[str, float] = {}
@@ -67,6 +70,7 @@ def run(config: Config, data: Data | None = None) -> Result:
     )
 
 
+@np.errstate(over="ignore", invalid="ignore")
 def validate(config: Config, data: Data) -> Metrics:
     """The last phase's metrics on the validation data, with a `status`. No test value is read."""
     train, test = divide(config, data)

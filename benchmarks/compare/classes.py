@@ -42,4 +42,4 @@ def report(folder):
         medians.append([np.median(ours), np.median(_minirocket(data, data.test))])
         name, sizes = path.stem.removesuffix("_TRAIN"), f"{len(data)}, {len(data.test):,}"
         print(f"| {name} | {sizes} | {medians[-1][0]:.1%} | {medians[-1][1]:.1%} | {seconds:.1f} |")
-    print("| mean | | {:.1%} | {:.1%} | |".format(*np.mean(medians, axis=0)))
+    print("| mean | | {:.2%} | {:.2%} | |".format(*np.mean(medians, axis=0)))

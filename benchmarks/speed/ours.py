@@ -1,4 +1,4 @@
-"""rcx's side. Each function prepares a case, and returns the work to time, which gives its error."""
+"""rcx's side. Each function prepares a case and returns the work to time, which gives its error."""
 
 import json
 import subprocess

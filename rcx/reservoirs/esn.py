@@ -19,7 +19,7 @@ Topology = Literal[
 ]
 _SHAPED_BY = {
     "W": ("spectral_radius", "density", "distribution", "topology"),
-    "W_in": ("input_scaling", "input_distribution", "input_band"),
+    "W_in": ("input_scaling", "input_distribution", "input_band", "input_wrap"),
     "bias": ("bias_scaling",),
 }
 
@@ -52,6 +52,9 @@ class ESN(Reservoir):
     input_band: int | None = Field(
         None, ge=1, description="Each unit reads only this many neighbouring channels."
     )
+    input_wrap: bool = Field(
+        False, description="The channels lie on a ring, so a band may join the last to the first."
+    )
     bias_scaling: float = Field(0.5, ge=0, description="The bias lies in plus or minus this.")
     feedback_scaling: float = Field(
         0.0, ge=0, description="W_fb, which feeds the last output back, lies in plus or minus this."
@@ -73,6 +76,8 @@ class ESN(Reservoir):
         idle = {}
         if self.topology in ("ring", "jumps", "delay_line", "orthogonal"):
             idle = dict.fromkeys(("density", "distribution"), f"the topology is {self.topology}")
+        if self.input_band is None:
+            idle["input_wrap"] = "there is no `input_band`"
         if self.activation in ("relu", "identity"):
             idle["plasticity"] = "it adapts tanh and sigmoid units alone"
         if self.weights is not None and self.weights.is_file():
@@ -137,6 +142,7 @@ class ESN(Reservoir):
                     "input channels: lower it, or leave it out"
                 )
             # Dealt out in turn, so that every band has its share of the units.
-            first = rng.permutation(units)[:, None] % (channels - self.input_band + 1)
-            W_in *= (np.arange(channels) >= first) & (np.arange(channels) < first + self.input_band)
+            places = channels if self.input_wrap else channels - self.input_band + 1
+            first = rng.permutation(units)[:, None] % places
+            W_in *= (np.arange(channels) - first) % channels < self.input_band
         return self.input_scaling * W_in

@@ -77,7 +77,7 @@ class Classify(Task):
         model.pooling = Pooling(
             pool, self.segments, self.reset, self.bidirectional, self.washout, self.precision
         )
-        return model.fit(data, self.scale == "standard", self.changes)
+        return model.fit(data, scale=self.scale == "standard", changes=self.changes)
 
     def calibrate(self, model: Any, train: Sequences) -> None:
         for member in model.members:
