@@ -60,8 +60,20 @@ class Classifier(Learner):
         self.change_scale: np.ndarray | None = None  # per channel, if changes are read too
         self.sharpness = 1.0  # the factor on the scores inside the softmax
 
-    def fit(self, sequences: Sequences, scale: bool = True, changes: bool = False) -> Self:
-        """Learn afresh. With `changes`, each view's step-to-step changes are a view as well."""
+    def fit(
+        self, sequences: Any, labels: Any = None, *, scale: bool = True, changes: bool = False
+    ) -> Self:
+        """Learn afresh. With `changes`, each view's step-to-step changes are a view as well.
+
+        Arrays need `labels`, which, sorted and as text, become `classes`. `Sequences` carry
+        their own, and leave `calibrate` to the caller.
+        """
+        if not isinstance(sequences, Sequences):
+            if labels is None:
+                raise DataError("give one label per sequence: fit(sequences, labels)")
+            sequences = as_sequences(sequences, labels, list(map(str, np.unique(labels))))
+            self.fit(sequences, scale=scale, changes=changes).calibrate(sequences)
+            return self
         _, self.views, _, channels = sequences.values.shape
         self.classes = list(sequences.classes)
         self.scaler = _scaler(sequences) if scale else Scaler.identity(channels)
