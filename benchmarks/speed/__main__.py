@@ -8,10 +8,6 @@ import os
 import re
 import subprocess
 import sys
-import time
-
-import numpy as np
-from scipy.linalg.blas import dsyrk
 
 from benchmarks.speed.cases import CASES
 
@@ -52,12 +48,7 @@ def blas_share(case, seconds):
     """The share of a plain fit's time that its Gram product alone takes at BLAS's best."""
     if case.work != "fit" or case.keys or not 500 <= case.units <= case.steps:
         return ""
-    block, times = np.asfortranarray(np.random.default_rng(0).random((4000, case.units))), []
-    for _ in range(4):
-        start = time.perf_counter()
-        dsyrk(1.0, block, trans=1)
-        times.append(time.perf_counter() - start)
-    return f"{min(times) * case.steps / 4000 / seconds:.0%}"
+    return f"{timed('blas', {}, case, 300)['seconds'] / seconds:.0%}"
 
 
 def main():

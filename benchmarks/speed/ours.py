@@ -91,7 +91,12 @@ def learn_in_loop(case):
     u, y = case.series()
     model = _model(case, rcx.RLS(ridge=ONLINE_RIDGE))
     model.update(u[:200], y[:200])
-    return lambda: nrmse(model.fork().generate(case.steps, targets=y[200:])[:50], y[200:250])
+
+    def work():
+        model.reset().predict(u[100:200])
+        return nrmse(model.generate(case.steps, targets=y[200:])[-100:], y[-100:])
+
+    return work
 
 
 def _classifier(case, sequences, pooling):

@@ -58,14 +58,27 @@ def _compile_tanh(x: Any) -> Any:
 
 
 @inlined
+def _tanh_of(z: np.ndarray) -> None:
+    # Each tanh is one long chain of operations, so two at a time keep the processor busy.
+    count = len(z) // 16 * 8
+    a, b, rest = z[:count], z[count:], z[2 * count :]
+    for i in range(count):
+        a[i], b[i] = tanh(a[i]), tanh(b[i])
+    for i in range(len(rest)):
+        rest[i] = tanh(rest[i])
+
+
+@inlined
 def _activate(z: np.ndarray, activation: int) -> None:
     half, zero = np.float32(0.5), np.float32(0)  # exact, and they do not widen float32
     if activation == TANH:
-        for i in range(len(z)):
-            z[i] = tanh(z[i])
+        _tanh_of(z)
     elif activation == SIGMOID:
         for i in range(len(z)):
-            z[i] = half + half * tanh(half * z[i])
+            z[i] *= half
+        _tanh_of(z)
+        for i in range(len(z)):
+            z[i] = half + half * z[i]
     elif activation == RELU:
         for i in range(len(z)):
             z[i] = zero if z[i] < zero else z[i]

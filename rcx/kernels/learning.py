@@ -47,7 +47,7 @@ def _substitute(factor: np.ndarray, size: int, work: np.ndarray) -> float:
 @inlined
 def _turn(v: float, decay: float, stretch: float) -> tuple[float, float, float]:
     """A Givens rotation, as weights on the factor's row and on `work`, and the new stretch."""
-    v /= decay
+    v *= 1 / decay
     grown = stretch + v * v
     scale = 1 / np.sqrt(stretch * grown)
     return decay * stretch * scale, v * scale, grown
@@ -64,7 +64,7 @@ def _absorb(factor: np.ndarray, decay: float, work: np.ndarray, target: np.ndarr
     for i in range(0, size, 2):  # two rows a sweep, to halve the traffic in `work`
         upper, lower = factor[i, i:], factor[min(i + 1, size - 1), i:]
         rest, count = work[i:], size - i
-        v0 = rest[0] / upper[0]
+        v0 = rest[0] * (1 / upper[0])  # the reciprocal need not wait for the last sweep
         keep0, take0, stretch = _turn(v0, decay, stretch)
         upper[0] = keep0 * upper[0] + take0 * rest[0]
         if count == 1:
@@ -73,7 +73,7 @@ def _absorb(factor: np.ndarray, decay: float, work: np.ndarray, target: np.ndarr
                 upper[1 + k] = keep0 * z + take0 * (rest[1 + k] + target[k])
                 rest[1 + k] -= v0 * z
             break
-        v1 = (rest[1] - v0 * upper[1]) / lower[1]
+        v1 = (rest[1] - v0 * upper[1]) * (1 / lower[1])
         keep1, take1, stretch = _turn(v1, decay, stretch)
         a, b, w = upper[1:], lower[1:], rest[1:]
         for j in range(len(w)):

@@ -47,12 +47,21 @@ def _row_starts(counts: np.ndarray) -> np.ndarray:
     return np.concatenate([[0], np.cumsum(counts)]).astype(np.int64)
 
 
+def _aligned(array: np.ndarray) -> np.ndarray:
+    """A copy that starts on a cache line, so that no vector load straddles two."""
+    spare = np.empty(array.size + 8)
+    start = -spare.ctypes.data % 64 // 8
+    copy = spare[start : start + array.size].reshape(array.shape)
+    copy[...] = array
+    return copy
+
+
 def wire(network: Network) -> sequence.Wiring:
     """The layout for one sequence. A cyclic diagonal that is a third full is stored whole."""
     dense = is_dense(network)
     rows, columns, values = entries(np.empty((0, 0)) if dense else network.W)
     loose = np.ones(len(rows), bool)
-    widest = max(layer.units for layer in network.layers)
+    widest = -(-max(layer.units for layer in network.layers) // 8) * 8  # whole cache lines
     offsets, diagonals, bounds = [], [], [0]
     for span in network.spans:
         size = span.stop - span.start
@@ -70,7 +79,7 @@ def wire(network: Network) -> sequence.Wiring:
     return sequence.Wiring(
         layers=np.column_stack([layer_table(network), bounds[:-1], bounds[1:]]),
         offsets=np.concatenate(offsets),
-        diagonals=np.concatenate(diagonals),
+        diagonals=_aligned(np.concatenate(diagonals)),
         starts=_row_starts(np.bincount(rows[loose], minlength=network.units)),
         columns=columns[loose].astype(np.uint32),
         values=values[loose],
