@@ -107,4 +107,4 @@ def _kinds(seed):
     yield "intermittent counts", rng.poisson(3, 400) * (rng.random(400) < 0.3), "D", 7, 1
     yield "noisy cycle", noise(800, 1.85, -0.95), None, 12, 1
     yield "Mackey-Glass, 2% noise", chaos("mackey_glass", 3000) + 0.005 * noise(3000), None, 50, 1
-    yield "Lorenz x", chaos("lorenz", 5000), None, 40, 1
+    yield "Lorenz x, 1% noise", chaos("lorenz", 5000) + 0.08 * noise(5000), None, 40, 1

@@ -91,6 +91,7 @@ class Plain:
     closes = True
     power = Power()
     filters = ()
+    bounds = None
 
     def encode(self, inputs: np.ndarray, memory: Any) -> tuple[np.ndarray, Trace | None]:
         return inputs, None

@@ -146,7 +146,9 @@ class SeriesTask(Task):
     def _checked(self, model: Any, phase: str, rows: SeriesPredictions) -> SeriesPredictions:
         """The rows, with NaN from where a free run diverged to its end."""
         usual = model.members[0].usual
-        limit = _DIVERGED * usual.scale if self._runs_free(phase) else np.inf
+        # A bounded run can be far off only because it follows the data there.
+        held = phase == "closed_loop" and all(m.codec.bounds is not None for m in model.members)
+        limit = _DIVERGED * usual.scale if self._runs_free(phase) and not held else np.inf
         failed = ~(np.abs(rows.prediction - usual.mean) < limit).all(axis=1)
         if not failed.any():
             return rows

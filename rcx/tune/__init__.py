@@ -29,7 +29,9 @@ def resolve(config: Config, data: Data) -> Config:
     tuner = import_module(f"rcx.tune.{_TUNERS[config.task.kind]}")
     chosen = search.allowed(tuner.choose(search))
     resolved = base.override(chosen)
-    _report(search.trials, {key: _value(resolved, key) for key in config.auto} | chosen)
+    members = () if isinstance(resolved.ensemble, int) else resolved.ensemble
+    unmoved = [k for k in config.auto if k not in chosen and not any(k in m for m in members)]
+    _report(search.trials, {key: _value(resolved, key) for key in unmoved} | chosen)
     return resolved
 
 

@@ -41,8 +41,10 @@ def choose(search: Search) -> Keys:
     largest = max(_FEWEST_UNITS, min(_MOST_UNITS, rows, int(math.sqrt(_WORK / rows))))
     units = min(largest, _SEARCHED_UNITS, max(_FEWEST_UNITS, rows // 5))
     ridges = ("auto", 1.0) if windows >= _ENOUGH_WINDOWS else ("auto",)
-    models = [_model(data, units, shaped, ridge) for shaped in _RESERVOIRS for ridge in ridges]
-    filters, quiet = shapes(search, data), _model(data, units, _QUIET, _QUIET_RIDGE * rows)
+    models = [
+        _model(search, data, units, shaped, ridge) for shaped in _RESERVOIRS for ridge in ridges
+    ]
+    filters, quiet = shapes(search, data), _model(search, data, units, _QUIET, _QUIET_RIDGE * rows)
     defaults = [keys | quiet for keys in filters]
     if not windows:
         return search.averaged(defaults or models[:1])
@@ -52,16 +54,20 @@ def choose(search: Search) -> Keys:
     par = contest.leader.score
     for family, doubt in _families(search, filters):
         contest.enter([keys | family for keys in models], doubt / windows)
-    if contest.leader.score < par - 2 * _PROGRESS or search.asked:
+    if contest.leader.score < par - 2 * _PROGRESS or set(search.asked) - models[0].keys():
         _refine(search, contest, _DOUBT / windows, largest)
     # On very long data, each member costs much and adds little.
     members = _members(contest, defaults, par, _MEMBERS if rows < 200_000 else 2)
     return search.averaged(members or models[:1])
 
 
-def _model(data: Series, units: int, shaped: tuple[float | None, ...], ridge: float | str) -> Keys:
+def _model(
+    search: Search, data: Series, units: int, shaped: tuple[float | None, ...], ridge: float | str
+) -> Keys:
     keys: Keys = {"task.bounded": True, "reservoir.units": units}
     keys |= {f"reservoir.{k}": v for k, v in zip(_SHAPED, shaped, strict=True) if v is not None}
+    if not search.is_free("reservoir.leak_rate"):  # a stated rate holds for every unit
+        keys.pop("reservoir.slowest_leak_rate", None)
     channels = len(data.target_names) + len(data.input_names) + len(data.known_names)
     keys["reservoir.input_scaling"] = short(keys["reservoir.input_scaling"] / channels**0.5)
     return keys | {"readout.ridge": ridge}

@@ -169,6 +169,11 @@ def test_bounds_keep_an_unstable_model_from_diverging(table):
     assert backtest(rcx.run(tree, {"bounded": True}))["nrmse"] < 10
 
 
+def test_following_growth_far_past_the_training_range_is_not_diverging(table):
+    result = rcx.run(table({"y": np.exp(0.1 * STEPS + 0.01 * NOISE[0])}))
+    assert backtest(result)["nrmse"] < 0.05
+
+
 def test_a_saved_model_forecasts_on_as_the_run_did(table, tmp_path):
     result = rcx.run(table({"month": MONTHS, "y": 3 + CLIMB}))
     result.model.save(tmp_path / "model.npz")
