@@ -55,4 +55,5 @@ PEERS_gpu := resdag==6.0.0 -e ".[torch]"
 .venv-%/.ready: pyproject.toml
 	$(PYTHON) -m venv $(@D)
 	$(@D)/bin/python -m pip install -q -e . $(PEERS_$*)
+	$(@D)/bin/python -m compileall -q rcx # as pip does for the peers
 	touch $@

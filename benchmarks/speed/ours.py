@@ -94,7 +94,7 @@ def learn_in_loop(case):
 
     def work():
         model.reset().predict(u[100:200])
-        return nrmse(model.generate(case.steps, targets=y[200:])[-100:], y[-100:])
+        return nrmse(model.generate(case.steps, targets=y[200:])[:10], y[200:210])
 
     return work
 

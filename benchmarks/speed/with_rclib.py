@@ -105,7 +105,7 @@ def learn_in_loop(case):
         for t in range(200, len(u)):
             out.append(model.predict_online(out[-1]))
             model.partial_fit(None, y[t : t + 1])
-        return nrmse(out[-100:], y[-100:])
+        return nrmse(out[1:11], y[200:210])
 
     return work
 

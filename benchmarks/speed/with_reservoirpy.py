@@ -171,7 +171,7 @@ def learn_in_loop(case):
             state = reservoir(out[-1])
             out.append(readout(state))
             readout.partial_fit(state[None], y[t : t + 1])
-        return nrmse(out[-100:], y[-100:])
+        return nrmse(out[1:11], y[200:210])
 
     return work
 

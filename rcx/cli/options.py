@@ -97,9 +97,11 @@ def overrides(pairs: list[str] | None) -> dict[str, Any]:
 
 def load_config(source: str, pairs: list[str] | None) -> "Config":
     """The config that CONFIG, KEY=VALUE words and --device describe."""
+    from rcx.cli.startup import defer_unused_imports
     from rcx.config import load
     from rcx.store.folders import follow
 
+    defer_unused_imports()
     return load(follow(source), overrides(pairs))
 
 
@@ -119,6 +121,11 @@ def with_shared_options(command: Callable[..., None]) -> Callable[..., None]:
             except (RcxError, OSError, MemoryError) as error:
                 log.error("%s", _explained(error))
                 raise typer.Exit(getattr(error, "exit_code", 1)) from None
+            except RuntimeError as error:
+                if type(error).__name__ != "OutOfMemoryError":  # torch's, which is not imported
+                    raise
+                log.error("the GPU is out of memory: use fewer units, or --device cpu")
+                raise typer.Exit(1) from None
             except KeyboardInterrupt:
                 log.warning("Interrupted.")
                 raise typer.Exit(130) from None

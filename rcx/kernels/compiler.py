@@ -10,6 +10,8 @@ from typing import Any
 import numba
 import numpy as np
 from numba.core import event
+from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
 from platformdirs import user_cache_path
 
 # Fused multiply-add only: the other fast-math flags would drop NaN checks and reorder sums.
@@ -26,13 +28,22 @@ def _cache_folder() -> str:
 _CACHE = _cache_folder()
 
 
+class _QuickCache(FunctionCache):
+    """Loads compiled code without first setting up Numba's compiler, which takes 0.2 s."""
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        rtsys.initialize(context)  # the allocator: all of that set-up that the kernels call
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(signature, context)
+
+
 def kernel(function: Callable[..., Any]) -> Any:
     """Compile a function that Python calls, once per install."""
     compiled = numba.njit(**_OPTIONS)(function)
     # Numba reads this global when caching is switched on; other packages must not inherit ours.
     theirs, numba.config.CACHE_DIR = numba.config.CACHE_DIR, _CACHE
     with suppress(RuntimeError):  # nowhere to write: compile in each process
-        compiled.enable_caching()
+        compiled._cache = _QuickCache(function)
     numba.config.CACHE_DIR = theirs
     return compiled
 

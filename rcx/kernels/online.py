@@ -15,7 +15,8 @@ def follow(
     increments: bool,
     drive: np.ndarray,
     targets: np.ndarray,
-    answers: np.ndarray,
+    predictions: np.ndarray,
+    spreads: np.ndarray,
     factor: np.ndarray,
     tally: np.ndarray,
     forgetting: float,
@@ -23,14 +24,13 @@ def follow(
 ) -> int:
     """Predict and learn each of `targets`; returns the samples learnt.
 
-    `answers` (steps, 2, outputs) receives the predictions and their spreads. Each prediction also
-    overwrites the first channels of the next row of `drive`, if there is one.
+    Each prediction also overwrites the first channels of the next row of `drive`, if there is one.
     """
     outputs, learnt = targets.shape[1], 0
     phi, wanted = np.empty((1, len(factor) - outputs)), np.empty((1, outputs))
     none, unfed = phi[:0], net.offsets[:0]
     for t in range(len(targets)):
-        u, prediction, spread = drive[t : t + 1], answers[t, :1], answers[t, 1:]
+        u, prediction, spread = drive[t : t + 1], predictions[t : t + 1], spreads[t : t + 1]
         run(net, state, u, exposed, none, phi, none, increments, unfed, t, none)
         for k in range(outputs):
             wanted[0, k] = targets[t, k] - (u[0, k] if increments else 0.0)

@@ -21,17 +21,18 @@ def as_rows(values: Any, name: str, channels: int | None, gaps: bool = False) ->
         raise DataError(f"{name} must be numbers, shaped (time, channels): {error}") from error
     if rows.ndim < 2:
         rows = rows.reshape((1, -1) if rows.size == channels else (-1, 1))
-    if rows.ndim != 2 or (channels != rows.shape[1] and channels is not None):
+    # For a single sample, NumPy's reductions below cost more than the model's step.
+    if rows.shape == (1, channels) and math.isfinite(sum(rows.tolist()[0])):
+        return rows
+    if rows.ndim != 2 or channels not in (None, rows.shape[1]):
         wanted = "channels" if channels is None else channels
         raise DataError(f"{name} must be shaped (time, {wanted}), not {np.shape(values)}")
-    # For a single sample, NumPy's reductions cost more than the model's step.
-    if len(rows) != 1 or not math.isfinite(sum(rows.tolist()[0])):
-        bad = np.isinf(rows) if gaps else ~np.isfinite(rows)
-        if bad.any():
-            row, column = np.argwhere(bad)[0]
-            raise DataError(
-                f"{name}[{row}, {column}] is {rows[row, column]}: fill or cut the gaps first"
-            )
+    bad = np.isinf(rows) if gaps else ~np.isfinite(rows)
+    if np.count_nonzero(bad):
+        row, column = np.argwhere(bad)[0]
+        raise DataError(
+            f"{name}[{row}, {column}] is {rows[row, column]}: fill or cut the gaps first"
+        )
     return rows
 
 
@@ -39,10 +40,8 @@ def as_pairs(
     inputs: Any, targets: Any, shape: tuple[int | None, int | None], gaps: bool = False
 ) -> tuple[np.ndarray, np.ndarray]:
     """Inputs and their targets, with the numbers of channels in `shape` where those are known."""
-    inputs, targets = (
-        as_rows(inputs, "inputs", shape[0]),
-        as_rows(targets, "targets", shape[1], gaps),
-    )
+    inputs = as_rows(inputs, "inputs", shape[0])
+    targets = as_rows(targets, "targets", shape[1], gaps)
     if len(inputs) != len(targets):
         raise DataError(
             f"there are {len(inputs)} inputs and {len(targets)} targets: give one target per input"

@@ -113,7 +113,7 @@ class Model(Learner):
         else:  # quicker: no features are kept
             outputs = stepping.outputs(self.network, x, drive, self.exposed, self.weights.mean.T)
         predictions = self._decode(outputs, drive, trace)
-        self._advance(x, drive, trace, predictions, outputs)
+        self._advance(x, drive, trace, predictions[-self.lead :].copy(), outputs)
         if return_std:
             return predictions, self._decode_spread(outputs, spreads, drive, trace)
         return predictions
@@ -248,14 +248,16 @@ class Model(Learner):
         following: np.ndarray,
         outputs: np.ndarray,
     ) -> None:
-        """Move the state past `drive`. `following` (data's units) and `outputs` came after it."""
+        """Move the state past `drive`. `outputs` came after it, as did `following`, in the data's
+        units, which the state may keep without a copy."""
         if not len(drive):
             return
         old, echo = self.state, None
-        if len(following) < self.lead and old.queue is not None:
-            following = np.vstack([old.queue, following])
+        if len(following) != self.lead:
+            earlier = following[:0] if old.queue is None else old.queue
+            following = np.vstack([earlier, following[-self.lead :]])[-self.lead :]
         if self.network.feedback:
             start = drive[-1:, : self.outputs] if self.readout.increments else 0
             echo = np.nan_to_num(outputs[-1:] + start)
         memory = None if trace is None else trace.after
-        self.state = State(x, following[-self.lead :].copy(), echo, memory, old.backlog)
+        self.state = State(x, following, echo, memory, old.backlog)

@@ -18,11 +18,14 @@ Answer = tuple[np.ndarray, np.ndarray]  # predictions and their standard deviati
 def learn_once(
     model: "Model", weights: Posterior, x: np.ndarray, drive: np.ndarray, wanted: np.ndarray
 ) -> Answer:
-    """Step `x` on one coded row, predict, and learn, in one compiled call."""
-    answers = np.empty((1, 2, model.outputs))
-    sample = np.ascontiguousarray(drive), np.ascontiguousarray(wanted), answers
-    weights.rotate_once(follow_once, model.network.wiring, x, model.exposed, False, *sample)
-    return answers[0, :1], answers[0, 1:]
+    """Step `x` on one coded row, predict, and learn, in one compiled call.
+
+    The rows must be contiguous, as `as_rows` and every codec leave them.
+    """
+    answers = np.empty(wanted.shape), np.empty(wanted.shape)
+    wiring = model.network.wiring
+    weights.rotate_once(follow_once, wiring, x, model.exposed, False, drive, wanted, *answers)
+    return answers
 
 
 def learn_in_loop(model: "Model", known: np.ndarray, targets: np.ndarray) -> Answer:
@@ -53,14 +56,14 @@ def _compiled(model: "Model", weights: Posterior, drive: np.ndarray, targets: np
     """`learn_in_loop`, where an output as it stands is the next input."""
     codec, x = model.codec, model.state.x.copy()
     wanted = np.ascontiguousarray(codec.encode_targets(targets, None))
-    answers = np.empty((len(targets), 2, model.outputs))
+    outputs, spreads = np.empty((2, *wanted.shape))
     network = model.network.wiring, x, model.exposed, model.readout.increments
 
     def kernel(span: slice, *posterior: Any) -> int:
-        return follow(*network, drive[span.start :], wanted[span], answers[span], *posterior)
+        answers = outputs[span], spreads[span]
+        return follow(*network, drive[span.start :], wanted[span], *answers, *posterior)
 
     weights.rotate_with(len(targets), kernel)
-    outputs, spreads = answers[:, 0], answers[:, 1]
     predictions, high, low = (codec.decode(outputs + side * spreads, None) for side in (0, 1, -1))
     model.state = model.state._replace(x=x, queue=predictions[-1:].copy())
     return predictions, (high - low) / 2

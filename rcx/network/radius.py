@@ -7,15 +7,15 @@ import numpy as np
 from rcx import threads
 from rcx.network.network import Layer, Network
 
-_SMALL = 80  # up to this size, finding every eigenvalue is as quick as iterating
+_SMALL = 80  # up to this size (twice, if dense), finding every eigenvalue is as quick as iterating
 
 
 def spectral_radius(W: Any) -> float:
     """The largest modulus of an eigenvalue of W, to about 1e-9, the same on every call."""
+    if isinstance(W, np.ndarray):
+        return _from_all(W) if len(W) <= 2 * _SMALL else _from_largest(W)
     if W.shape[0] <= _SMALL:
         return _from_all(W)
-    if isinstance(W, np.ndarray):
-        return _from_largest(W)
     from scipy.sparse.csgraph import connected_components
 
     # Eigenvalues belong to the graph's strongly connected parts; thin graphs have several.
