@@ -32,16 +32,17 @@ def timed(module, environment, case, patience):
     return None if done.returncode else json.loads(done.stdout.splitlines()[-1])
 
 
-def fastest_peer(case):
-    best = None, {"seconds": 300}
+def peers(case):
+    """The results of the peers that can compete, by name."""
+    results = {}
     for name, (module, environment) in PEERS.items():
         if case.work == "sweep" and "OMP_NUM_THREADS" in environment:
             continue  # its trials have one thread each already
+        best = min((result["seconds"] for result in results.values()), default=300)
         # The spare second lets JAX compile.
-        result = timed(module, environment, case, 1.25 * best[1]["seconds"] + 1)
-        if result and result["seconds"] < best[1]["seconds"]:
-            best = name, result
-    return best
+        if result := timed(module, environment, case, 1.25 * best + 1):
+            results[name] = result
+    return results
 
 
 def blas_share(case, seconds):
@@ -59,16 +60,17 @@ def main():
         if case.work.startswith("image") and "RCX_DATA" not in os.environ:
             print(f"{case.name} needs RCX_DATA, the folder that holds MNIST/raw", file=sys.stderr)
             continue
-        ours, (name, peer) = timed("ours", {}, case, 300), fastest_peer(case)
-        if not ours or not name:
+        ours, theirs = timed("ours", {}, case, 300), peers(case)
+        if not ours or not theirs:
             faults.append(f"{case.name}: no result")
             continue
+        name, peer = min(theirs.items(), key=lambda item: item[1]["seconds"])
         ratio = peer["seconds"] / ours["seconds"]
-        # Comparable: no contender has failed at the task, and rcx is not buying speed with error.
-        if not (
-            max(ours["error"], peer["error"]) < 0.5 and ours["error"] <= 1.5 * peer["error"] + 0.01
-        ):
-            faults.append(f"{case.name} at {case.units} units: the errors are not comparable")
+        # No contender may fail at the task, and rcx may not buy its speed with error.
+        errors = {name: result["error"] for name, result in (theirs | {"rcx": ours}).items()}
+        worse = ours["error"] > 1.5 * peer["error"] + 0.01
+        if worse or not all(error < 0.5 for error in errors.values()):
+            faults.append(f"{case.name} at {case.units} units: incomparable errors {errors}")
         cells = [
             case.name,
             f"{case.units:,}",

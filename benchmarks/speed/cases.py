@@ -71,7 +71,7 @@ CASES = [
             {"topology": "orthogonal"},
             {"topology": "small_world"},
             {"slowest_leak_rate": 0.05},
-            {"feedback_scaling": 0.1},
+            {"feedback_scaling": 0.1, "noise": 0.001},
             {"plasticity": 0.2},
             {"noise": 0.001},
             {"squared": True},

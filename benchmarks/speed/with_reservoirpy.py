@@ -138,7 +138,7 @@ def ensemble(case):
 def _online(case, readout=None):
     u, y = case.series()
     reservoir, readout = _reservoir(case), readout or nodes.RLS(ONLINE_RIDGE)
-    readout.partial_fit(reservoir.run(u[:20]), y[:20])
+    readout.partial_fit(reservoir.run(u[:200]), y[:200])
     return reservoir, readout, u, y
 
 

@@ -19,20 +19,21 @@ LONG = 8.0  # a call this long is timed once: warming up changes it little
 
 
 def measure(work, patience):
-    times = []
+    times, errors = [], []
     while len(times) < 4 or (sum(times[1:]) < ENOUGH and len(times) < 26):
         faulthandler.dump_traceback_later(patience, exit=True)
         start = time.perf_counter()
         error = work()
         times.append(time.perf_counter() - start)
         faulthandler.cancel_dump_traceback_later()
+        errors = errors or [error]  # the first: online learners go on learning in the repeats
         if times[-1] > LONG:
             break
     usage = [resource.getrusage(who) for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN)]
     return {
         "seconds": statistics.median(times[1:] or times),
         "peak": max(each.ru_maxrss for each in usage) * (1 if sys.platform == "darwin" else 1024),
-        "error": error() if isinstance(error, Later) else error,
+        "error": errors[0]() if isinstance(errors[0], Later) else errors[0],
     }
 
 
