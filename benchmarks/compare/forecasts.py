@@ -29,7 +29,9 @@ def report(folder):
     suites = {"real": series.real(folder), "generated": series.generated(_cache(), REPORTED)}
     ratios = []
     for name, cases in suites.items():
-        _heading(name, "rows", "horizon", "origins", "rcx", *peers.NAMES, "seasonal naive", "cover")
+        _heading(
+            name, "rows", "horizon", "origins", "rcx", *peers.NAMES, "seasonal naive", "coverage"
+        )
         errors, inside, judged = zip(*map(_compare, cases), strict=True)
         ratios.append([[ours / other for other in others] for ours, *others in errors])
         _row("rcx's error over theirs", *[""] * 4, *_geometric(ratios[-1]), _share(inside, judged))

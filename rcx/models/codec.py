@@ -8,8 +8,6 @@ import numpy as np
 
 from rcx.models.filter import BASE, SPREAD, SURPRISE, VALUE, Filter
 
-_SLACK = 0.25  # of the training range: how far past it a bounded run may go
-
 
 class Scaler(NamedTuple):
     mean: np.ndarray
@@ -118,7 +116,7 @@ class Codec:
     targets: Scaler
     power: Power = field(default_factory=Power)
     filters: Sequence[Filter] = ()
-    bounds: np.ndarray | None = None  # (2, outputs): the least and the most in a free run, coded
+    bounds: np.ndarray | None = None  # (2, outputs): the readout's least and most in a free run
 
     def scaled(self, recordings: Sequence[np.ndarray]) -> "Codec":
         """This codec, standardising `recordings`. Surprises are standard already."""
@@ -126,13 +124,6 @@ class Codec:
         inputs.mean[: len(self.filters)], inputs.scale[: len(self.filters)] = 0, 1
         outputs = len(self.targets.mean)
         return replace(self, inputs=inputs, targets=Scaler(*(part[:outputs] for part in inputs)))
-
-    def bounded(self, recordings: Sequence[np.ndarray]) -> "Codec":
-        """This codec, holding free runs near the range of what it makes of `recordings`."""
-        coded = np.concatenate([self.encode(rows, None)[0] for rows in recordings])
-        low, high = coded.min(axis=0), coded.max(axis=0)
-        bounds = np.stack([low - _SLACK * (high - low), high + _SLACK * (high - low)])
-        return replace(self, bounds=bounds[:, : len(self.targets.mean)])
 
     @property
     def closes(self) -> bool:
@@ -185,7 +176,7 @@ class Codec:
 
         A run follows so many `observed` rows of the inputs that made `trace`.
         """
-        values = self.targets.undo(outputs if self.bounds is None else outputs.clip(*self.bounds))
+        values = self.targets.undo(outputs)
         if trace is not None:
             runs = np.empty((len(values), len(self.filters), 4, values.shape[1]))
             runs[:, :, SURPRISE] = values.swapaxes(1, 2)

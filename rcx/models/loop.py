@@ -48,6 +48,20 @@ def close(model: "Model", x: np.ndarray, drive: np.ndarray, inputs: bool = True)
     )
 
 
+def _run_free(model: "Model", x: np.ndarray, drive: np.ndarray) -> np.ndarray:
+    """A closed loop's outputs, with what the readout gave held within the codec's bounds."""
+    outputs, bounds, lead = close(model, x, drive), model.codec.bounds, model.lead
+    if bounds is None:
+        return outputs
+    if not model.readout.increments:
+        return outputs.clip(*bounds)
+    fed = drive[:, : model.outputs]
+    changes = (outputs - fed).clip(*bounds)
+    for first in range(min(lead, len(drive))):
+        outputs[first::lead] = fed[first] + changes[first::lead].cumsum(axis=0)
+    return outputs
+
+
 def generate(model: "Model", known: np.ndarray) -> np.ndarray:
     """A free run of `len(known)` steps, which moves the state."""
     steps, state = len(known), model.state
@@ -55,7 +69,7 @@ def generate(model: "Model", known: np.ndarray) -> np.ndarray:
     inputs = np.hstack([np.resize(state.queue, (steps, model.outputs)), known])
     drive, trace = model.encode(inputs)  # the loop overwrites all but the queue's rows
     x = state.x.copy()
-    outputs = close(model, x, drive)
+    outputs = _run_free(model, x, drive)
     predictions = model.codec.decode_free_runs(outputs[None], trace, np.ones(1, int))[0]
     fed = np.vstack([state.queue, predictions])
     if trace is not None:
@@ -84,7 +98,7 @@ def backtest(model: "Model", inputs: np.ndarray, origins: np.ndarray, horizon: i
         stepping.outputs(model.network, x, drive[at:origin], 0, nothing)
         at, window = origin, drive[origin : origin + horizon].copy()
         window[model.lead :, : model.outputs] = np.nan  # the future, which the loop must not read
-        runs[index, : len(window)] = close(model, x.copy(), window)
+        runs[index, : len(window)] = _run_free(model, x.copy(), window)
     stepping.outputs(model.network, x, drive[at:], 0, nothing)
     memory = model.state.memory if trace is None else trace.after
     model.state = model.state._replace(x=x, memory=memory)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, NamedTuple, Self
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, NamedTuple, Self, cast
 
 import numpy as np
 from pydantic import Field, model_validator
@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 
 Lag = Annotated[int, Field(ge=1, le=limits.HORIZON)]
 Period = Annotated[float, Field(ge=2, le=limits.HORIZON)]
+_SLACK = 0.25  # of the training range: how far past it a bounded run may go
 
 
 class Rehearsal(NamedTuple):
@@ -146,9 +147,19 @@ class Forecast(SeriesTask):
         if self._is_filtered:
             values = [power.apply(each[:, :fed]) for each in rows]
             codec = replace(codec, filters=fit_filters(values, self.trend, self.seasons))
-        if self.scale == "standard":
-            codec = codec.scaled(rows)
-        return codec.bounded(rows) if self.bounded else codec
+        return codec.scaled(rows) if self.scale == "standard" else codec
+
+    def train(self, blueprint: Blueprint, data: Series) -> "Model":
+        model = super().train(blueprint, data)
+        if self.bounded:
+            fresh, taught = model.fork().reset(), []
+            for leg in (self._leg(fresh, r, fresh.state, 0) for r in data.recordings):
+                drive, trace = fresh.encode(leg.inputs)
+                taught.append(fresh.teach(drive, leg.targets, trace))
+            low, high = (end(np.concatenate(taught), axis=0) for end in (np.nanmin, np.nanmax))
+            bounds = np.stack([low - _SLACK * (high - low), high + _SLACK * (high - low)])
+            model.codec = replace(cast("Codec", model.codec), bounds=bounds)
+        return model
 
     def _origins(self, leg: Leg) -> tuple[np.ndarray, int]:
         """How many of a leg's rows are observed before each free run, and the runs' length."""

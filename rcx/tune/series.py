@@ -82,8 +82,7 @@ def _families(search: Search, filters: list[Keys]) -> list[tuple[Keys, float]]:
     if not isinstance(search.config.task, Forecast):
         direct: Keys = {"readout.include_inputs": True}
         return [(direct, 0.0), (direct | {"reservoir.feedback_scaling": 0.3}, _DOUBT)]
-    climbing = {"readout.increments": True, "task.bounded": False}
-    return [({}, 0.0), (climbing, 0.0)] if search.is_free("readout.increments") else [({}, 0.0)]
+    return [({}, 0.0), ({"readout.increments": True}, 0.0)]
 
 
 def _refine(search: Search, contest: Contest, doubt: float, largest: int) -> None:

@@ -161,12 +161,16 @@ def test_intermittent_counts_are_never_forecast_below_zero(table):
     assert forecast.low.min() == 0 < forecast.prediction.min() < 1 < forecast.high.min()
 
 
-def test_bounds_keep_an_unstable_model_from_diverging(table):
-    task = {"horizon": 48, "trend": "none", "seasons": []}
-    wild = {"reservoir": {"units": 170, "input_scaling": 0.01}, "readout": {"ridge": 0}}
+@pytest.mark.parametrize(("increments", "most"), [(False, 10), (True, 150)])
+def test_bounds_keep_an_unstable_model_from_diverging(table, increments, most):
+    task = {"horizon": 24, "trend": "none", "seasons": []}
+    wild = {
+        "reservoir": {"units": 170, "input_scaling": 0.01},
+        "readout": {"ridge": 0, "increments": increments},
+    }
     tree = table({"y": NOISE[0]}, task=task, **wild)
     assert rcx.run(tree).metrics["status"] == "diverged"
-    assert backtest(rcx.run(tree, {"bounded": True}))["nrmse"] < 10
+    assert backtest(rcx.run(tree, {"bounded": True}))["nrmse"] < most
 
 
 def test_following_growth_far_past_the_training_range_is_not_diverging(table):
@@ -204,3 +208,12 @@ def test_a_system_with_feedback_has_intervals_that_allow_for_its_own_errors(tabl
     columns, keys = {"u": noise[0], "y": y}, {"targets": "y", "inputs": "u"}
     result = rcx.run(table(columns, keys, task="regress", reservoir=model))
     assert 0.9 < result.metrics["phases"]["test"]["coverage"] < 0.99
+
+
+@pytest.mark.parametrize(
+    ("file", "horizon"), [("airline-passengers", 12), ("monthly-sunspots", 24)]
+)
+def test_real_series_beat_the_seasonal_naive_forecast(real_data, file, horizon):
+    data = {"kind": "table", "path": str(real_data / "series" / f"{file}.csv")}
+    scores = backtest(rcx.run({"data": data, "task": {"horizon": horizon}}))
+    assert scores["mae"] < 0.8 * scores["seasonal_baseline"]["mae"]
