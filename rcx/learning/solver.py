@@ -124,6 +124,11 @@ def _by_spectrum(samples: Summary, ridge: float, margin: float) -> Posterior:
             # Directions that rounding made are cut, as by lstsq; the cut then stands as the prior.
             ridge = spectrum.blur * max(samples.count, samples.features) ** 2
             gains = np.where(squares > ridge, 1 / np.sqrt(squares.clip(ridge)), 0)
+            if samples.wide:
+                # Online, the prior alone holds the unseen directions. This one balances their
+                # rounding, sqrt(blur / ridge), against its pull on the seen ones, ridge / s^2.
+                weakest = squares[squares > ridge].min()
+                ridge = max(ridge, float(spectrum.blur * weakest**2) ** (1 / 3))
         mean = linalg.product(spectrum.right, gains[:, None] * spectrum.aligned)
     tally = np.append(samples.count, spectrum.misfit(np.array([ridge])))
     if samples.wide:

@@ -1,10 +1,12 @@
 """What every model has."""
 
 import copy
+from collections.abc import Callable
 from dataclasses import replace
+from functools import wraps
 from os import PathLike
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, TypeVar, cast
 
 import numpy as np
 
@@ -18,6 +20,23 @@ from rcx.network.wiring import step_cost
 from rcx.readouts.base import Readout
 from rcx.readouts.bayesian import Bayesian
 from rcx.reservoirs.base import Reservoir
+
+Method = TypeVar("Method", bound=Callable[..., Any])
+
+
+def all_or_nothing(fit: Method) -> Method:
+    """A fit that fails, or is interrupted, must not leave a new network under the old weights."""
+
+    @wraps(fit)
+    def attempt(model: "Learner", *data: Any, **options: Any) -> Any:
+        before = dict(vars(model))
+        try:
+            return fit(model, *data, **options)
+        except BaseException:
+            model.__dict__ = before
+            raise
+
+    return cast(Method, attempt)
 
 
 class Saveable:
@@ -75,7 +94,8 @@ class Learner(Saveable):
     def fork(self) -> Self:
         """A copy that runs and learns without changing this model."""
         twin = copy.copy(self)
-        twin.weights = self.weights.fork()
+        if self.is_trained:
+            twin.weights = self.weights.fork()
         return twin
 
     def _device_for(self, rows: int, samples: int = 0, steps: int = 0) -> Device:

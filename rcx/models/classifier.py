@@ -1,5 +1,6 @@
 """The model of labelled sequences."""
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import Any, Self
@@ -14,7 +15,7 @@ from rcx.learning import dual
 from rcx.learning.posterior import Posterior
 from rcx.learning.summary import Block, Summary, require_room
 from rcx.models.arrays import as_sequences
-from rcx.models.base import Learner
+from rcx.models.base import Learner, all_or_nothing
 from rcx.models.codec import Scaler
 from rcx.models.pooling import Pooling
 from rcx.network import pieces, stepping
@@ -60,6 +61,7 @@ class Classifier(Learner):
         self.change_scale: np.ndarray | None = None  # per channel, if changes are read too
         self.sharpness = 1.0  # the factor on the scores inside the softmax
 
+    @all_or_nothing
     def fit(
         self, sequences: Any, labels: Any = None, *, scale: bool = True, changes: bool = False
     ) -> Self:
@@ -108,6 +110,7 @@ class Classifier(Learner):
             changes,
             device,
             sequences.values,
+            sequences.lengths,
             sequences.labels,
         )
         self.network, summary = memo.recall(key, summarize)
@@ -119,7 +122,7 @@ class Classifier(Learner):
         each would have had if it had been left out of the fit."""
         if isinstance(self.weights, Posterior) and self.weights.rows is not None:
             return dual.left_out(self.weights)
-        some = sequences.take(_spread_out(len(sequences)))
+        some = _at_most(_CALIBRATION_SAMPLES, sequences)
         device = self._device_to_read(some, summarised=True)
         features, truth = device.put(self.features(some)), self._one_hot(some.labels)
         leverage = self.weights.leverage(features).clip(max=1 - 1e-9)[:, None]
@@ -147,6 +150,8 @@ class Classifier(Learner):
 
     def update(self, sequences: Any, labels: Any = None) -> np.ndarray:
         """Predict each sequence, then learn its label; returns what `predict` would have."""
+        if labels is None and not isinstance(sequences, Sequences):
+            raise DataError("give one label per sequence: update(sequences, labels)")
         sequences = self._checked(sequences, labels)
         scores = np.empty((len(sequences), len(self.classes)))
         for span, features in self._features(sequences, "Learning online"):
@@ -248,7 +253,9 @@ class Classifier(Learner):
 
     def _rows(self, lengths: np.ndarray) -> np.ndarray:
         """How many samples each sequence gives."""
-        return lengths - self.pooling.skipped(lengths) if self.pooling.votes else lengths // lengths
+        if self.pooling.votes:
+            return lengths - self.pooling.skipped(lengths)
+        return np.ones_like(lengths)
 
     def _averaged(self, scores: np.ndarray, lengths: np.ndarray) -> np.ndarray:
         rows = self._rows(lengths)
@@ -266,8 +273,9 @@ def _softmax(scores: np.ndarray) -> np.ndarray:
     return odds / odds.sum(axis=1, keepdims=True)
 
 
-def _spread_out(count: int) -> slice:
-    return slice(None, None, -(-count // _CALIBRATION_SAMPLES))
+def _at_most(count: int, sequences: Sequences) -> Sequences:
+    """An evenly spread sample."""
+    return sequences.take(slice(None, None, math.ceil(len(sequences) / count)))
 
 
 def _changes(values: Array) -> Array:
@@ -276,7 +284,7 @@ def _changes(values: Array) -> Array:
 
 def _scaler(sequences: Sequences, of: Callable[[np.ndarray], np.ndarray] = np.asarray) -> Scaler:
     """Each channel's mean and spread, over every step of up to a few thousand sequences."""
-    some = sequences.take(slice(None, None, -(-len(sequences) // 10_000)))
+    some = _at_most(10_000, sequences)
     steps = np.arange(some.values.shape[2]) < some.lengths[:, None]
     values = of(some.values / sequences.divisor).swapaxes(1, 2)[steps]
     return Scaler.of(values.reshape(-1, values.shape[-1]))

@@ -5,6 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from rcx.errors import ConfigError
 from rcx.models.base import Saveable
 
 
@@ -13,6 +14,8 @@ class Ensemble(Saveable):
 
     def __init__(self, members: Sequence[Any]) -> None:
         self.members = list(members)
+        if not self.members:
+            raise ConfigError("an ensemble needs members: give it a list of models")
         self.layout = self.members[0].layout
         if hasattr(self.members[0], "washout"):  # so that all answer for the same rows
             longest = max(self.members, key=lambda member: member.washout)

@@ -12,7 +12,7 @@ from rcx.learning.posterior import Posterior
 from rcx.learning.summary import Summary, require_room
 from rcx.models import loop, online
 from rcx.models.arrays import as_pairs, as_rows, is_batch
-from rcx.models.base import Learner
+from rcx.models.base import Learner, all_or_nothing
 from rcx.models.codec import Codec, Plain, Trace
 from rcx.models.state import Bookmark, State
 from rcx.models.training import Training
@@ -43,13 +43,16 @@ class Model(Learner):
         self.washout = 0
         self.bookmarks: dict[str, Bookmark] = {}  # by id, kept by the tasks
 
+    @all_or_nothing
     def fit(self, inputs: Any, targets: Any, washout: int = 0) -> Self:
         """Learn afresh from one recording or a list of them, but for each one's first pairs."""
         if not is_batch(inputs):
             inputs, targets = [inputs], [targets]
         if len(inputs) != len(targets) or washout < 0:
             raise DataError("fit takes as many target as input recordings, and a washout from 0")
-        pairs = [as_pairs(inputs[0], targets[0], (None, None))]
+        scaled = isinstance(self.codec, Codec)  # by a run, for that run's channels
+        fixed = (self.network.channels, self.outputs) if scaled else (None, None)
+        pairs = [as_pairs(inputs[0], targets[0], fixed)]
         shape = pairs[0][0].shape[1], pairs[0][1].shape[1]
         pairs += [as_pairs(*pair, shape) for pair in zip(inputs[1:], targets[1:], strict=True)]
         self.bookmarks = {}
@@ -98,7 +101,10 @@ class Model(Learner):
         self._require_training()
         drive, trace = self.encode(as_rows(inputs, "inputs", self.network.channels))
         if self.network.feedback and teacher is not None:
-            self.teach(drive, as_rows(teacher, "teacher", self.outputs, gaps=True), trace)
+            teacher = as_rows(teacher, "teacher", self.outputs, gaps=True)
+            if len(teacher) != len(drive):
+                raise DataError(f"`teacher` must have {len(drive)} rows, not {len(teacher)}")
+            self.teach(drive, teacher, trace)
         elif self.network.feedback:
             loop.close(self, self.state.x.copy(), drive, inputs=False)
         x = self.state.x.copy()
@@ -154,11 +160,13 @@ class Model(Learner):
         """
         self._require_training()
         known = loop.check(self, steps, known)
+        if not self.network.channels:  # a pattern generator, which runs on its feedback alone
+            if targets is not None:
+                raise ConfigError("a model without inputs learns by update, not by generate")
+            return self.predict(known)
         if targets is not None:
             targets = as_pairs(known, targets, (None, self.outputs))[1]
             return online.learn_in_loop(self, known, targets)[0]
-        if not self.network.channels:  # a pattern generator, which runs on its feedback alone
-            return self.predict(known)
         return loop.generate(self, known)
 
     def features(self, inputs: Any) -> np.ndarray:

@@ -33,6 +33,8 @@ class NGRC(Reservoir):
     def build(self, channels: int, outputs: int, seed: int) -> Network:
         from scipy.sparse import eye_array
 
+        if not channels:
+            raise ConfigError("ngrc makes its features from inputs, and there are none: use esn")
         units = channels * ((self.delays - 1) * self.stride + 1)
         taps = np.arange(units).reshape(-1, channels)[:: self.stride].ravel()
         count = math.comb(len(taps) + self.degree, self.degree)

@@ -10,6 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from threadpoolctl import threadpool_limits
 
 import rcx
+from rcx.errors import ConfigError, DataError
 from rcx.learning import dual
 from rcx.models.archive import load
 from rcx.tasks.split import Split
@@ -139,3 +140,18 @@ def test_a_split_is_stratified_seeded_and_disjoint():
     assert_array_equal(test.ids, Split().divide(DATA, seed=0)[1].ids)
     assert set(test.ids) != set(Split().divide(DATA, seed=1)[1].ids)
     assert_array_equal(Split(train=10).divide(DATA, seed=0)[0].ids, DATA.ids[:10])
+
+
+def test_a_fit_that_fails_leaves_the_classifier_as_it_was():
+    sequences = np.random.default_rng(0).normal(size=(9, 5, 2))
+    model = rcx.Classifier(rcx.ESN(units=10, input_band=2), rcx.Ridge())
+    before = model.fit(sequences, np.arange(9) % 3).predict(sequences)
+    with pytest.raises(ConfigError, match="input_band"):
+        model.fit(sequences[:, :, :1], np.arange(9) % 2)
+    assert_array_equal(model.predict(sequences), before)
+
+
+def test_an_update_without_labels_is_refused():
+    model = rcx.Classifier(rcx.ESN(units=10), rcx.Ridge()).fit(DATA)
+    with pytest.raises(DataError, match="one label per sequence"):
+        model.update(unpadded(DATA))

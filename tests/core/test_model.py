@@ -109,3 +109,50 @@ def test_a_damaged_or_newer_model_is_explained(tmp_path):
     np.savez(path, **arrays | {"meta": json.dumps({"format": 2})})
     with pytest.raises(DataError, match="upgrade rcx"):
         rcx.load(path)
+
+
+def test_a_fit_that_fails_leaves_the_model_as_it_was():
+    model = trained()
+    with pytest.raises(ConfigError, match="washout"):
+        model.fit(np.ones((9, 3)), np.ones((9, 2)), washout=9)
+    assert_array_equal(model.generate(5), trained().generate(5))
+
+
+def test_a_model_that_a_run_has_scaled_is_refitted_only_on_the_same_channels():
+    model = rcx.run("sine_online", {"scale": "standard", "units": 20}).model
+    with pytest.raises(DataError, match=r"\(time, 1\)"):
+        model.fit(np.hstack([Y, Y]), Y)
+    assert model.fit(Y[:-1], Y[1:]).fitted == 400
+
+
+def test_a_fork_of_a_blank_model_learns_alone():
+    model = blank()
+    assert model.fork().fit(Y[:-1], Y[1:]).is_trained and not model.is_trained
+
+
+def test_a_teacher_needs_a_row_for_each_input():
+    model = blank(feedback_scaling=0.1).fit(Y[:-1], Y[1:])
+    with pytest.raises(DataError, match="5 rows, not 2"):
+        model.predict(Y[:5], teacher=Y[:2])
+
+
+def test_what_a_model_without_inputs_cannot_do_is_refused():
+    with pytest.raises(ConfigError, match="by update"):
+        blank(feedback_scaling=0.1).fit(Y[:, :0], Y).generate(3, targets=Y[:3])
+    with pytest.raises(ConfigError, match="there are none"):
+        rcx.Model(rcx.NGRC(), rcx.Ridge()).fit(Y[:, :0], Y)
+
+
+def test_an_ensemble_needs_members():
+    with pytest.raises(ConfigError, match="needs members"):
+        rcx.Ensemble([])
+
+
+@pytest.mark.parametrize(("samples", "units"), [(10, 20), (40, 60), (40, 300)])
+def test_updates_without_a_ridge_keep_to_the_solution_of_least_norm(samples, units):
+    inputs, targets = np.hsplit(np.random.default_rng(0).normal(size=(samples + 8, 3)), [2])
+    model = rcx.Model(rcx.ESN(units=units), rcx.Ridge(ridge=0))
+    model.fit(inputs[:samples], targets[:samples])
+    phi = model.fork().reset().features(inputs)
+    exact = [phi[t] @ np.linalg.pinv(phi[:t]) @ targets[:t] for t in range(samples, len(phi))]
+    assert_allclose(model.update(inputs[samples:], targets[samples:]), exact, atol=1e-6)
