@@ -74,7 +74,8 @@ def read_weights(path: Path, channels: int) -> dict[str, Any]:
     units = next(iter(given.values())).shape[0]
     shapes = {"W": (units, units), "W_in": (units, channels), "bias": (units,)}
     for name, array in given.items():
-        if name != "W" and array.shape in ((units,), (units, 1)) and channels == 1:
+        columns = ((units,), (units, 1))
+        if name != "W" and array.shape in columns and shapes[name] in columns:
             given[name] = array = array.reshape(shapes[name])
         if array.shape != shapes[name] or not units:
             raise DataError(

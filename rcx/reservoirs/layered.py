@@ -38,7 +38,9 @@ class Layered(ESN):
         if isinstance(self.layers, int):
             return super().idle_keys()
         everywhere = set.intersection(*(set(keys) for keys in self.layers))
-        return super().idle_keys() | dict.fromkeys(everywhere, "every layer gives its own")
+        parts = [part.idle_keys() for part in self.parts()]
+        idle = {k: why for k, why in super().idle_keys().items() if all(k in own for own in parts)}
+        return idle | dict.fromkeys(everywhere, "every layer gives its own")
 
 
 class Parallel(Layered):

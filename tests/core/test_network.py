@@ -138,3 +138,15 @@ def test_unusable_weights_are_refused(arrays, message, tmp_path):
     np.savez(tmp_path / "w.npz", **arrays)
     with pytest.raises(DataError, match=message):
         rcx.ESN(weights=tmp_path / "w.npz").build(2, 1, 0)
+
+
+def test_a_given_bias_may_be_a_column_however_many_channels_there_are(tmp_path):
+    np.savez(tmp_path / "weights.npz", bias=np.arange(4.0)[:, None])
+    network = rcx.ESN(weights=tmp_path / "weights.npz").build(3, 0, 0)
+    assert_array_equal(network.bias, np.arange(4))
+
+
+def test_a_shared_key_that_one_layer_uses_is_not_idle():
+    reservoir = Deep(topology="ring", density=0.5, layers=[{}, {"topology": "random"}])
+    assert reservoir.model_dump()["density"] == 0.5
+    assert "density" in reservoir.replace(layers=[{}, {"units": 5}]).idle_keys()
