@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from rcx import config as configs
 from rcx import experiment, tune
 from rcx.config.files import ConfigSource
+from rcx.data.table import Table
 from rcx.device import find
 from rcx.store import folders
 
@@ -42,26 +43,31 @@ def run(
     config: ConfigSource,
     overrides: Mapping[str, Any] | None = None,
     *,
+    table: Any = None,
     seeds: int = 1,
     device: str | None = None,
 ) -> Result:
     """Run one experiment, and write nothing.
 
     `config` is a path, a bundled config's name or a dict; `overrides` has dotted or bare keys.
+    `table`, a pandas DataFrame, takes the place of the file in `data.path`.
     With `seeds`, `metrics["seeds"]` holds each metric's median and spread over so many reservoirs.
     `device`, "cpu" or "cuda", overrides the config's.
     """
     source = folders.follow(config) if isinstance(config, str | os.PathLike) else config
     if device is not None:
         overrides = {**(overrides or {}), "device": device}
+    if table is not None:
+        overrides = {**(overrides or {}), "data.kind": "table", "data.path": "DataFrame"}
     settings = configs.load(source, overrides)
     find(settings.device)  # before the data takes time to load
     if settings.sweep is not None:
         log.info("The config's sweep block is ignored: `rcx sweep` runs it.")
-    data = settings.data.load()
+    reader = settings.data
+    data = reader.series(*reader.grids(table)) if isinstance(reader, Table) else reader.load()
     settings = tune.resolve(settings, data)
     result = experiment.run(settings, data)
-    if seeds > 1:
+    if seeds != 1:
         from rcx.sweep.seeds import over_seeds
 
         spread = over_seeds(settings, data, seeds, result.metrics)

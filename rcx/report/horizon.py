@@ -9,6 +9,7 @@ from rcx.record import Outlook, Record, SeriesPredictions
 from rcx.report import lines, style, traces
 from rcx.report.text import baselines, number, shorten, verdict
 from rcx.tasks.legs import concatenate
+from rcx.tasks.metrics import covered
 
 MOST_PANELS = 12
 
@@ -45,12 +46,10 @@ def backtest(record: Record, rows: SeriesPredictions) -> Figure:
         error.set_ylim(bottom=0)
 
     if banded:
-        inside = (rows.low <= rows.truth) & (rows.truth <= rows.high)
-        judged = np.isfinite(rows.low) | np.isnan(rows.prediction)  # a diverged run covers nothing
-        shares = np.where(np.isfinite(rows.truth) & judged, inside, np.nan)
-        covered = traces.means(shares.ravel(), ahead.repeat(shares.shape[1]))[steps]
+        inside = covered(rows)
+        shares = traces.means(inside.ravel(), ahead.repeat(inside.shape[1]))[steps]
         coverage = grid[0, 1]
-        coverage.plot(steps, covered, color=style.RED, **dots)
+        coverage.plot(steps, shares, color=style.RED, **dots)
         coverage.axhline(0.95, color=style.INK, linewidth=0.7, linestyle=":", label="95%")
         coverage.set_title(
             f"Truth inside the interval: {number(scores.get('coverage'), 'coverage')}"

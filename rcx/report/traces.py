@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from rcx.record import Record, SeriesPredictions
+from rcx.tasks.metrics import channel_spread
 
 _ZONE = re.compile(r"(Z|[+-]\d\d:\d\d)$")
 
@@ -63,11 +64,7 @@ def between(rows: SeriesPredictions, start: int, stop: int) -> SeriesPredictions
 
 def spread(truth: np.ndarray) -> np.ndarray:
     """Each channel's standard deviation, gaps aside; 1 where there is none."""
-    known = np.isfinite(truth)
-    count = np.maximum(known.sum(axis=0), 1)
-    mean = truth.sum(axis=0, where=known) / count
-    deviation = np.sqrt(np.square(truth - mean).sum(axis=0, where=known) / count)
-    return np.where(deviation > 0, deviation, 1.0)
+    return np.nan_to_num(channel_spread(truth), nan=1.0)
 
 
 def squared_errors(truth: np.ndarray, prediction: np.ndarray, scale: np.ndarray) -> np.ndarray:

@@ -94,9 +94,10 @@ class Classify(Task):
     ) -> Metrics:
         labels = predictions.label
         commonest = np.full(len(labels), np.argmax(model.members[0].usual.mean))
-        return agreement(labels, predictions.prediction) | {
-            "baseline": agreement(labels, commonest)
-        }
+        scores = agreement(labels, predictions.prediction)
+        if self.failure(predictions):  # NaN scores would pass for the first class
+            scores = dict.fromkeys(scores)
+        return scores | {"baseline": agreement(labels, commonest)}
 
     def drive(self, model: Any, data: Sequences) -> np.ndarray:
         steps = np.arange(data.values.shape[2]) < data.lengths[:_DRIVING, None]
@@ -105,7 +106,7 @@ class Classify(Task):
     def failure(self, predictions: ClassPredictions) -> str | None:
         if np.isfinite(predictions.scores).all():
             return None
-        return "the scores are not finite: lower `learning_rate` or `spectral_radius`"
+        return "gave scores that are not finite: lower `learning_rate` or `spectral_radius`"
 
     def conclude(self, trial: Trial, model: Any) -> Conclusion:
         test = trial.test if len(trial.test) else trial.train

@@ -13,7 +13,7 @@ def _number(value: Any) -> float | None:
     return float(value) if np.isfinite(value) else None
 
 
-def _spread(truth: np.ndarray) -> np.ndarray:
+def channel_spread(truth: np.ndarray) -> np.ndarray:
     """Each channel's standard deviation, or NaN where it is constant."""
     known = ~np.isnan(truth)
     count = known.sum(axis=0).clip(1)
@@ -27,7 +27,7 @@ def errors(truth: np.ndarray, prediction: np.ndarray) -> Metrics:
     """rmse and mae over all values; nrmse and r2 averaged over the channels that vary."""
     known = ~np.isnan(truth)
     error = np.where(known, prediction - truth, 0)
-    squares, spread = (error**2).sum(axis=0), _spread(truth)
+    squares, spread = (error**2).sum(axis=0), channel_spread(truth)
     relative = (squares / known.sum(axis=0) / spread**2)[~np.isnan(spread)]
     return {
         "rmse": _number(np.sqrt(squares.sum() / known.sum())),
@@ -37,11 +37,20 @@ def errors(truth: np.ndarray, prediction: np.ndarray) -> Metrics:
     }
 
 
+def covered(rows: SeriesPredictions) -> np.ndarray:
+    """1 where the truth is inside its interval, else 0, or NaN where either is missing.
+
+    A diverged prediction covers nothing: leaving it out would flatter the others.
+    """
+    judged = ~np.isnan(rows.truth) & (~np.isnan(rows.low) | np.isnan(rows.prediction))
+    return np.where(judged, (rows.low <= rows.truth) & (rows.truth <= rows.high), np.nan)
+
+
 def coverage(rows: SeriesPredictions) -> float | None:
-    """The share of true values inside their intervals."""
-    judged = ~np.isnan(rows.truth + rows.low)
-    inside = (rows.low <= rows.truth) & (rows.truth <= rows.high)
-    return float(inside[judged].mean()) if judged.any() else None
+    """The share of true values inside their intervals, if there are intervals."""
+    inside = covered(rows)
+    judged = inside[~np.isnan(inside)]
+    return float(judged.mean()) if len(judged) and not np.isnan(rows.low).all() else None
 
 
 def runs(rows: SeriesPredictions) -> np.ndarray:
@@ -56,7 +65,7 @@ def valid_steps(rows: SeriesPredictions, prediction: np.ndarray, threshold: floa
 
     A last run that the data's end cut short is left out, as it could only count too few.
     """
-    spread = _spread(rows.truth)
+    spread = channel_spread(rows.truth)
     varying = ~np.isnan(spread)
     if not varying.any():
         return None

@@ -35,6 +35,7 @@ class Split(Settings):
             return self._divide_series(data)
         if data.test is not None:
             return _first(data, self.train, "train"), _first(data.test, self.test, "test")
+        _check(len(data), train=self.train, test=self.test)
         train, test = self._sizes(len(data))
         counted = isinstance(self.train, int)
         order = np.arange(len(data)) if counted else _stratified(data.labels, seed)
@@ -68,12 +69,12 @@ class Split(Settings):
     def _divide_series(self, data: Series) -> tuple[Series, Series]:
         whole, own = replace(data, test=()), replace(data, recordings=data.test, test=())
         if data.test:
-            _check(whole, train=self.train)
-            _check(own, test=self.test)
+            _check(_length(whole), train=self.train)
+            _check(_length(own), test=self.test)
             train = _cut(whole, Split(train=1.0 if self.train is None else self.train)._sizes)[0]
             test = _cut(own, Split(train=1.0 if self.test is None else self.test)._sizes)[0]
             return train, replace(test, recordings=_joined(train, test.recordings))
-        _check(whole, train=self.train, test=self.test)
+        _check(_length(whole), train=self.train, test=self.test)
         return _cut(whole, self._sizes)
 
 
@@ -85,8 +86,11 @@ def _count(share: float, total: int, key: str | None = None) -> int:
     return share
 
 
-def _check(data: Series, **shares: float | None) -> None:
-    total = max(length for _, _, length in _timelines(data))
+def _length(data: Series) -> int:
+    return max(length for _, _, length in _timelines(data))
+
+
+def _check(total: int, **shares: float | None) -> None:
     asked = {key: share for key, share in shares.items() if share is not None}
     if sum(_count(share, total, key) for key, share in asked.items()) > total:
         raise ConfigError(

@@ -155,3 +155,17 @@ def test_an_update_without_labels_is_refused():
     model = rcx.Classifier(rcx.ESN(units=10), rcx.Ridge()).fit(DATA)
     with pytest.raises(DataError, match="one label per sequence"):
         model.update(unpadded(DATA))
+
+
+def test_a_split_that_asks_for_more_sequences_than_there_are_is_refused():
+    with pytest.raises(ConfigError, match="ask for more"):
+        Split(train=len(DATA) - 5, test=6).divide(DATA, 0)
+
+
+def test_scores_that_are_not_finite_have_no_accuracy():
+    reservoir = {"units": 20, "activation": "identity", "spectral_radius": 1e6}
+    readout = {"kind": "lms", "normalized": False}
+    result = cases.run(DATA, "classify", reservoir=reservoir, readout=readout)
+    scores = result.metrics["phases"]["test"]
+    assert (result.metrics["status"], scores["accuracy"]) == ("diverged", None)
+    assert scores["baseline"]["accuracy"] > 0

@@ -15,6 +15,7 @@ from rcx.data.base import Recording, Series
 from rcx.errors import ConfigError
 from rcx.memo import sharing
 from rcx.models.archive import load
+from rcx.record import SeriesPredictions
 from rcx.tasks import metrics
 
 PHASES = ["train", "open_loop", "closed_loop", "online"]
@@ -243,3 +244,13 @@ def test_feedback_is_taught_in_training_and_runs_free_in_the_test():
 def test_impossible_splits_are_refused(blocks, message):
     with pytest.raises(ConfigError, match=message):
         cases.run(cases.series(Y), **blocks)
+
+
+def test_a_diverged_prediction_covers_nothing():
+    truth, prediction = np.array([[0, 0, np.nan, 0], [0, 0, 0, np.nan]])[:, :, None]
+    steps = np.arange(4)
+    rows = SeriesPredictions(
+        ["y"], np.full(4, ""), steps, steps, None, truth, prediction, prediction - 1, prediction + 1
+    )
+    assert metrics.coverage(rows) == 2 / 3
+    assert metrics.coverage(replace(rows, low=truth * np.nan, high=truth * np.nan)) is None
