@@ -24,14 +24,6 @@ SMALLEST_PART = 16  # trials; a batch is not cut finer, since each part finds th
 SCALES = {"leak_rate", "spectral_radius", "input_scaling", "bias_scaling", "feedback_scaling"}
 
 
-def evaluate(
-    configs: Sequence[Config], data: Data, score: Score | None = None, jobs: int | None = None
-) -> list[Outcome]:
-    """`score(config, data)` for each config, in order: an `Evaluator` that is used once."""
-    with Evaluator(configs[0].data, data, score, jobs) as evaluator:
-        return evaluator.map(configs)
-
-
 class Evaluator:
     """Scores configs, keeping its workers from call to call until its `with` block ends.
 

@@ -8,7 +8,12 @@ from joblib import cpu_count
 from rcx import linalg
 from rcx.sweep import evaluate as evaluation
 from rcx.sweep import pool
-from rcx.sweep.evaluate import Evaluator, evaluate
+from rcx.sweep.evaluate import Evaluator
+
+
+def evaluate(configs, data, score=None, jobs=None):
+    with Evaluator(configs[0].data, data, score, jobs) as evaluator:
+        return evaluator.map(configs)
 
 
 def varied(config, **axes):

@@ -103,14 +103,32 @@ def test_a_changed_file_is_refused(sweep, validations, changed):
     assert (ended.code, len(validations)) == (2, 0)
 
 
+# The command line, held still once both workers have answered, so that it cannot end first.
+STALLING = """
+import sys, time
+from pathlib import Path
+from rcx.cli import main
+from rcx.sweep.table import Table
+
+def append(table, trial, folder, append=Table.append):
+    append(table, trial, folder)
+    if {1, 2} <= table.trials.keys():
+        Path("stalled").touch()
+        time.sleep(60)
+
+Table.append = append
+sys.exit(main())
+"""
+
+
 @pytest.mark.skipif(os.name != "posix", reason="signals a process group")
 @pytest.mark.parametrize(("end", "code"), [("ctrl-c", 130), ("kill", -9)])
 def test_a_stopped_process_leaves_no_worker_and_can_be_resumed(sweep, end, code):
-    line = "tiny.yaml leak_rate=0.005:1:0.005"
-    command = [sys.executable, "-m", "rcx", "sweep", *line.split(), "--jobs", "2"]
+    line = "tiny.yaml leak_rate=0.05:1:0.05"
+    command = [sys.executable, "-c", STALLING, "sweep", *line.split(), "--jobs", "2"]
     process = psutil.Popen(command, stderr=subprocess.PIPE, text=True, start_new_session=True)
     try:
-        while not any(t.read_text().count("\n") > 5 for t in Path().glob("runs/2*/trials.csv")):
+        while not Path("stalled").exists():
             assert process.poll() is None
             time.sleep(0.005)
         assert len(process.children()) >= 2
