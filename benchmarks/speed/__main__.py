@@ -20,11 +20,11 @@ PEERS = {
 COLUMNS = "work units rcx peer fastest ratio target errors MB BLAS"
 
 
-def timed(module, environment, case, patience):
+def timed(module, environment, case, rival):
     """A contender's time, peak memory and error; None if it cannot compete."""
     command = [sys.executable, "-m", "benchmarks.speed.worker", module, str(CASES.index(case))]
     done = subprocess.run(
-        [*command, str(patience)], env=os.environ | environment, capture_output=True, text=True
+        [*command, str(rival)], env=os.environ | environment, capture_output=True, text=True
     )
     if done.returncode and "Timeout (" not in done.stderr:
         reason = done.stderr.strip().rpartition("\n")[2][:200]
@@ -35,12 +35,14 @@ def timed(module, environment, case, patience):
 def peers(case):
     """The results of the peers that can compete, by name."""
     results = {}
-    for name, (module, environment) in PEERS.items():
+    # The likely winner goes first, so that the others can be cut short.
+    likely = "ReservoirPy" if case.work in ("fit", "sweep") and case.units > 100 else "rclib"
+    likely = "ReservoirPy" if "density" in case.keys else likely
+    for name, (module, environment) in sorted(PEERS.items(), key=lambda peer: peer[0] != likely):
         if case.work == "sweep" and "OMP_NUM_THREADS" in environment:
             continue  # its trials have one thread each already
         best = min((result["seconds"] for result in results.values()), default=300)
-        # The spare second lets JAX compile.
-        if result := timed(module, environment, case, 1.25 * best + 1):
+        if result := timed(module, environment, case, best):
             results[name] = result
     return results
 

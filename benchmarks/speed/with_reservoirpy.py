@@ -29,18 +29,22 @@ def _small_world(units, *shape, **keys):
 
 
 def _topology(case):
-    name = case.keys.get("topology", "random")
-    if name in ("ring", "delay_line"):  # their radius is known
-        line = RADIUS * sparse.eye_array(case.units, k=-1, format="lil")
-        line[0, -1] = RADIUS * (name == "ring")
-        if JAX:
-            from jax.experimental.sparse import BCOO
+    """ReservoirPy's own generator where it has a sparse one, else a matrix of the same kind."""
+    name, units = case.keys.get("topology", "random"), case.units
+    if name in ("ring", "delay_line"):
+        W = sparse.eye_array(units, k=-1, format="lil")
+        W[0, -1] = name == "ring"
+    elif name == "orthogonal":
+        rng = np.random.default_rng(0)
+        blocks = np.linalg.qr(rng.normal(size=(units // 10, 10, 10)))[0]
+        W = sparse.csr_array(sparse.block_diag(blocks))[:, rng.permutation(units)]
+    else:
+        return {"W": _small_world} if name == "small_world" else {}
+    if JAX:
+        from jax.experimental.sparse import BCOO
 
-            return {"W": lambda *shape, **keys: BCOO.from_scipy_sparse(line.tocoo())}
-        return {"W": line.tocsr()}
-    if name == "orthogonal":
-        return {"W": RADIUS * np.asarray(mat_gen.orthogonal(case.units, case.units, seed=0))}
-    return {"W": _small_world} if name == "small_world" else {}
+        return {"W": lambda *shape, **keys: BCOO.from_scipy_sparse(RADIUS * W.tocoo())}
+    return {"W": RADIUS * W.tocsr()}
 
 
 def _reservoir(case, seed=0, leak=LEAK):

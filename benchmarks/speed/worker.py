@@ -1,6 +1,6 @@
 """Times one contender on one case: `worker MODULE CASE SECONDS` prints one line of JSON.
 
-A call that takes more than SECONDS ends the process, since a faster peer is already known.
+SECONDS is the best time of a peer so far: a call that takes much longer ends the process.
 """
 
 import faulthandler
@@ -14,20 +14,22 @@ from importlib import import_module
 from benchmarks.speed.cases import CASES
 from benchmarks.speed.shared import Later, Unsupported
 
-ENOUGH = 1.0  # seconds of repeats, once there are three
-LONG = 8.0  # a call this long is timed once: warming up changes it little
+ENOUGH = 0.7  # seconds of repeats, once there are three
+LONG = 4.0  # a peer's call this long is timed once: warming up changes it little
 
 
-def measure(work, patience):
+def measure(work, rival, once_if_long):
+    """The median after a warm-up. A contender well behind the `rival`'s time is not repeated."""
     times, errors = [], []
     while len(times) < 4 or (sum(times[1:]) < ENOUGH and len(times) < 26):
-        faulthandler.dump_traceback_later(patience, exit=True)
+        # The spare second lets JAX compile.
+        faulthandler.dump_traceback_later(1.25 * rival + 1, exit=True)
         start = time.perf_counter()
         error = work()
         times.append(time.perf_counter() - start)
         faulthandler.cancel_dump_traceback_later()
         errors = errors or [error]  # the first: online learners go on learning in the repeats
-        if times[-1] > LONG:
+        if (once_if_long and times[-1] > LONG) or min(times[1:], default=0) > 1.5 * rival:
             break
     usage = [resource.getrusage(who) for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN)]
     return {
@@ -42,6 +44,7 @@ if __name__ == "__main__":
     try:
         if not hasattr(contender, case.work):
             raise Unsupported
-        print(json.dumps(measure(getattr(contender, case.work)(case), float(sys.argv[3]))))
+        work = getattr(contender, case.work)(case)
+        print(json.dumps(measure(work, float(sys.argv[3]), sys.argv[1] != "ours")))
     except Unsupported:
         print("null")

@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any
 
 import numba
-import numpy as np
 from numba.core import event
 from numba.core.caching import FunctionCache
 from numba.core.runtime import rtsys
@@ -69,18 +68,10 @@ def inlined(function: Callable[..., Any]) -> Any:
     return numba.njit(**_OPTIONS, forceinline=True, no_cpython_wrapper=True, _nrt=False)(function)
 
 
-@numba.njit(**_OPTIONS, no_cpython_wrapper=True, _nrt=True)
-def multiply(matrix: Any, vector: Any, out: Any) -> None:
-    np.dot(matrix, vector, out)
-
-
-@numba.njit(**_OPTIONS | {"fastmath": {"contract", "reassoc"}}, no_cpython_wrapper=True)
-def dot(a: Any, b: Any) -> float:
-    """An inner product, free to reorder its sum so that it vectorises."""
-    total = 0.0
-    for i in range(len(a)):
-        total += a[i] * b[i]
-    return total
+def reordering(function: Callable[..., Any]) -> Any:
+    """Compile a part of other kernels that may reorder its sums, so that they vectorise."""
+    options = _OPTIONS | {"fastmath": {"contract", "reassoc"}}
+    return numba.njit(**options, no_cpython_wrapper=True, _nrt=True)(function)
 
 
 class _Notice(event.Listener):

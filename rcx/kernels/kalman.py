@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rcx.kernels.compiler import dot, inlined, kernel
+from rcx.kernels.compiler import inlined, kernel
+from rcx.kernels.products import dot
 
 
 class Transition(NamedTuple):

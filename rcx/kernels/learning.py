@@ -7,7 +7,8 @@ then each output's weighted sum of squared errors.
 
 import numpy as np
 
-from rcx.kernels.compiler import dot, inlined, kernel
+from rcx.kernels.compiler import inlined, kernel
+from rcx.kernels.products import dot
 
 
 @inlined

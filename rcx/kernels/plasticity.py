@@ -19,10 +19,10 @@ def adapt(
     for the sigmoid it is exponential with that mean (Triesch 2005). An aim of 0 adapts nothing.
     """
     x, scratch = np.zeros(len(gain)), np.empty(3 * len(gain))
-    for u in drive:
+    for t, u in enumerate(drive):
         for index, layer in enumerate(net.layers):
             first, aim = layer[0], aims[index]
-            gather(net, layer, x, u, scratch)
+            gather(net, layer, x, u, scratch, t)
             z, a, b = scratch[: layer[1] - first], gain[first:], shift[first:]
             rate = _RATE * min(1.0, 25 * aim**2)  # a narrow target's gradient is steep
             for i in range(len(z) if aim else 0):

@@ -5,7 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rcx.kernels.activation import settle
-from rcx.kernels.compiler import dot, inlined, kernel, multiply
+from rcx.kernels.compiler import inlined, kernel
+from rcx.kernels.products import dot, multiply
 
 BUNDLE = 5  # diagonals summed in one pass over the units
 
@@ -52,12 +53,14 @@ def _add_bundle(z: np.ndarray, w: np.ndarray, offsets: np.ndarray, twice: np.nda
 
 
 @inlined
-def gather(net: Wiring, layer: Any, x: np.ndarray, u: np.ndarray, scratch: np.ndarray) -> None:
-    """Sum one layer's z into the start of `scratch` (3 units,)."""
+def gather(
+    net: Wiring, layer: Any, x: np.ndarray, u: np.ndarray, scratch: np.ndarray, t: int
+) -> None:
+    """Sum one layer's z at step `t` into the start of `scratch` (3 units,)."""
     first, n = layer[0], layer[1] - layer[0]
     own, bias, z, twice = x[first:], net.bias[first:], scratch[:n], scratch[len(x) :]
     if len(net.dense):
-        multiply(net.dense[first : first + n], x, z)
+        multiply(net.dense[first : first + n], x, z, t % 2 == 1)
         for i in range(n):
             z[i] += bias[i]
     else:
@@ -80,11 +83,11 @@ def gather(net: Wiring, layer: Any, x: np.ndarray, u: np.ndarray, scratch: np.nd
 
 
 @inlined
-def _step(net: Wiring, x: np.ndarray, u: np.ndarray, scratch: np.ndarray) -> None:
+def _step(net: Wiring, x: np.ndarray, u: np.ndarray, scratch: np.ndarray, t: int) -> None:
     """One step, layer by layer, so that a layer reads the new state of those before it."""
     for layer in net.layers:
         first, end = layer[0], layer[1]
-        gather(net, layer, x, u, scratch)
+        gather(net, layer, x, u, scratch, t)
         settle(x[first:end], scratch[: end - first], net.leak[first:], layer[2], layer[3])
 
 
@@ -131,7 +134,7 @@ def run(
             for c in range(len(sources)):
                 if sources[c] >= 0:
                     u[c] = outputs[t - lag, sources[c]]
-        _step(net, x, u, scratch)
+        _step(net, x, u, scratch, t)
         if len(noise):
             for i in range(units):
                 x[i] += noise[t, i]

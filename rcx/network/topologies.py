@@ -80,9 +80,19 @@ def delay_line(draw: Draw) -> Any:
 
 
 def orthogonal(draw: Draw) -> Any:
-    """A dense random rotation, which keeps the state's length."""
-    q, r = np.linalg.qr(draw.rng.normal(size=(draw.units, draw.units)))
-    return q * np.sign(np.diag(r))
+    """A random rotation, which keeps the state's length: small dense ones, shuffled together."""
+    units, size, _, rng = draw
+
+    def rotations(count: int, size: int) -> np.ndarray:
+        q, r = np.linalg.qr(rng.normal(size=(count, size, size)))
+        return q * np.sign(np.diagonal(r, axis1=1, axis2=2))[:, None]
+
+    if size == units:
+        return rotations(1, units)[0]
+    from scipy.sparse import block_diag, csr_array
+
+    blocks = [*rotations(units // size, size), *rotations(min(1, units % size), units % size)]
+    return csr_array(block_diag(blocks))[:, rng.permutation(units)].sorted_indices()
 
 
 def small_world(draw: Draw) -> Any:

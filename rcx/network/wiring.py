@@ -83,7 +83,7 @@ def wire(network: Network) -> sequence.Wiring:
         starts=_row_starts(np.bincount(rows[loose], minlength=network.units)),
         columns=columns[loose].astype(np.uint32),
         values=values[loose],
-        dense=np.ascontiguousarray(network.dense_W()) if dense else np.empty((0, 0)),
+        dense=_aligned(network.dense_W()) if dense else np.empty((0, 0)),
         inputs=np.ascontiguousarray(np.hstack([network.W_in, network.W_fb]).T),
         bias=network.bias,
         leak=network.leak,

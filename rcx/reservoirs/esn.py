@@ -75,7 +75,8 @@ class ESN(Reservoir):
     def idle_keys(self) -> dict[str, str]:
         idle = {}
         if self.topology in ("ring", "jumps", "delay_line", "orthogonal"):
-            idle = dict.fromkeys(("density", "distribution"), f"the topology is {self.topology}")
+            unused = ["distribution"] + ["density"] * (self.topology != "orthogonal")
+            idle = dict.fromkeys(unused, f"the topology is {self.topology}")
         if self.input_band is None:
             idle["input_wrap"] = "there is no `input_band`"
         if self.activation in ("relu", "identity"):
@@ -122,8 +123,6 @@ class ESN(Reservoir):
         )
 
     def _connections(self, units: int) -> int:
-        if self.topology == "orthogonal":
-            return units
         return min(10, units) if self.density is None else max(1, round(self.density * units))
 
     def _recurrent(self, units: int, seed: int) -> Any:
