@@ -10,6 +10,7 @@ from rcx.config import fields
 from rcx.config.problems import Inapplicable, invalid, unknown
 from rcx.config.schema import Config
 from rcx.errors import ConfigError
+from rcx.reservoirs.layered import Layered
 from rcx.tasks.split import Split
 
 Tree = dict[str, Any]
@@ -74,6 +75,7 @@ def build(tree: Tree) -> Config:
     config.model_fields_set.intersection_update(tree)
     _check_phases(config)
     _refuse_idle(config)
+    _refuse_idle_in_layers(config.reservoir)
     return config
 
 
@@ -107,9 +109,22 @@ def _refuse_idle(config: Config) -> None:
     for dotted, reason in config.idle_keys().items():
         name, _, key = dotted.partition(".")
         block = getattr(config, name)
-        if dotted in config.auto or (
-            key in block.model_fields_set
-            and getattr(block, key)
-            != type(block).model_fields[key].get_default(call_default_factory=True)
-        ):
+        if dotted in config.auto or (key in block.model_fields_set and _is_moved(block, key)):
             raise Inapplicable(f"{dotted}: it has no effect here ({reason}). Leave it out")
+
+
+def _refuse_idle_in_layers(reservoir: Settings) -> None:
+    if not isinstance(reservoir, Layered) or isinstance(reservoir.layers, int):
+        return
+    for index, (own, layer) in enumerate(zip(reservoir.layers, reservoir.parts(), strict=True)):
+        for key, reason in layer.idle_keys().items():
+            if key in own and _is_moved(layer, key):
+                raise ConfigError(
+                    f"reservoir.layers.{index}.{key}: it has no effect here ({reason}). "
+                    "Leave it out"
+                )
+
+
+def _is_moved(block: Settings, key: str) -> bool:
+    default = type(block).model_fields[key].get_default(call_default_factory=True)
+    return bool(getattr(block, key) != default)

@@ -212,3 +212,11 @@ def test_any_override_gives_a_clear_error_or_a_config_that_repeats(pairs):
         assert error.exit_code == 2
     else:
         assert load(config.to_dict()).to_dict() == config.to_dict()
+
+
+def test_an_idle_key_in_a_layer_is_refused():
+    tree = {"data": "sine", "reservoir": {"kind": "deep", "layers": [{"density": 0.3}, {}]}}
+    assert load(tree, {"reservoir.layers.1.topology": "ring"})
+    for key in ("topology", "reservoir.layers.0.topology"):
+        with pytest.raises(RcxError, match=r"layers\.0\.density: it has no effect"):
+            load(tree, {key: "ring"})
