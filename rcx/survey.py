@@ -15,11 +15,12 @@ from rcx.data.base import Sequences, Series
 from rcx.data.sequences import Labelled
 from rcx.data.table import Table
 from rcx.errors import DataError
-from rcx.readers.cells import plain
-from rcx.readers.dates import find_time
-from rcx.readers.files import BINARY, check_file
+from rcx.readers.cells import is_empty, plain
+from rcx.readers.dates import find_time, read_times
+from rcx.readers.files import BINARY, check_file, read_grid
 from rcx.readers.gaps import GapError
 from rcx.readers.grid import Grid, counted, listing
+from rcx.readers.keys import FileKeys
 from rcx.readers.labelled import ID_NAMES
 from rcx.readers.layout import MOST_CATEGORIES, Layout, free_numbers
 from rcx.readers.ucr import has_names, split_cells
@@ -34,10 +35,17 @@ class Survey:
 
 
 def looks_labelled(path: Path, targets: Sequence[str]) -> bool:
-    """Whether a file holds labelled sequences, by its name and its first lines."""
+    """Whether a file holds labelled sequences, by its name and its first rows."""
     check_file(path)
-    if path.suffix.lower() in (".ts", ".npz", *BINARY):
-        return path.suffix.lower() not in BINARY
+    if path.suffix.lower() in (".ts", ".npz"):
+        return True
+    if path.suffix.lower() in BINARY:
+        try:
+            grid = read_grid(path, FileKeys())
+        except DataError:  # it may need a key, with which the survey reads it
+            return False
+        columns = [map(str, column[:200].to_pylist()) for column in grid.columns]
+        return _has_labels([grid.names, *zip(*columns, strict=True)], targets)
     with path.open(encoding="utf-8-sig", errors="replace") as file:
         lines = [line.strip() for line in islice(file, 200) if line.strip()]
     if any(line.lower().startswith("@data") for line in lines):
@@ -46,12 +54,24 @@ def looks_labelled(path: Path, targets: Sequence[str]) -> bool:
         return False
     rows = [[plain(cell.strip(' "')) for cell in split_cells(line)] for line in lines]
     if has_names(lines):
-        names = max(map(set, rows[:5]), key=lambda row: len({"label", "class"} & row))
-        labels = {"label", "class"} & names
-        asked = {plain(name) for name in targets} <= labels
-        return bool(labels) and asked and (len(names) > 12 or bool({*ID_NAMES} & names))
+        return _has_labels(rows, targets)
     repeated = 2 * len({row[0] for row in rows}) <= len(rows) and "." not in rows[0][0][:-2]
     return len(rows[0]) > 12 and (repeated or path.stem.upper().endswith(("_TRAIN", "_TEST")))
+
+
+def _has_labels(rows: Sequence[Sequence[str]], targets: Sequence[str]) -> bool:
+    """Whether a table has ids or many columns, and its target is text or is named as a label."""
+    usual = {"label", "class"}
+    asked = {plain(name) for name in targets} or usual
+    heads = [[plain(cell) for cell in row] for row in rows[:5]]
+    at = max(range(len(heads)), key=lambda row: len(asked.intersection(heads[row])))
+    names = heads[at]
+    if not (found := asked.intersection(names)) or len(targets) > 1:
+        return False
+    column = names.index(min(found))
+    cells = [row[column] for row in rows[at + 1 :] if len(row) == len(names)]
+    text = any(not is_empty(c) for c in cells) and not any(re.search(r"^\W*\d", c) for c in cells)
+    return (found <= usual or text) and (len(names) > 12 or bool({*ID_NAMES} & {*names}))
 
 
 def survey(config: Config) -> Survey:
@@ -76,6 +96,13 @@ def survey(config: Config) -> Survey:
     result.found = _describe(grids, data, layout, [*source.test_inputs, *source.test_targets])
     result.found["gaps"] = _gaps(keys.get("missing"), source.missing, data)
     if config.task.kind == "forecast":
+        grid, time = grids[0], layout.time_columns
+        names = layout.targets if len(layout.targets) > 1 and layout.missing == "carry" else ()
+        if early := [name for name in names[:50] if len(_last_empty(grid, [name], time)) > 1]:
+            result.found["check"] = (
+                f"the last rows lack {listing(early)}. If the other columns are known ahead, "
+                "name what to forecast with --target"
+            )
         result.keys["task.horizon"] = horizon or _horizon(data)
         config.task.replace(horizon=result.keys["task.horizon"]).settled(data, data)
     return result
@@ -89,7 +116,7 @@ def _roles(grid: Grid, source: Table, task: str, horizon: int | None) -> dict[st
 
     targets, inputs, known = map(spelt, (source.targets, source.inputs, source.known_inputs))
     taken = [*targets, *inputs, *known, *spelt(source.test_inputs), *spelt(source.test_targets)]
-    id = spelt([source.id] if source.id else [])
+    id = spelt(grid.id_columns(source.id) if source.id else [])
     time = [] if source.time is False else spelt(source.time) or find_time(grid, taken + id)
     id = id or _find_id(grid, time, taken)
     taken += [*time, *id]
@@ -107,9 +134,9 @@ def _roles(grid: Grid, source: Table, task: str, horizon: int | None) -> dict[st
     if task == "forecast" and targets and not known:
         unused = [name for name in grid.names if name not in taken and name not in targets]
         unused = [name for name in unused if name in others or _is_category(grid, name)]
-        known = _known_ahead(grid, targets, inputs or unused, horizon)
+        known = _known_ahead(grid, _last_empty(grid, targets, time), inputs or unused, horizon)
         inputs = [name for name in inputs if name not in known]
-    keys = {"targets": targets, "inputs": inputs, "known_inputs": known, "id": "".join(id)}
+    keys = {"targets": targets, "inputs": inputs, "known_inputs": known, "id": ",".join(id)}
     return {key: value for key, value in keys.items() if value or getattr(source, key)}
 
 
@@ -138,24 +165,34 @@ def _find_id(grid: Grid, time: Sequence[str], taken: Sequence[str]) -> list[str]
     distinct, moments = np.unique(moments, return_inverse=True)
     if len(distinct) > 0.75 * len(grid):
         return []
-    found = []
-    for name in (name for name in free if name == named or grid.holds(name) == "text"):
+    most, found = np.bincount(moments).max(), []
+    for name in free:
         codes, texts = grid.labels(name)
-        pairs = np.unique(moments * (len(texts) + 1) + codes + 1)
-        if 4 * len(texts) <= len(grid) == len(pairs):
-            found.append(name)
+        # A measurement could make the times distinct too, but not with one value for each series.
+        if name == named or grid.holds(name) == "text" or len(texts) == most:
+            pairs = np.unique(moments * (len(texts) + 1) + codes + 1)
+            if 4 * len(texts) <= len(grid) == len(pairs):
+                found.append(name)
+    found = [name for name in found if grid.holds(name) == "text" or name == named] or found
     return [named] if named in found else found * (len(found) == 1)
 
 
-def _known_ahead(
-    grid: Grid, targets: Sequence[str], candidates: Sequence[str], horizon: int | None
-) -> list[str]:
-    """The columns that go on in last rows whose targets are empty."""
+def _last_empty(grid: Grid, targets: Sequence[str], time: Sequence[str]) -> np.ndarray:
+    """The rows that come after the last one with a target, in time or else in the file."""
     empty = np.all([np.isnan(grid.numbers(name)) for name in targets], axis=0)
-    ahead = np.logical_and.accumulate(empty[::-1])[::-1]
-    if empty.all() or ahead.sum() < min(2, horizon or 2):  # one such row is more likely a gap
+    if empty.all() or not empty.any():
+        return np.empty(0, int)
+    order = read_times(grid, time).values if time else np.arange(len(grid))
+    return np.flatnonzero(order > order[~empty].max())
+
+
+def _known_ahead(
+    grid: Grid, ahead: np.ndarray, candidates: Sequence[str], horizon: int | None
+) -> list[str]:
+    """The columns that go on in the rows `ahead`."""
+    if len(ahead) < min(2, horizon or 2):  # one such row is more likely a gap
         return []
-    future = grid.take(np.flatnonzero(ahead))
+    future = grid.take(ahead)
     return [n for n in candidates if len(future.sample(grid.index(n))) >= min(len(future), 400)]
 
 
@@ -182,7 +219,7 @@ def _describe(
         times = np.concatenate([r.times[[0, -1]] for r in data.recordings if r.times is not None])
         first, last = data.clock.text(np.array([times.min(), times.max()]))
         found["time"] = f"{listing(layout.time_columns)}, {data.clock}, from {first} to {last}"
-    used = [*layout.time_columns, layout.id, *tested]
+    used = [*layout.time_columns, *(grids[0].id_columns(layout.id) if layout.id else ()), *tested]
     for role in ("targets", "inputs", "known_inputs"):
         if names := getattr(layout, role):
             found[role.replace("_", " ")] = listing(names)

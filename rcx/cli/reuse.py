@@ -15,6 +15,10 @@ if TYPE_CHECKING:
     from rcx.reuse.update import Update
 
 log = logging.getLogger("rcx")
+_RUN_FILES = (
+    *("config.yaml", "metrics.json", "run.json", "log.txt"),
+    *("predictions.csv", "forecast.csv", "model.npz", "exhibits.npz"),
+)
 
 Run = Annotated[str, typer.Argument(metavar="RUN", help="A run's or a sweep's folder, or latest.")]
 Resume = Annotated[
@@ -62,7 +66,7 @@ def predict(
     typed = overrides(pairs) | ({} if horizon is None else {"task.horizon": horizon})
     saved = _open(run, typed, learning=False)
     path = Path(file).expanduser() if file else None
-    _check_outputs([output, states, features], path, saved.folder)
+    _check_outputs([output, states, features], path, saved)
     ahead = path is None or bool({"horizon", "task.horizon"} & typed.keys())
     result = answer(saved, Request(path, ahead, resume, bool(states), bool(features)))
     if output or not shared().json:
@@ -123,14 +127,21 @@ def _open(run: str, typed: dict[str, Any], learning: bool) -> "Saved":
     return open_run(resolve_run(run, shared().runs_dir), typed, learning)
 
 
-def _check_outputs(outputs: list[Path | None], file: Path | None, folder: Path) -> None:
+def _check_outputs(outputs: list[Path | None], file: Path | None, saved: "Saved") -> None:
     paths = [path.resolve() for path in outputs if path]
+    stated = [getattr(saved.config.data, key, None) for key in ("path", "test_path")]
+    data = [path for each in stated for path in (each if isinstance(each, tuple) else [each])]
     for path in paths:
         if (file and path == file.resolve()) or paths.count(path) > 1:
             raise ConfigError(f"{path} is named twice, and would be overwritten: name another file")
-        own = ("config.yaml", "model.npz", "predictions.csv", "forecast.csv", "metrics.json")
-        if path.parent == folder.resolve() and path.name in own:
+        if path in data:
+            raise ConfigError(f"{path} is the run's data, and would be lost: name another file")
+        if path.name in _RUN_FILES and (path.parent / "model.npz").exists():
             raise ConfigError(f"{path} belongs to the run: name another file")
+        if path.is_dir():
+            raise ConfigError(f"{path} is a folder: name a file, such as {path / 'out.csv'}")
+        if path.suffix.lower() in (".xlsx", ".xls", ".parquet", ".npz", ".json", ".yaml"):
+            raise ConfigError(f"{path} would hold CSV: name it {path.with_suffix('.csv').name}")
         if not path.parent.is_dir():
             raise ConfigError(f"the folder {path.parent} does not exist: make it first")
 
@@ -152,6 +163,7 @@ def _nothing_new(saved: "Saved") -> None:
 def _follow(learner: "Update") -> None:
     """Answer each row of stdin. Whatever ends that, save what was learnt."""
     from rcx.cli.output import save, show_json
+    from rcx.readers.grid import counted
     from rcx.reuse import live
     from rcx.reuse.export import csv_lines
 
@@ -177,7 +189,7 @@ def _follow(learner: "Update") -> None:
         if learner.rows:
             result = learner.result()
             folder = save(result, _name(learner.saved))
-            log.warning(f"Learnt from {learner.rows:,} rows. Saved in {folder}")
+            log.warning(f"Learnt from {counted(learner.rows, 'row')}. Saved in {folder}")
             if shared().json:
                 show_json(result.metrics | {"run": str(folder)})
             if result.metrics["status"] != "ok":

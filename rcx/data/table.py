@@ -1,7 +1,7 @@
 """A user's table of values over time."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from pydantic import Field, model_validator
 
@@ -38,12 +38,13 @@ class Table(Source, TableKeys):
         keys = ("date_format", "day_first", "timezone", "duplicates")
         return dict.fromkeys(keys, "data.time is false") if self.time is False else {}
 
-    def grids(self) -> tuple[list["Grid"], list["Grid"]]:
-        """The cells of the training files, and of the test files."""
-        from rcx.readers.files import read_grid
+    def grids(self, frame: Any = None) -> tuple[list["Grid"], list["Grid"]]:
+        """The cells of the training files, or of a DataFrame in their place, and of the tests."""
+        from rcx.readers.files import frame_grid, read_grid
 
         train, test = ([p] if isinstance(p, Path) else p or () for p in (self.path, self.test_path))
-        return [read_grid(path, self) for path in train], [read_grid(path, self) for path in test]
+        own = [read_grid(p, self) for p in train] if frame is None else [frame_grid(frame, self)]
+        return own, [read_grid(path, self) for path in test]
 
     def series(self, grids: list["Grid"], tests: list["Grid"]) -> Series:
         from rcx.readers.series import to_training

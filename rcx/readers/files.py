@@ -5,6 +5,7 @@ import warnings
 import zipfile
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -53,7 +54,26 @@ def read_grid(path: Path, keys: FileKeys) -> Grid:
         raise DataError(f"{path} is not a whole {suffix} file ({error}): save it again") from error
 
 
-def _typed_grid(path: Path, names: Sequence[str], columns: list[pa.Array], keys: FileKeys) -> Grid:
+def frame_grid(frame: Any, keys: FileKeys) -> Grid:
+    """A pandas DataFrame or Series. Its index is a column, unless it merely numbers the rows."""
+    import pandas as pd
+
+    if not isinstance(frame, pd.DataFrame | pd.Series):
+        raise DataError(f"`table` is a {type(frame).__name__}: give a pandas DataFrame")
+    numbered = frame.index.name is None and frame.index.dtype.kind in "iu"
+    try:
+        flat = pd.DataFrame(frame).reset_index(drop=numbered).rename(columns=str)
+        table = pa.Table.from_pandas(flat, preserve_index=False, nthreads=1)
+    except (pa.ArrowException, ValueError) as error:
+        raise DataError(
+            f"the DataFrame cannot be read ({error}): give each column one name and one type"
+        ) from error
+    return _arrow_grid("the DataFrame", table, keys)
+
+
+def _typed_grid(
+    path: Path | str, names: Sequence[str], columns: list[pa.Array], keys: FileKeys
+) -> Grid:
     if not columns or not len(columns[0]):
         raise DataError(f"{path} has no rows of data")
     if keys.names and len(keys.names) != len(columns):
@@ -90,7 +110,10 @@ def _read_parquet(path: Path, keys: FileKeys) -> Grid:
     file = pyarrow.parquet.ParquetFile(path)
     size = 16.0 * file.metadata.num_rows * file.metadata.num_columns
     limits.require_memory(size, f"Reading {path}", "use part of it")
-    table = file.read()
+    return _arrow_grid(path, file.read(), keys)
+
+
+def _arrow_grid(path: Path | str, table: pa.Table, keys: FileKeys) -> Grid:
     names, columns = [], []
     for name, chunks in zip(table.column_names, table.columns, strict=True):
         column = chunks.combine_chunks()

@@ -73,11 +73,20 @@ class Grid:
 
     def find(self, names: Sequence[str]) -> tuple[str, ...]:
         """Names that are all columns. A typed name that was split at its commas is rejoined."""
-        if not all(map(self.has, names)) and self.has(", ".join(names)):
-            return (", ".join(names),)
-        for name in names:
+        if all(map(self.has, names)):
+            found = list(names)
+        else:
+            found, start = [], 0
+            longest = 1 + max(name.count(",") for name in self.names)
+            while start < len(names):
+                spans = (names[start : start + count] for count in range(longest, 0, -1))
+                joined = ((glue.join(span), len(span)) for span in spans for glue in (", ", ","))
+                name, parts = next((j for j in joined if self.has(j[0])), (names[start], 1))
+                found.append(name)
+                start += parts
+        for name in found:
             self.index(name)
-        return tuple(names)
+        return tuple(found)
 
     def text(self, name: str) -> pa.Array:
         return self.columns[self.index(name)].cast(pa.string()).fill_null("")
@@ -139,13 +148,18 @@ class Grid:
             return values
         row, count = int(unreadable.argmax()), int(unreadable.sum())
         cell = str(column[row].as_py())
-        if self.keys.unreadable == "missing" and count < len(values):
+        # A stream comes a row at a time, and one bad cell says nothing of its column.
+        hopeless = len(values) > 1 and bool(np.isnan(values).all())
+        if self.keys.unreadable == "missing" and not (hopeless and count == len(values)):
             log.info(f"{self.at(row, name)}: {counted(count, 'cell')} like {cell!r} taken as empty")
             return values
         if cells.is_number(cell) and ("," in cell or "." in cell):
             remedy = f"The decimal mark is taken to be a {self.decimal}: see data.decimal"
-        elif np.isnan(values).all():
-            remedy = "The column holds no plain numbers; text can only be an input or an id"
+        elif hopeless:
+            remedy = (
+                "The column holds no plain numbers; text can only be an input, an id, or the "
+                "label of sequences (`rcx init --task classify`)"
+            )
         else:
             remedy = "Mend the file, or take such cells as empty with data.unreadable=missing"
             remedy += " data.missing=carry" * (self.keys.missing == "error")
@@ -165,12 +179,27 @@ class Grid:
         codes = np.array([index.get(text, -1) for text in texts], dtype=np.int64)
         return codes[encoded.indices.to_numpy()], list(index)
 
-    def groups(self, name: str) -> tuple[np.ndarray, list[str]]:
-        """The labels of a column that says which series each row belongs to."""
-        codes, texts = self.labels(name)
-        if np.any(codes < 0):
-            raise DataError(f"{self.at(int(codes.argmin()), name)} is empty: every row needs it")
-        return codes, texts
+    def id_columns(self, id: str) -> tuple[str, ...]:
+        """The column that an id names, or the several that it lists, as in `store,item`."""
+        return (id,) if self.has(id) else self.find([part.strip() for part in id.split(",")])
+
+    def groups(self, id: str) -> tuple[np.ndarray, list[str]]:
+        """Each row's index into the series' names, which join the cells of the id's columns."""
+        parts = self.id_columns(id)
+        for name in parts:
+            codes, texts = self.labels(name)
+            if np.any(codes < 0):
+                place = self.at(int(codes.argmin()), name)
+                raise DataError(f"{place} is empty: every row needs it")
+        if len(parts) == 1:
+            return codes, texts
+        joined = pc.binary_join_element_wise(*map(self.text, parts), " / ")
+        return replace(self, names=[id], columns=[joined]).labels(id)
+
+    def ids(self, id: str) -> list[str]:
+        """The name of each row's series."""
+        codes, texts = self.groups(id)
+        return [texts[code] for code in codes]
 
 
 def spread(column: pa.Array) -> pa.Array:

@@ -47,6 +47,11 @@ class FileKeys(Settings):
     day_first: bool | None = Field(None, description="Whether 01/02/2024 is 1 February.")
     id: str | None = Field(None, description="The column that tells series apart.")
 
+    @field_validator("id", mode="before")
+    @classmethod
+    def _join_columns(cls, value: Any) -> Any:
+        return ",".join(map(str, value)) if isinstance(value, list | tuple) else value
+
     @field_validator("time", mode="wrap")
     @classmethod
     def _keep_false(cls, value: Any, check: Any) -> Any:

@@ -15,11 +15,12 @@ from rcx import limits
 from rcx.data.base import Sequences
 from rcx.errors import DataError
 from rcx.readers.arrays import read_arrays
+from rcx.readers.cells import to_numbers
 from rcx.readers.files import BINARY, check_file, read_grid
 from rcx.readers.gaps import GapError, carry
 from rcx.readers.grid import Grid, counted, listing
 from rcx.readers.keys import FileKeys, SequenceKeys, TableKeys
-from rcx.readers.layout import Layout, fingerprint, free_numbers, settle
+from rcx.readers.layout import Layout, fingerprint, settle
 from rcx.readers.rows import Rows, read_rows
 from rcx.readers.text import read_characters
 from rcx.readers.ucr import Example, Lines, has_names
@@ -66,6 +67,9 @@ def read_training(path: Path, test_path: Path | None, keys: SequenceKeys) -> Seq
         prints=_prints(data),
         test_prints=_prints(tested) if tested else {},
     )
+    trained = set(layout.prints.values())
+    if twice := sum(mark in trained for mark in layout.test_prints.values()):
+        log.warning(f"The test is flattered by {counted(twice, 'sequence')} that training has too.")
     return replace(data, test=tested, layout=layout.model_dump(mode="json"))
 
 
@@ -122,11 +126,42 @@ def _settle_table(grid: Grid, layout: SequenceLayout) -> SequenceLayout:
     keys: dict[str, Any] = {key: getattr(layout, key) for key in FileKeys.model_fields}
     keys |= {"id": id, "targets": layout.channels}
     if wide := _is_wide(grid, id):
-        steps = layout.channels or free_numbers(grid, [label, id or label])
-        keys |= {"time": False, "targets": steps}
-        log.info(f"{grid.source}: each row is one sequence of {counted(len(steps), 'step')}")
+        keys["time"] = False
     table = settle([grid], TableKeys(**keys), [label])
+    if not layout.channels:
+        table = _without_bookkeeping(grid, table, wide)
+    if wide:
+        log.info(
+            f"{grid.source}: each row is one sequence of {counted(len(table.targets), 'step')}"
+        )
     return layout.replace(id=id, label=label, table=table, wide=wide)
+
+
+def _without_bookkeeping(grid: Grid, table: Layout, wide: bool) -> Layout:
+    """Leave out row counters, and numbers that stay the same all through each sequence.
+
+    Neither is a signal, and either gives the label away if the file is sorted by class or
+    has a code for it.
+    """
+    codes = np.zeros(len(grid), int) if wide else grid.groups(table.id or "")[0]
+    order = np.argsort(codes, kind="stable")
+    within = np.diff(codes[order]) == 0
+
+    def keeps_books(name: str) -> bool:
+        values = to_numbers(grid.columns[grid.index(name)], grid.decimal, table.missing_values)[0]
+        if len(values) > 2 and np.all(np.diff(values) == 1):
+            return True
+        moves = np.diff(values[order])[within]
+        return not wide and bool(np.all(moves == 0) or np.all(moves == 1))
+
+    left = [name for name in table.targets if keeps_books(name)]
+    if len(left) in (0, len(table.targets)):
+        return table
+    log.info(
+        f"{grid.source}: left out {listing(left)}, which only count rows or stay the same within "
+        "each sequence. To use such a column, list it in data.channels"
+    )
+    return table.replace(targets=tuple(name for name in table.targets if name not in left))
 
 
 def _is_wide(grid: Grid, id: str | None) -> bool:
@@ -154,7 +189,7 @@ def table_examples(grid: Grid, layout: SequenceLayout) -> list[Example]:
         labels.append("")
     if layout.wide:
         values = table.encode(grid, table.targets)
-        ids = grid.text(table.id).to_pylist() if table.id else map(str, range(len(grid)))
+        ids = grid.ids(table.id) if table.id else map(str, range(len(grid)))
         return [
             Example(values[row, :, None], labels[codes[row]], id, partial(_cell, grid, table, row))
             for row, id in enumerate(ids)

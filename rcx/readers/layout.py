@@ -59,6 +59,11 @@ class Layout(TableKeys):
         return self.time or ()
 
     @property
+    def dated(self) -> bool:
+        """Whether a time names one row for good. A count of seconds may start again at 0."""
+        return self.clock is not None and self.clock.unit != "number"
+
+    @property
     def roles(self) -> tuple[str, ...]:
         """The columns that give channels, in the channels' order."""
         return self.targets + self.inputs + self.known_inputs
@@ -105,7 +110,7 @@ def settle(grids: Sequence[Grid], keys: TableKeys, reserved: Sequence[str] = ())
     """Give the columns their roles. `reserved` ones are not to be taken for anything."""
     grid = grids[0]
     roles = {key: grid.find(getattr(keys, key)) for key in ("targets", "inputs", "known_inputs")}
-    roles["id"] = (keys.id,) if keys.id else ()
+    roles["id"] = grid.id_columns(keys.id) if keys.id else ()
     taken = [*reserved, *(name for names in roles.values() for name in names)]
     roles["time"] = () if keys.time is False else grid.find(keys.time) or find_time(grid, taken)
     if not roles["targets"]:

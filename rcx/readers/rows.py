@@ -129,7 +129,7 @@ def _repeated(rows: Rows, layout: Layout, new: np.ndarray) -> DataError:
     cell = grid.text(name)[rows.index[at]].as_py()
     remedies = ["set data.duplicates to first, last or mean"]
     if not layout.id and new.mean() < 0.75:
-        remedies.insert(0, "name the column that tells series apart with data.id")
+        remedies.insert(0, "name the column or columns that tell series apart with data.id")
     elif ":" in cell or len(layout.time_columns) > 1:
         remedies.append("if the clocks went back, name the zone like data.timezone=Europe/Berlin")
     return DataError(

@@ -1,16 +1,22 @@
 """Tables as series: the training files, and test data from files or from columns."""
 
+import logging
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
+
+import numpy as np
 
 from rcx.data.base import Recording, Series
 from rcx.errors import DataError
 from rcx.readers.gaps import to_recordings
-from rcx.readers.grid import Grid
+from rcx.readers.grid import Grid, counted
 from rcx.readers.keys import TableKeys
 from rcx.readers.layout import Layout, Seen, settle
 from rcx.readers.rows import Rows, find_clock, read_rows
+
+log = logging.getLogger("rcx")
 
 
 def to_training(
@@ -27,7 +33,8 @@ def to_training(
     if test_targets:
         tests = [_side_by_side(grid, layout, test_targets, test_inputs) for grid in grids]
     test_files = [read_rows(g, layout, id)[0] for g, id in zip(tests, _ids(tests), strict=True)]
-    if not layout.clock:
+    _refuse_overlap(files, test_files, layout)
+    if not layout.dated:
         layout = layout.replace(seen=_seen(files, layout), seen_in_test=_seen(test_files, layout))
     return replace(
         to_series(_recordings(files, layout), layout),
@@ -35,6 +42,35 @@ def to_training(
         id_name=layout.id or ("file" if max(len(grids), len(tests)) > 1 else None),
         layout=layout.model_dump(mode="json"),
     )
+
+
+def _refuse_overlap(
+    files: Sequence[Sequence[Rows]], tests: Sequence[Sequence[Rows]], layout: Layout
+) -> None:
+    """Dated test rows must not be training rows, and should not come before them."""
+    if not layout.dated:
+        return
+    trained: dict[str, list[Rows]] = {}
+    for rows in chain(*files):
+        trained.setdefault(rows.id if layout.id else "", []).append(rows)
+    targets, early = len(layout.targets), ""
+    for test in chain(*tests):
+        for train in trained.get(test.id if layout.id else "", ()):
+            assert train.times is not None and test.times is not None
+            _, i, j = np.intersect1d(train.times, test.times, True, return_indices=True)
+            own, other = train.values[i, :targets], test.values[j, :targets]
+            scored = ~np.isnan(own) & ~np.isnan(other)
+            # One shared row is where the files join: a forecast only starts from it.
+            if scored.any(axis=1).sum() > 1 and np.array_equal(own[scored], other[scored]):
+                raise DataError(
+                    f"{test.grid.at(test.index[j[0]], layout.time_columns[0])}: "
+                    f"{counted(len(j), 'row')} from here on are in {train.grid.source} too, which "
+                    "would flatter the test. Keep each row in one of the two files"
+                )
+            if test.times[-1] < train.times[0]:
+                early = test.grid.source
+    if early:
+        log.warning(f"{early} ends before training data starts: the model learns from its future.")
 
 
 def _seen(files: Sequence[Sequence[Rows]], layout: Layout) -> list[Seen]:

@@ -200,9 +200,9 @@ def sequence_batches(sorter: Sorter, stream: Stream) -> Iterator[Any]:
             waiting.append(grid)
             yield finished()
             continue
-        ids = np.array(grid.text(layout.id).to_pylist())
+        ids = np.array(grid.ids(layout.id))
         for rows in np.split(np.arange(len(grid)), np.flatnonzero(ids[1:] != ids[:-1]) + 1):
-            if waiting and waiting[0].text(layout.id)[0].as_py() != ids[rows[0]]:
+            if waiting and waiting[0].ids(layout.id)[0] != ids[rows[0]]:
                 yield finished()
             waiting.append(grid.take(rows))
     if waiting and not stream.interrupted:  # else the sequence may be unfinished

@@ -65,8 +65,7 @@ class Follower:
         if not self.forecasts:
             values[: len(layout.targets)] = 0  # never read: an empty target is not carried
         if layout.clock and mark.time is not None:
-            dated = layout.clock.unit != "number"
-            time = np.datetime64(mark.time.rstrip("Z"), "us") if dated else float(mark.time)
+            time = np.datetime64(mark.time.rstrip("Z"), "us") if layout.dated else float(mark.time)
         return Cursor(mark.step, time, values)
 
     def _learnt(self, test_too: bool) -> list[tuple[Seen, int]]:
@@ -107,7 +106,7 @@ class Follower:
             step = start + int(rows.places(self.layout.clock)[-1]) + 1
             cursors[rows.id] = Cursor(step, last, carry(rows.values)[-1])
             joined.append(rows)
-            if self.learning and not live and rows.times is None:
+            if self.learning and not live and not self.layout.dated:
                 self._remember(whole)
         trim = not live and (self.learning or self.forecasts)
         recordings = []
@@ -150,18 +149,30 @@ class Follower:
 
     def _new(self, rows: Rows, cursor: Cursor | None, live: bool) -> Rows:
         """The rows that have not been learnt."""
-        if rows.times is not None and self.layout.clock:
-            last = cursor.time if cursor else None
-            since = self.layout.clock.steps(rows.times[0] if last is None else last, rows.times)
-            latest = np.maximum.accumulate(np.append(-1 if last is None else 0, since))[:-1]
-            return rows[since >= latest + 0.5]
         repeats = [
             learnt
             for seen, learnt in ([] if live else self.seen)
             if (not self.layout.id or seen.id == rows.id)
             and fingerprint(rows.values[: seen.rows]) == seen.fingerprint
         ]
-        return rows[max(repeats, default=0) :]
+        known, clock = max(repeats, default=0), self.layout.clock
+        if rows.times is None or clock is None:
+            return rows[known:]
+        last = cursor.time if cursor else None
+        since = clock.steps(rows.times[0] if last is None else last, rows.times)
+        latest = np.maximum.accumulate(np.append(-1 if last is None else 0, since))[:-1]
+        new = since >= latest + 0.5
+        restarts = not self.layout.dated and abs(rows.times[0]) <= (1 + JITTER) * clock.step
+        if restarts and not (live or known or new[0] or self.resume):
+            if self.resume is False:
+                return rows
+            raise DataError(
+                f"{rows.grid.at(rows.index[0], clock.name)}: the time starts again, and the rows "
+                "are not those that were learnt. For a new recording add --afresh; to learn only "
+                f"the rows after {clock.text(np.array([last]))[0]}, add --continue"
+            )
+        new[:known] = False
+        return rows[new]
 
     def _remember(self, rows: Rows) -> None:
         seen = Seen.of(rows.id, rows.values, len(self.layout.targets))

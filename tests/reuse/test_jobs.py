@@ -1,5 +1,6 @@
 """From a user's file to a result, through the command line."""
 
+import io
 from pathlib import Path
 
 import numpy as np
@@ -149,3 +150,124 @@ def test_sine_drift_is_followed_only_by_the_online_readout():
 def test_published_files_go_through_init_and_run(rcx, real_data, name, keys):
     rcx(f"init '{real_data / name}' {keys} {UNTUNED} -o a.yaml")
     assert api.run("a.yaml").metrics["status"] == "ok"
+
+
+def test_a_dataframe_gives_what_its_file_gives(rcx, days):
+    days = days.assign(sky=pd.Categorical(np.where(days.u > 0, "sun", "rain")))
+    days.to_csv("a.csv", index=False)
+    config = {"task": {"horizon": 3}, "reservoir": {"units": 20}}
+    keys = {"targets": "y", "data.inputs": ["u", "sky"]}
+    filed = api.run(config | {"data": {"kind": "table", "path": "a.csv"}}, keys)
+    for frame in (
+        days,
+        days.set_index("day"),
+        days.set_index(days.day.dt.to_period("D"))[["sky", "u", "y"]],
+    ):
+        assert api.run(config, keys, table=frame).metrics["phases"] == filed.metrics["phases"]
+    # Row numbers that a filter left behind are no column.
+    result = api.run(config, table=days.y[days.index != 7])
+    assert tuple(result.model.layout["targets"]) == ("y",)
+    for wrong in (days.to_numpy(), days.assign(y=["a", *days.y[1:]]), days[:0]):
+        with pytest.raises(api.RcxError, match="DataFrame"):
+            api.run(config, table=wrong)
+
+
+def test_several_targets_may_have_commas_in_their_names(rcx, days):
+    days.assign(**{"a,b": days.u**2}).rename(columns={"y": "Sales, net"}).to_csv("a.csv")
+    rcx("init a.csv --target 'Sales, net' --target u --target a,b")
+    assert load("a.yaml").data.targets == ("Sales, net", "u", "a,b")
+
+
+@pytest.mark.parametrize("save", ["to_csv a.csv", "to_excel a.xlsx", "to_parquet a.parquet"])
+def test_init_knows_labelled_sequences_in_any_format(rcx, waves, save):
+    method, name = save.split()
+    for column, options in (("label", ""), ("Gait", "--target gait")):
+        getattr(waves.rename(columns={"label": column}), method)(name, index=False)
+        assert "to classify" in rcx(f"init {name} --force {options}").out
+    assert "to forecast" in rcx(f"init {name} --force --target x").out
+
+
+def test_counters_and_codes_in_a_table_of_sequences_are_not_channels(rcx, waves):
+    waves = waves.sort_values("label", kind="stable", ignore_index=True)
+    waves.assign(code=pd.factorize(waves.label)[0], n=waves.groupby("id").cumcount()).to_csv(
+        "a.csv"
+    )
+    source = {"data": {"kind": "sequences", "path": "a.csv"}}
+    assert load(source).data.load().layout["table"]["targets"] == ["x"]
+    assert "left out 'column1', 'code', 'n'" in rcx("init a.csv").err
+    assert load(source, {"channels": "x,code"}).data.load().values.shape[3] == 2
+    steps = np.random.default_rng(0).normal(size=(20, 6))
+    pd.DataFrame(steps).add_prefix("t").assign(label=["a"] * 10 + ["b"] * 10).to_csv("a.csv")
+    assert np.allclose(load(source).data.load().values[:, 0, :, 0], steps)
+
+
+def test_a_new_recording_whose_clock_starts_again_is_not_taken_for_an_old_one(rcx, days):
+    rig = days[["u", "y"]].assign(time=np.arange(200) / 10)
+    run = rcx.train(rig[:100], "targets: y, inputs: u", kind="regress")
+    rig.to_csv("grown.csv", index=False)
+    rig.assign(u=-rig.u, y=-rig.y).to_csv("other.csv", index=False)
+
+    def learnt(command):
+        return len(pd.read_csv(rcx.run(f"update {command}") / "predictions.csv"))
+
+    assert learnt(f"{run} grown.csv") == 120
+    assert "--afresh" in rcx(f"update {run} other.csv", 2).err
+    assert learnt(f"{run} other.csv --continue") == 120
+    assert learnt(f"{run} other.csv --afresh") == 200
+    assert "nothing new" in rcx("update latest other.csv --afresh").err
+
+
+def test_init_finds_numbered_ids_and_a_future_that_stands_first(rcx, days):
+    days.loc[195:, "y"] = np.nan
+    pd.concat([days.assign(shop=n) for n in (1, 2)])[::-1].to_csv("a.csv", index=False)
+    rcx("init a.csv --target y")
+    config = load("a.yaml")
+    assert (config.data.id, config.data.known_inputs, config.task.horizon) == ("shop", ("u",), 5)
+    assert "the last rows lack 'y'" in rcx("init a.csv --force").out
+
+
+def test_two_columns_may_tell_series_apart(rcx, days, waves):
+    table = pd.concat(days.assign(shop=s, item=i) for s in "ab" for i in (1, 2))
+    old = table.day < "2023-12-30"
+    table[old].to_csv("a.csv", index=False)
+    table[~old].to_csv("new.csv", index=False, header=False)
+    assert "in 4 series" in rcx(f"init a.csv --horizon 2 id=shop,item {UNTUNED}").out
+    assert load("a.yaml").data.targets == ("u", "y")
+    assert load("a.yaml", {"id": ["shop", "item"]}).data.id == "shop,item"
+    rcx("run a.yaml")
+    forecast = pd.read_csv(rcx.run("update latest new.csv") / "forecast.csv")
+    assert list(forecast["shop,item"].unique()) == ["a / 1", "a / 2", "b / 1", "b / 2"]
+    assert set(forecast.day) == {"2024-01-01", "2024-01-02"}
+    number = waves.pop("id").str[1:].astype(int)
+    waves.assign(person=number // 5, trial=number % 5).to_csv("w.csv", index=False)
+    assert "30, and no test" in rcx("init w.csv --task classify id=person,trial").out
+
+
+def test_test_data_that_was_trained_on_is_not_passed_over(rcx, days, waves):
+    days[50:150].to_csv("a.csv", index=False)
+    days[140:].to_csv("b.csv", index=False)
+    assert "10 rows from here on are in" in rcx("init a.csv --test b.csv", 2).err
+    days[140:].assign(y=-days.y).to_csv("b.csv", index=False)  # another recording of those days
+    rcx("init a.csv --test b.csv")
+    days[:50].to_csv("b.csv", index=False)
+    assert "learns from its future" in rcx("init a.csv --test b.csv --force").err
+    waves.to_csv("w.csv", index=False)
+    assert "flattered by 30 sequences" in rcx("init w.csv --test w.csv").err
+
+
+def test_predict_overwrites_neither_the_data_nor_a_run(rcx, days):
+    run = rcx.train(days, "targets: y", "horizon: 2")
+    for output in ("train.csv", run / "log.txt", run / "forecast.csv"):
+        before = Path(output).read_bytes()
+        rcx(f"predict {run} -o {output}", 2)
+        assert Path(output).read_bytes() == before
+    assert "is a folder" in rcx(f"predict {run} -o .", 2).err
+    assert "out.csv" in rcx(f"predict {run} -o out.xlsx", 2).err
+
+
+def test_a_stream_may_take_a_lone_bad_cell_as_missing(rcx, days, monkeypatch):
+    run = rcx.train(days[["day", "y"]], task="horizon: 2")
+    for keys, code in (("", 2), ("unreadable=missing missing=carry", 0)):
+        monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(b"2024-01-01,ERR\n")))
+        said = rcx(f"update {run} - {keys}", code).err
+        assert ("data.unreadable=missing" if code else "taken as empty") in said
