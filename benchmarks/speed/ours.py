@@ -155,9 +155,11 @@ def sweep(case):
     axes = {"leak_rate": leaks, "ridge": ridges, "seed": seeds}
     words = [f"{key}={','.join(map(str, values))}" for key, values in axes.items()]
 
-    def work():
+    def work():  # with no figure, as the peers' loops draw none
         with tempfile.TemporaryDirectory() as folder:
             Path(folder, "sweep.yaml").write_text(yaml.safe_dump(config))
-            return _command(folder, "sweep", "sweep.yaml", *words)["sweep"]["best"]["score"]
+            return _command(folder, "sweep", "sweep.yaml", "--no-plots", *words)["sweep"]["best"][
+                "score"
+            ]
 
     return work

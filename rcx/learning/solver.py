@@ -43,7 +43,7 @@ def solve(samples: Summary, ridge: float, sequential: bool, classes: bool) -> Po
 
 
 def _is_cheap(samples: Summary) -> bool:
-    return samples.count * samples.features**2 <= _CHEAP
+    return samples.count * max(100, samples.features) ** 2 <= _CHEAP  # narrow QR is slow per flop
 
 
 def _blur(diagonal: np.ndarray) -> float:
