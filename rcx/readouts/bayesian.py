@@ -41,7 +41,10 @@ class Bayesian(Readout):
         from rcx.learning.solver import solve
 
         noise_std = 0.0 if self.noise_std == "auto" else self.noise_std
-        ridge = choose_ridge(samples, noise_std, classes) if self.ridge == "auto" else self.ridge
+        ridge = self.ridge
+        if ridge == "auto":  # one sample favours no value, and online learning would keep it
+            telling = samples.count > 1
+            ridge = choose_ridge(samples, noise_std, classes) if telling else _RIDGE_WITHOUT_DATA
         return solve(samples, ridge, self.sequential, classes).set(noise_std, self.forgetting)
 
     def start(self, features: int, outputs: int) -> "Posterior":

@@ -156,3 +156,10 @@ def test_updates_without_a_ridge_keep_to_the_solution_of_least_norm(samples, uni
     phi = model.fork().reset().features(inputs)
     exact = [phi[t] @ np.linalg.pinv(phi[:t]) @ targets[:t] for t in range(samples, len(phi))]
     assert_allclose(model.update(inputs[samples:], targets[samples:]), exact, atol=1e-6)
+
+
+def test_one_sample_does_not_choose_the_ridge():
+    fitted, started = (rcx.Model(rcx.ESN(units=20), rcx.Ridge()) for _ in range(2))
+    fitted.fit(Y[1:2], Y[2:3])
+    started.update(Y[1:2], Y[2:3])
+    assert_allclose(fitted.update(Y[2:40], Y[3:41]), started.update(Y[2:40], Y[3:41]), atol=1e-9)
