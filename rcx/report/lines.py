@@ -122,8 +122,8 @@ def error_scale(axes: Axes, errors: np.ndarray) -> None:
     low, high = (np.quantile(sizes, 0.01), sizes.max()) if len(sizes) else (0.1, 1.0)
     low, high = min(low, 1.0), min(high, 100.0)
     margin = max(1.3, (high / low) ** 0.06)
+    axes.set_ylim(low / margin, high * margin)  # first, or errors that are all 0 raise a warning
     axes.set_yscale("log")
-    axes.set_ylim(low / margin, high * margin)
     style.log_ticks(axes.yaxis, 5)
 
 

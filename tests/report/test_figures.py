@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from records import class_record, forecast_record, series_rows
 
-from rcx.report import style, traces
+from rcx.report import lines, style, traces
 from rcx.report.figures import draw, figures
 from rcx.report.overlay import overlay
 
@@ -187,3 +187,11 @@ def test_thinning_keeps_the_extremes(values, bins):
 def test_times_with_a_zone_stand_at_their_local_time():
     rows = replace(series_rows(0, 1), time=np.array(["2020-03-29T03:00:00+02:00"]))
     assert traces.Timeline("time")(rows)[0] == np.datetime64("2020-03-29T03:00")
+
+
+@pytest.mark.filterwarnings("error")
+def test_errors_that_are_all_zero_get_a_scale_without_a_warning():
+    axes = style.canvas()[1][0, 0]
+    axes.plot(np.zeros(5))
+    lines.error_scale(axes, np.zeros(5))
+    assert axes.get_yscale() == "log" and 0 < axes.get_ylim()[0] < axes.get_ylim()[1]
