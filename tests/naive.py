@@ -1,5 +1,7 @@
 """The equations written plainly, to check the fast code against. Nothing here imports rcx."""
 
+from itertools import pairwise
+
 import numpy as np
 
 FUNCTIONS = {
@@ -101,5 +103,5 @@ def pooled(states, statistics, segments):
         "positive": lambda part: (part > 0).mean(axis=0),
     }
     edges = [len(states) * index // segments for index in range(segments + 1)]
-    parts = [states[a : max(b, a + 1)] for a, b in zip(edges, edges[1:], strict=False)]
+    parts = [states[a : max(b, a + 1)] for a, b in pairwise(edges)]
     return np.concatenate([how[name](part) for name in statistics for part in parts])
