@@ -15,8 +15,8 @@ _TUNERS = {"forecast": "series", "regress": "series", "classify": "classes"}
 
 def resolve(config: Config, data: Data) -> Config:
     """The config with its open keys chosen; `config` itself if it has none."""
-    free = _free_keys(config)
-    if not free:
+    free = _free_keys(config) - _member_keys(config)
+    if not free and not config.auto:
         return config
     from rcx.tune.search import Search
 
@@ -29,8 +29,7 @@ def resolve(config: Config, data: Data) -> Config:
     tuner = import_module(f"rcx.tune.{_TUNERS[config.task.kind]}")
     chosen = search.allowed(tuner.choose(search))
     resolved = base.override(chosen)
-    members = () if isinstance(resolved.ensemble, int) else resolved.ensemble
-    unmoved = [k for k in config.auto if k not in chosen and not any(k in m for m in members)]
+    unmoved = [key for key in config.auto if key not in chosen.keys() | _member_keys(resolved)]
     _report(search.trials, {key: _value(resolved, key) for key in unmoved} | chosen)
     return resolved
 
@@ -52,6 +51,10 @@ def _free_keys(config: Config) -> frozenset[str]:
         return frozenset()
     given = getattr(config.reservoir, "weights", None)
     return frozenset(() if given else unstated & {"task.trend", "task.seasons"})
+
+
+def _member_keys(config: Config) -> set[str]:
+    return set() if isinstance(config.ensemble, int) else set().union(*config.ensemble)
 
 
 def _value(config: Config, key: str) -> Any:

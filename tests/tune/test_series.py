@@ -80,6 +80,11 @@ def test_stated_keys_stay(table):
     assert members[0].task.seasons == (12,)
 
 
+def test_keys_stated_for_an_ensembles_members_stay(table):
+    chosen = resolved(table({"y": SEASON + 0.1 * NOISE[0]}, ensemble=[{"units": 9}, {"units": 11}]))
+    assert [member.reservoir.units for member in experiment.members(chosen)] == [9, 11]
+
+
 def test_on_generated_data_only_auto_keys_change():
     tree = {"data": {"kind": "narma", "samples": 600}, "reservoir": {"units": 40}}
     plain = config.load(tree)
