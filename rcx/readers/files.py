@@ -62,7 +62,10 @@ def frame_grid(frame: Any, keys: FileKeys) -> Grid:
         raise DataError(f"`table` is a {type(frame).__name__}: give a pandas DataFrame")
     numbered = frame.index.name is None and frame.index.dtype.kind in "iu"
     try:
-        flat = pd.DataFrame(frame).reset_index(drop=numbered).rename(columns=str)
+        flat = pd.DataFrame(frame)
+        if flat.index.names == [None] and flat.index.dtype.kind in "fm" and "time" not in flat:
+            flat = flat.rename_axis("time")
+        flat = flat.reset_index(drop=numbered).rename(columns=str)
         table = pa.Table.from_pandas(flat, preserve_index=False, nthreads=1)
     except (pa.ArrowException, ValueError) as error:
         raise DataError(
@@ -122,6 +125,8 @@ def _arrow_grid(path: Path | str, table: pa.Table, keys: FileKeys) -> Grid:
             continue
         if isinstance(column, pa.ExtensionArray):  # such as pandas' periods
             column = pa.array(table.select([name]).to_pandas().reset_index()[name].astype(str))
+        if pa.types.is_duration(column.type):
+            column = pa.array(column.to_numpy(zero_copy_only=False) / np.timedelta64(1, "s"))
         if not (pa.types.is_floating(column.type) or pa.types.is_integer(column.type)):
             column = pc.utf8_trim_whitespace(column.cast(pa.string()).fill_null(""))
         names.append("index" if name == "__index_level_0__" else name.strip())

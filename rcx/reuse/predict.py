@@ -50,6 +50,8 @@ def answer(saved: Saved, request: Request) -> Answer:
     if request.path is None:
         log.info("Continuing from the saved state.")
     else:
+        if isinstance(feeder, Follower):
+            feeder.ahead = request.ahead and not (request.states or request.features)
         data = feeder.read(request.path)
         if isinstance(data, Series):
             metrics["continued"] = not feeder.tally["afresh"]

@@ -5,22 +5,22 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from rcx.data.base import Recording, Series
 from rcx.errors import ConfigError, DataError
-from rcx.models.state import Bookmark
 from rcx.readers.clock import JITTER
 from rcx.readers.files import read_grid
 from rcx.readers.gaps import carry, to_recordings
 from rcx.readers.grid import Grid, counted
-from rcx.readers.layout import Layout, Seen, fingerprint
+from rcx.readers.layout import Seen, fingerprint
 from rcx.readers.rows import Rows, read_rows
 from rcx.readers.series import to_series
 from rcx.record import Outlook, SeriesPredictions
+from rcx.reuse.cursor import Cursor, learnt_files, stored_layout
 from rcx.reuse.saved import Saved
 from rcx.tasks import outlook
 
@@ -29,55 +29,29 @@ BRIDGED = 100  # the most absent times after the saved state that `missing: carr
 REMEMBERED = 1000  # undated files
 
 
-class Cursor(NamedTuple):
-    """The last row of an id."""
-
-    step: int  # of the next row
-    time: Any
-    values: np.ndarray  # (channels,): the last known ones; NaN where there is none
-
-
 class Follower:
     """Feeds tables to a saved model of series, each from where the last one ended."""
 
     def __init__(self, saved: Saved, learning: bool, resume: bool | None = None) -> None:
         self.model, self.task = saved.model, saved.config.task
         self.learning, self.resume = learning, resume
+        self.ahead = False  # only a forecast past the rows is wanted
         self.forecasts = self.task.kind == "forecast"
         self.phase = "online" if learning else self.task.default_phases[1]
-        self._trained = _stored_layout(saved)
+        self._trained = stored_layout(saved)
         layout = saved.layout(self._trained)
         if "day_first" in saved.reading:
             layout = layout.replace(usual_date_format=None)
         self.layout = layout if layout.time else layout.replace(clock=None)
-        self.cursors = {id: self._cursor(m) for id, m in self.model.members[0].bookmarks.items()}
-        self.seen = self._learnt(saved.learnt_test)
+        self.cursors = {
+            id: Cursor.at(mark, self.layout, self.forecasts)
+            for id, mark in self.model.members[0].bookmarks.items()
+        }
+        self.seen = learnt_files(self.layout, self.cursors, saved.learnt_test)
         self.ends: dict[str, Recording] = {}  # of the ids in the new rows
         self.tally: Counter[str] = Counter()  # rows "repeated", and ids "continued" or "afresh"
         self._met: set[str] = set()
         self._reason = ""  # why an id last started afresh
-
-    def _cursor(self, mark: Bookmark) -> Cursor:
-        layout, time = self.layout, None
-        values = np.full(len(layout.channels(layout.roles)), np.nan)
-        if mark.state.queue is not None and len(mark.state.queue) and self.forecasts:
-            values[: mark.state.queue.shape[1]] = mark.state.queue[-1]
-        if not self.forecasts:
-            values[: len(layout.targets)] = 0  # never read: an empty target is not carried
-        if layout.clock and mark.time is not None:
-            time = np.datetime64(mark.time.rstrip("Z"), "us") if layout.dated else float(mark.time)
-        return Cursor(mark.step, time, values)
-
-    def _learnt(self, test_too: bool) -> list[tuple[Seen, int]]:
-        """The undated files, each with how many of its rows the model has learnt."""
-        layout, found = self.layout, []
-        for seen in layout.seen:
-            cursor = self.cursors.get(seen.id)
-            learnt = seen.learnt
-            if cursor and not seen.final and not (test_too and layout.seen_in_test):
-                learnt = min(learnt, cursor.step)
-            found.append((seen, learnt))
-        return found + [(seen, seen.learnt) for seen in layout.seen_in_test if test_too]
 
     def read(self, path: Path) -> Series:
         name = path.stem if path.stem in self.cursors else ""
@@ -90,10 +64,12 @@ class Follower:
         latest = {id: self.cursors[id].time for id in self._met} if live else None
         for rows in read_rows(grid, self.layout, unnamed, latest)[0]:
             whole, cursor = rows, self.cursors.get(rows.id)
-            if self.learning:
+            if self.learning or self._overlaps_briefly(rows, cursor):
                 rows = self._new(rows, cursor, live)
                 tally["repeated"] += len(whole) - len(rows)
             if not len(rows):
+                if cursor and not live and not self.layout.known_inputs:
+                    self.ends[rows.id] = cursor.end(rows.id)  # it is still to be forecast
                 continue
             behind = self._behind(rows, cursor, len(rows) < len(whole))
             if behind is not None:
@@ -174,6 +150,17 @@ class Follower:
         new[:known] = False
         return rows[new]
 
+    def _overlaps_briefly(self, rows: Rows, cursor: Cursor | None) -> bool:
+        """Whether rows to forecast from repeat the last few, too few to warm a fresh state up."""
+        if not self.ahead or self.resume is False or not self.layout.dated:
+            return False
+        if cursor is None or cursor.time is None or rows.times is None:
+            return False
+        old = rows[rows.times <= cursor.time]
+        joins = cursor.time in rows.times and not self._is_future(old[-1:])
+        joins &= len(old) < len(rows) or not self.layout.known_inputs
+        return joins and (bool(self.resume) or len(old) <= self.model.members[0].washout)
+
     def _remember(self, rows: Rows) -> None:
         seen = Seen.of(rows.id, rows.values, len(self.layout.targets))
         self.seen = [*self.seen, (seen, seen.learnt)][-REMEMBERED - len(self.cursors) :]
@@ -192,6 +179,8 @@ class Follower:
             if not streaming and (abs(steps - (round(steps) if bridged else 1)) > JITTER):
                 ended, starts = clock.text(np.array([cursor.time, rows.times[0]]))
                 reason = f"the saved state ends at {ended}, and the rows start at {starts}"
+                if self._is_future(rows) and not self.learning:
+                    raise DataError(f"{reason}, with no targets: start them one step after it")
                 if self.resume:
                     raise ConfigError(f"{reason}: to go on regardless, add data.time=false")
                 return self._afresh(reason)
@@ -267,11 +256,7 @@ class Follower:
                 f"the forecast needs {', '.join(self.layout.known_inputs)} for {horizon} future "
                 "rows: give a FILE that has them, with empty targets"
             )
-        nothing = Recording.of(np.empty((1, 0)))
-        ends = ends or [
-            replace(nothing, id=id, times=None if c.time is None else np.array([c.time]))
-            for id, c in self.cursors.items()
-        ]
+        ends = ends or [cursor.end(id) for id, cursor in self.cursors.items()]
         if cold := max(self.model.members[0].bookmarks[end.id].washout for end in ends):
             log.warning(
                 f"The state needs {counted(cold, 'more row')} to warm up since its fresh start, "
@@ -285,16 +270,3 @@ class Follower:
         """The layout to keep with the updated model."""
         seen = [each._replace(learnt=learnt, final=True) for each, learnt in self.seen]
         return self._trained.replace(seen=seen, seen_in_test=()).model_dump(mode="json")
-
-
-def _stored_layout(saved: Saved) -> Layout:
-    if saved.model.layout:
-        return Layout(**saved.model.layout)
-    data = saved.config.data.load()  # a generator, which needs no file
-    assert isinstance(data, Series)
-    inputs, targets = tuple(data.input_names), tuple(data.target_names)
-    known = tuple(data.known_names)
-    columns = inputs + known + targets
-    return Layout(
-        targets=targets, inputs=inputs, known_inputs=known, time=False, columns=columns, levels={}
-    )

@@ -167,6 +167,8 @@ def test_a_dataframe_gives_what_its_file_gives(rcx, days):
     # Row numbers that a filter left behind are no column.
     result = api.run(config, table=days.y[days.index != 7])
     assert tuple(result.model.layout["targets"]) == ("y",)
+    elapsed = days.y.set_axis(pd.to_timedelta(np.arange(200), "s"))
+    assert float(api.run(config, table=elapsed).outlook.rows.time[0]) == 200
     for wrong in (days.to_numpy(), days.assign(y=["a", *days.y[1:]]), days[:0]):
         with pytest.raises(api.RcxError, match="DataFrame"):
             api.run(config, table=wrong)
@@ -271,3 +273,26 @@ def test_a_stream_may_take_a_lone_bad_cell_as_missing(rcx, days, monkeypatch):
         monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(b"2024-01-01,ERR\n")))
         said = rcx(f"update {run} - {keys}", code).err
         assert ("data.unreadable=missing" if code else "taken as empty") in said
+
+
+def test_a_forecast_from_a_file_that_repeats_the_last_rows_keeps_the_warm_state(rcx, days):
+    days.loc[195:, "y"] = np.nan
+    run = rcx.train(days, "targets: y, known_inputs: u", "horizon: 5")
+    days[192:].to_csv("new.csv", index=False)
+    assert "Left out 3 rows" in rcx(f"predict {run} new.csv --horizon 5 -o out.csv").err
+    assert np.allclose(pd.read_csv("out.csv").y, pd.read_csv(run / "forecast.csv").y)
+    assert "afresh" in rcx(f"predict {run} new.csv --horizon 5 --afresh").err
+    assert "afresh" in rcx(f"predict {run} new.csv").err
+    days[197:].to_csv("new.csv", index=False)
+    assert "the saved state ends at" in rcx(f"predict {run} new.csv --horizon 2", 2).err
+
+
+def test_a_series_without_new_rows_stays_in_the_forecast(rcx, days):
+    table = pd.concat(days[["day", "y"]].assign(id=id) for id in "ab")
+    run = rcx.train(table[table.day < "2023-12-30"], "id: id", "horizon: 2")
+    table[:-2].to_csv("grown.csv", index=False)
+    forecast = pd.read_csv(rcx.run(f"update {run} grown.csv") / "forecast.csv")
+    assert forecast.groupby("id").day.first().to_dict() == {"a": "2024-01-01", "b": "2023-12-30"}
+    table[(table.day > "2023-12-27") & (table.day < "2023-12-30")].to_csv("old.csv", index=False)
+    rcx(f"predict {run} old.csv --horizon 2 -o out.csv")
+    assert np.allclose(pd.read_csv("out.csv").y, pd.read_csv(run / "forecast.csv").y)
