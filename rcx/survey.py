@@ -22,7 +22,7 @@ from rcx.readers.gaps import GapError
 from rcx.readers.grid import Grid, counted, listing
 from rcx.readers.keys import FileKeys
 from rcx.readers.labelled import ID_NAMES
-from rcx.readers.layout import MOST_CATEGORIES, Layout, free_numbers
+from rcx.readers.layout import MOST_CATEGORIES, Layout, free_numbers, marks_events
 from rcx.readers.ucr import has_names, split_cells
 
 _HELD_OUT = re.compile(r"(val|valid|validation|test)$|^(val|test)[_ ]", re.IGNORECASE)
@@ -193,7 +193,14 @@ def _known_ahead(
     if len(ahead) < min(2, horizon or 2):  # one such row is more likely a gap
         return []
     future = grid.take(ahead)
-    return [n for n in candidates if len(future.sample(grid.index(n))) >= min(len(future), 400)]
+
+    def goes_on(name: str) -> bool:
+        if grid.holds(name) != "text":
+            return len(future.sample(grid.index(name))) >= min(len(future), 400)
+        filled = future.labels(name)[0] >= 0
+        return bool(filled.any() if marks_events(grid, name) else filled.all())
+
+    return list(filter(goes_on, candidates))
 
 
 def _horizon(data: Series) -> int:

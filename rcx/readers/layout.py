@@ -84,10 +84,12 @@ class Layout(TableKeys):
                 blocks.append(grid.numbers(name)[:, None])
                 continue
             codes, texts = grid.labels(name)
-            hot = [[plain(text) == level for level in self.levels[name]] for text in texts]
+            levels = self.levels[name]
+            hot = [[plain(text) == level for level in levels] for text in texts]
             if new := [text for text, row in zip(texts, hot, strict=True) if not any(row)]:
                 log.info(f"{grid.source}: in {name!r}, the model has never seen {listing(new)}")
-            blocks.append(np.array([*hot, [np.nan] * len(self.levels[name])])[codes])
+            blank = [level == "" if "" in levels else np.nan for level in levels]
+            blocks.append(np.array([*hot, blank], float)[codes])
         return np.hstack(blocks)
 
     def align(self, grid: Grid, *answers: str) -> Grid:
@@ -173,5 +175,14 @@ def _levels(grids: Sequence[Grid], name: str, asked: bool) -> tuple[str, ...]:
             f"{listing(levels, 3)}; categories may be {MOST_CATEGORIES} at most. "
             "Leave it out, or write its cells as plain numbers"
         )
-    log.info(f"{grids[0].source}: {name!r} is read as the categories {listing(levels)}")
+    said = f"{grids[0].source}: {name!r} is read as the categories {listing(levels)}"
+    if marks_events(grids[0], name):
+        said += ". Most of its cells are empty, which is a category too, and no gap"
+        levels = sorted({"", *levels})
+    log.info(said)
     return tuple(levels)
+
+
+def marks_events(grid: Grid, name: str) -> bool:
+    """Whether a column names the few rows on which something happens, such as holidays."""
+    return bool(np.mean(grid.labels(name)[0] < 0) > 0.5)

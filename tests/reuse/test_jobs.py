@@ -296,3 +296,16 @@ def test_a_series_without_new_rows_stays_in_the_forecast(rcx, days):
     table[(table.day > "2023-12-27") & (table.day < "2023-12-30")].to_csv("old.csv", index=False)
     rcx(f"predict {run} old.csv --horizon 2 -o out.csv")
     assert np.allclose(pd.read_csv("out.csv").y, pd.read_csv(run / "forecast.csv").y)
+
+
+@pytest.mark.parametrize("usual", ["", "None"])
+def test_an_event_is_not_carried_over_the_days_without_one(rcx, days, usual):
+    event = (days.u > 1) | (days.index == 197)
+    event[[195, 196, 198, 199]] = False
+    table = days[["day"]].assign(y=10.0 * event, holiday=np.where(event, "feast", usual))
+    table.loc[195:, "y"] = np.nan
+    table.to_csv("a.csv", index=False)
+    rcx("init a.csv --target y units=20 leak_rate=1 spectral_radius=0.1 input_scaling=0.5")
+    assert load("a.yaml").data.missing == "error"
+    forecast = pd.read_csv(rcx.run("run a.yaml") / "forecast.csv")
+    assert np.allclose(forecast.y, [0, 0, 10, 0, 0], atol=0.5)
