@@ -10,6 +10,7 @@ PARTS = {
     "forecasts": (forecasts.report, "series"),
     "classes": (classes.report, "sequences"),
     "ablation": (forecasts.ablate, "series"),
+    "class_ablation": (lambda folder: classes.ablation(), ""),
 }
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks.compare", description=__doc__)

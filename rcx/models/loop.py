@@ -77,7 +77,7 @@ def generate(model: "Model", known: np.ndarray) -> np.ndarray:
     model.state = state._replace(
         x=x,
         queue=fed[steps:].copy(),
-        echo=outputs[-1:] if steps and model.network.feedback else state.echo,
+        echo=outputs[-1:].copy() if steps and model.network.feedback else state.echo,
         memory=state.memory if trace is None else trace.after,
     )
     return predictions

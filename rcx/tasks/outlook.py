@@ -1,5 +1,6 @@
 """A forecast's intervals, and the forecast past the data's end."""
 
+import logging
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -14,6 +15,7 @@ from rcx.tasks.base import Conclusion, Trial
 from rcx.tasks.forecast import Forecast, Rehearsal
 from rcx.tasks.intervals import Errors
 
+log = logging.getLogger("rcx")
 _ORIGINS, _STEPS = 100, 20_000  # the most that are spent on one recording's calibration
 
 
@@ -56,18 +58,19 @@ def forecast(model: Any, data: Series, horizon: int) -> Outlook:
     require_known_inputs(data, horizon)
     count, power, parts = len(data.target_names), model.members[0].codec.power, []
     for id, recording in _ends(data.recordings).items():
-        runs, known = [], recording.known[len(recording) :] if data.known_names else None
-        for member in model.members:
-            member = member.fork()
-            mark = member.bookmarks[id]
-            member.state = mark.state
-            runs.append(member.generate(horizon, known)[:, :count])
-        prediction = np.mean(runs, axis=0)
-        margins = (
-            np.nan
-            if mark.margins is None
-            else intervals.extended(mark.margins, horizon, _ceiling(model))
-        )
+        known = recording.known[len(recording) :] if data.known_names else None
+        runs = [_run_on(member, id, horizon, known)[:, :count] for member in model.members]
+        prediction, mark = np.mean(runs, axis=0), model.members[0].bookmarks[id]
+        margins: Any = np.nan
+        if mark.washout:
+            log.warning(
+                "%s needs %d more rows to warm the reservoir up, so its forecast is its last "
+                "value, with no interval.",
+                repr(id) if id else "The series",
+                mark.washout,
+            )
+        elif mark.margins is not None:
+            margins = intervals.extended(mark.margins, horizon, _ceiling(model))
         time = None
         if data.clock is not None and recording.times is not None:
             time = data.clock.text(data.clock.following(recording.times[-1], horizon))
@@ -85,14 +88,24 @@ def forecast(model: Any, data: Series, horizon: int) -> Outlook:
     return Outlook(legs.concatenate(parts), data.clock.name if data.clock else "step", data.id_name)
 
 
+def _run_on(member: Any, id: str, horizon: int, known: np.ndarray | None) -> np.ndarray:
+    """A free run from an id's bookmark; within its washout, its last value."""
+    member, mark = member.fork(), member.bookmarks[id]
+    if mark.washout:
+        return np.tile(mark.state.queue[-1], (horizon, 1))
+    member.state = mark.state
+    return member.generate(horizon, known)
+
+
 def require_known_inputs(data: Series, horizon: int) -> None:
     if not data.known_names:
         return
+    columns = dict.fromkeys(name.partition("=")[0] for name in data.known_names)  # less categories
     for id, recording in _ends([*data.recordings, *data.test]).items():
         ahead = len(recording.known) - len(recording)
         if ahead < horizon:
             raise DataError(
-                f"a horizon of {horizon} needs {', '.join(data.known_names)} for as many future "
+                f"a horizon of {horizon} needs {', '.join(columns)} for as many future "
                 f"rows{f' of {id!r}' if id else ''}, and the file has {ahead}: add the "
                 f"{horizon - ahead} missing rows with an empty target, or lower `horizon`"
             )

@@ -185,6 +185,14 @@ def test_one_series_never_tells_another_of_its_present_or_future(online_input):
     assert (before.prediction != after.prediction).reshape(3, 40)[:, 21].all()
 
 
+def test_a_series_too_short_to_warm_up_is_forecast_by_its_last_value(caplog):
+    data = replace(several([200, 3]), layout={"targets": ["y"]})
+    rows = cases.run(data, task={"horizon": 4, "washout": 10}).outlook.rows
+    assert_array_equal(rows.prediction[4:], np.full((4, 1), data.recordings[1].targets[-1]))
+    assert_array_equal(np.isnan(rows.low[:, 0]), rows.id == "id1")
+    assert "'id1' needs 8 more rows" in caplog.text
+
+
 def test_filled_values_are_neither_learnt_nor_scored():
     filled = np.isin(np.arange(200), [50, 180])[:, None]
     data = Series([replace(Recording.of(Y[:, :1]), filled=filled)], ["y"])
