@@ -67,7 +67,7 @@ def _values(schema: dict[str, Any]) -> str:
     kind = schema.get("format") or schema.get("type", "object")
     if kind == "array":
         return f"list of {_values(schema.get('items') or schema.get('prefixItems', [{}])[0])}"
-    bounds = [f"{sign} {schema[bound]:,}" for bound, sign in _BOUNDS.items() if bound in schema]
+    bounds = [f"{sign} {schema[bound]:,.15g}" for bound, sign in _BOUNDS.items() if bound in schema]
     return f"{_NAMES.get(kind, kind)} {' and '.join(bounds)}".strip()
 
 
