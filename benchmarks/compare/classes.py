@@ -1,6 +1,5 @@
 """Untouched `rcx init` and `rcx run` beside MiniRocket, on the archives' own splits."""
 
-import time
 import warnings
 from pathlib import Path
 
@@ -48,17 +47,16 @@ def _minirocket(train, test):
 
 def report(folder):
     """Print the table for every X_TRAIN file in `folder`."""
-    print("| data set | training, test | rcx | MiniRocket | rcx, s |\n" + "| --- " * 5 + "|")
+    print("| data set | training, test | rcx | MiniRocket |\n" + "| --- " * 4 + "|")
     medians = []
     for path in sorted(Path(folder).glob("*_TRAIN.*")):
-        config, start = _config(path), time.perf_counter()
+        config = _config(path)
         ours = [_accuracy(config, {"seed": seed}) for seed in SEEDS]
-        seconds = (time.perf_counter() - start) / len(SEEDS)
         data = rcx.config.load(config).data.load()
         medians.append([np.median(ours), np.median(_minirocket(data, data.test))])
         name, sizes = path.stem.removesuffix("_TRAIN"), f"{len(data)}, {len(data.test):,}"
-        print(f"| {name} | {sizes} | {medians[-1][0]:.1%} | {medians[-1][1]:.1%} | {seconds:.1f} |")
-    print("| mean | | {:.2%} | {:.2%} | |".format(*np.mean(medians, axis=0)))
+        print(f"| {name} | {sizes} | {medians[-1][0]:.1%} | {medians[-1][1]:.1%} |")
+    print("| mean | | {:.2%} | {:.2%} |".format(*np.mean(medians, axis=0)))
 
 
 def ablation():
