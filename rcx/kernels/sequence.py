@@ -14,13 +14,15 @@ BUNDLE = 5  # diagonals summed in one pass over the units
 class Wiring(NamedTuple):
     """A network as the kernel reads it. W is the sum of its diagonal, sparse and dense parts."""
 
-    layers: np.ndarray  # (layers, 6): first unit, end, activation, inside, first diagonal, end
+    # (layers, 7): first unit, end, activation, inside, first diagonal, end, and the first unit
+    # that its dense rows read, or -1 if it has none
+    layers: np.ndarray
     offsets: np.ndarray  # (diagonals,): unit i of a layer of n reads unit (i + offset) mod n
     diagonals: np.ndarray  # (diagonals, widest layer)
     starts: np.ndarray  # the sparse part, as compressed rows
     columns: np.ndarray
     values: np.ndarray
-    dense: np.ndarray  # (units, units), or empty
+    dense: np.ndarray  # (units, units read), or empty
     inputs: np.ndarray  # (channels, units)
     bias: np.ndarray  # (units,)
     leak: np.ndarray  # (units,)
@@ -59,8 +61,9 @@ def gather(
     """Sum one layer's z at step `t` into the start of `scratch` (3 units,)."""
     first, n = layer[0], layer[1] - layer[0]
     own, bias, z, twice = x[first:], net.bias[first:], scratch[:n], scratch[len(x) :]
-    if len(net.dense):
-        multiply(net.dense[first : first + n], x, z, t % 2 == 1)
+    if layer[6] >= 0:
+        read = x[layer[6] : layer[6] + net.dense.shape[1]]
+        multiply(net.dense[first : first + n], read, z, t % 2 == 1)
         for i in range(n):
             z[i] += bias[i]
     else:

@@ -21,7 +21,7 @@ _TOLERANCE = 1e-14
 
 
 def suits(network: Network) -> bool:
-    return len(network.wiring.dense) >= 200 and not network.hidden
+    return network.wiring.dense.shape[1] == network.units >= 200 and not network.hidden
 
 
 def fill(network: Network, x: np.ndarray, drive: np.ndarray, exposed: int, out: Array) -> int:

@@ -56,10 +56,34 @@ def _aligned(array: np.ndarray) -> np.ndarray:
     return copy
 
 
+def _dense_part(network: Network) -> tuple[np.ndarray, list[int], tuple[np.ndarray, ...]]:
+    """Dense rows, the first unit that each layer's rows read (or -1), and W's other entries.
+
+    The dense part is all of a single dense layer, or the links between stacked layers.
+    """
+    if len(network.layers) == 1 and is_dense(network):
+        return network.dense_W(), [0], entries(np.empty((0, 0)))
+    rows, columns, values = entries(network.W)
+    links = {}
+    for index, span in enumerate(network.spans):
+        below = (rows >= span.start) & (rows < span.stop) & (columns < span.start)
+        if below.any():
+            width = int(np.ptp(columns[below])) + 1
+            if np.count_nonzero(below) > _DENSE * width * (span.stop - span.start):
+                links[index] = below, width
+    width = max((width for _, width in links.values()), default=0)
+    dense, sources = np.zeros((network.units if links else 0, width)), [-1] * len(network.layers)
+    rest = np.ones(len(rows), bool)
+    for index, (below, _) in links.items():
+        sources[index] = min(int(columns[below].min()), network.units - width)
+        dense[rows[below], columns[below] - sources[index]] = values[below]
+        rest &= ~below
+    return dense, sources, (rows[rest], columns[rest], values[rest])
+
+
 def wire(network: Network) -> sequence.Wiring:
     """The layout for one sequence. A cyclic diagonal that is a third full is stored whole."""
-    dense = is_dense(network)
-    rows, columns, values = entries(np.empty((0, 0)) if dense else network.W)
+    dense, sources, (rows, columns, values) = _dense_part(network)
     loose = np.ones(len(rows), bool)
     widest = -(-max(layer.units for layer in network.layers) // 8) * 8  # whole cache lines
     offsets, diagonals, bounds = [], [], [0]
@@ -77,13 +101,13 @@ def wire(network: Network) -> sequence.Wiring:
         bounds.append(bounds[-1] + len(weights))
         loose &= ~taken
     return sequence.Wiring(
-        layers=np.column_stack([layer_table(network), bounds[:-1], bounds[1:]]),
+        layers=np.column_stack([layer_table(network), bounds[:-1], bounds[1:], sources]),
         offsets=np.concatenate(offsets),
         diagonals=_aligned(np.concatenate(diagonals)),
         starts=_row_starts(np.bincount(rows[loose], minlength=network.units)),
         columns=columns[loose].astype(np.uint32),
         values=values[loose],
-        dense=_aligned(network.dense_W()) if dense else np.empty((0, 0)),
+        dense=_aligned(dense),
         inputs=np.ascontiguousarray(np.hstack([network.W_in, network.W_fb]).T),
         bias=network.bias,
         leak=network.leak,
