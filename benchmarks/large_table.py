@@ -47,5 +47,6 @@ def row(folder, rows):
 if __name__ == "__main__":
     print("| rows | rcx reads | pandas reads | ratio | whole run |\n" + "| --- " * 5 + "|")
     with tempfile.TemporaryDirectory() as scratch:
+        row(scratch, 1000)  # compiles the kernels, if that is still to do
         for count in (1000, 50_000, 1_000_000):
             print(row(scratch, count), flush=True)
