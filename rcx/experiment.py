@@ -56,8 +56,7 @@ def run(config: Config, data: Data | None = None) -> Result:
     outcomes = predictions | ({} if outlook is None else {"the forecast": outlook.rows})
     failures = [f"{name} {why}" for name, rows in outcomes.items() if (why := task.failure(rows))]
     metrics = {
-        "format": FORMAT,
-        **({"status": "diverged", "message": failures[0]} if failures else {"status": "ok"}),
+        **verdict(next(iter(failures), None)),
         "phases": {
             phase: task.score(trained, phase, rows, [train] if phase == "train" else [train, test])
             for phase, rows in predictions.items()
@@ -82,6 +81,12 @@ def validate(config: Config, data: Data) -> Metrics:
     rows = _tested(task, model, phase, validation, intervals=False)
     status = "diverged" if task.failure(rows) else "ok"
     return task.score(model, phase, rows, [kept, validation]) | {"status": status}
+
+
+def verdict(failure: str | None) -> dict[str, Any]:
+    """How a result's metrics begin."""
+    status = {"status": "diverged", "message": failure} if failure else {"status": "ok"}
+    return {"format": FORMAT} | status
 
 
 def divide(config: Config, data: Any) -> tuple[Any, Any]:

@@ -34,10 +34,13 @@ def _sandwich(T: Transition, matrix: np.ndarray, scratch: np.ndarray) -> None:
 
 
 @kernel
-def riccati(T: Transition, seen: np.ndarray, variances: np.ndarray, gains: np.ndarray) -> None:
+def riccati(
+    T: Transition, seen: np.ndarray, variances: np.ndarray, gaps: np.ndarray, gains: np.ndarray
+) -> None:
     """Fill `gains` (steps, states + 1) with each step's gain, then its error's standard deviation.
 
-    `variances` holds those of the first state, of the states' noise, and of z's noise.
+    `variances` holds those of the first state, of the states' noise, and of z's noise. At
+    `gaps` (steps,) that noise is infinite.
     """
     size = len(seen)
     P, scratch, shared = np.zeros((size, size)), np.empty((size, size)), np.empty(size)
@@ -46,7 +49,7 @@ def riccati(T: Transition, seen: np.ndarray, variances: np.ndarray, gains: np.nd
     for t in range(len(gains)):
         for i in range(size):
             shared[i] = dot(P[i], seen)
-        variance = max(dot(shared, seen), 0.0) + variances[-1]
+        variance = np.inf if gaps[t] else max(dot(shared, seen), 0.0) + variances[-1]
         for i in range(size):
             gain = gains[t, i] = shared[i] / variance
             for j in range(size):
@@ -72,7 +75,8 @@ def follow(
     """Move `state`, which has seen `age` values, along some steps of `trace`, and complete them.
 
     `trace` is [z, d, base, spread] (4, steps), where z = base + spread d. If `observed`, z is
-    given, else d is. The last row of `gains` serves for ever.
+    given, else d is. A z that is NaN is a gap, and no surprise. The last row of `gains` serves
+    for ever.
     """
     size = len(seen)
     corrected = np.empty(size)
@@ -80,11 +84,12 @@ def follow(
         gain = gains[min(age + t - start, len(gains) - 1)]
         base, spread = dot(seen, state), gain[size]
         if observed:
-            trace[1, t] = (trace[0, t] - base) / spread
+            error = 0.0 if np.isnan(trace[0, t]) else trace[0, t] - base
+            trace[1, t] = error / spread
         else:
-            trace[0, t] = base + spread * trace[1, t]
+            error = spread * trace[1, t]
+            trace[0, t] = base + error
         trace[2, t], trace[3, t] = base, spread
-        error = spread * trace[1, t]
         for i in range(size):
             corrected[i] = state[i] + gain[i] * error
         _move(T, corrected, state)

@@ -88,7 +88,7 @@ class Posterior(Weights):
 
     @property
     def covariance(self) -> np.ndarray:
-        """s^2 A^-1 for each output, (outputs, features, features). Nothing in rcx needs it."""
+        """s^2 A^-1 for each output, (outputs, features, features)."""
         root = linalg.solve(self.factor, np.eye(self.size))
         return self.noise[:, None, None] ** 2 * linalg.product(root, root.T)
 
@@ -162,7 +162,7 @@ class Posterior(Weights):
     def _absorb_block(
         self, rows: np.ndarray, targets: np.ndarray, predictions: np.ndarray, spreads: np.ndarray
     ) -> int:
-        """What `_rotate` does, in matrix products; returns 0 where those would lose precision.
+        """What `rotate` does, in matrix products; returns 0 where those would lose precision.
 
         With V = rows R^-1 and C C' = I + V V', the errors before each update are
         diag(C) C^-1 (targets - V z), and diag(C)^2 are their variances over s^2.

@@ -10,8 +10,8 @@ from rcx.data.base import Sequences
 from rcx.errors import DataError
 
 
-def as_rows(values: Any, name: str, channels: int | None, gaps: bool = False) -> np.ndarray:
-    """`values` as finite (time, channels) floats, which may hold NaN if `gaps`.
+def as_rows(values: Any, name: str, channels: int | None, gaps: int = 0) -> np.ndarray:
+    """`values` as finite (time, channels) floats. The first `gaps` channels may hold NaN.
 
     A flat array is one channel, or one sample if its length is the number of channels.
     """
@@ -27,7 +27,9 @@ def as_rows(values: Any, name: str, channels: int | None, gaps: bool = False) ->
     if rows.ndim != 2 or channels not in (None, rows.shape[1]):
         wanted = "channels" if channels is None else channels
         raise DataError(f"{name} must be shaped (time, {wanted}), not {np.shape(values)}")
-    bad = np.isinf(rows) if gaps else ~np.isfinite(rows)
+    bad = ~np.isfinite(rows)
+    if gaps:
+        bad[:, :gaps] = np.isinf(rows[:, :gaps])
     if np.count_nonzero(bad):
         row, column = np.argwhere(bad)[0]
         raise DataError(
@@ -37,11 +39,11 @@ def as_rows(values: Any, name: str, channels: int | None, gaps: bool = False) ->
 
 
 def as_pairs(
-    inputs: Any, targets: Any, shape: tuple[int | None, int | None], gaps: bool = False
+    inputs: Any, targets: Any, shape: tuple[int | None, int | None], gaps: tuple[int, int] = (0, 0)
 ) -> tuple[np.ndarray, np.ndarray]:
     """Inputs and their targets, with the numbers of channels in `shape` where those are known."""
-    inputs = as_rows(inputs, "inputs", shape[0])
-    targets = as_rows(targets, "targets", shape[1], gaps)
+    inputs = as_rows(inputs, "inputs", shape[0], gaps[0])
+    targets = as_rows(targets, "targets", shape[1], gaps[1])
     if len(inputs) != len(targets):
         raise DataError(
             f"there are {len(inputs)} inputs and {len(targets)} targets: give one target per input"

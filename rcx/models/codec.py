@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from rcx.errors import DataError
 from rcx.models.filter import BASE, SPREAD, SURPRISE, VALUE, Filter
 
 
@@ -72,7 +73,7 @@ class Power:
         """The log of the transform's slopes at `targets`, summed: its part in a likelihood."""
         if self.exponent == 1:
             return 0.0
-        return float((self.exponent - 1) * np.log(np.maximum(targets, self.knee)).sum())
+        return float((self.exponent - 1) * np.nansum(np.log(np.maximum(targets, self.knee))))
 
 
 class Trace(NamedTuple):
@@ -109,7 +110,7 @@ class Codec:
     """How a model sees its data. Every row is coded from itself and the rows before it.
 
     A forecast's outputs are its first input channels, one step on. If those have `filters`, the
-    model sees and predicts what surprises the filters.
+    model sees and predicts what surprises the filters, and they may hold NaN for a gap.
     """
 
     inputs: Scaler
@@ -138,6 +139,8 @@ class Codec:
         if not count or not len(inputs):
             return self.inputs.apply(values), None
         if memory is None:
+            if np.isnan(values[0]).any():
+                raise DataError("the inputs start with a gap: leave out the rows before a value")
             memory = np.concatenate([[0], *map(Filter.start, self.filters, values[0])])
         rows, after = np.zeros((count, 4, len(inputs) + 1)), memory.copy()
         rows[:, VALUE, :-1] = values[:, :count].T

@@ -22,7 +22,10 @@ _UNKNOWN, _LEAST = 10.0, 1e-10
 @dataclass(frozen=True, eq=False)
 class Filter:
     """The Kalman filter of a `Structure`. It learns each series' own level, slope and seasons as
-    the values arrive; only how fast those change, the `variances`, is fitted beforehand."""
+    the values arrive; only how fast those change, the `variances`, is fitted beforehand.
+
+    A value that is NaN is a gap, through which the filter runs on its own prediction.
+    """
 
     trend: str
     seasons: Sequence[Sequence[float]]
@@ -39,7 +42,7 @@ class Filter:
     @cached_property
     def _gains(self) -> np.ndarray:
         steps = max([_SETTLED, *(int(_CYCLES * season[0]) for season in self.seasons)])
-        return _gains(self._structure, self.variances, steps)
+        return _gains(self._structure, self.variances, np.zeros(steps, bool))
 
     @property
     def size(self) -> int:
@@ -87,43 +90,53 @@ def _fit_channels(
 def _fit(recordings: Sequence[np.ndarray], trend: str, periods: Sequence[float]) -> Filter:
     """Maximum likelihood, by MacKay's rule: each variance grows by what the smoother finds of it
     over what it expects. A part that the data lacks thus fades away."""
-    seasons = harmonics(recordings[0], periods)
+    bridged = [_bridged(values) for values in recordings]
+    seasons = harmonics(bridged[0], periods)
     structure = Structure(trend, seasons)
-    size, longest = len(structure.seen), len(recordings[0])
-    whole = np.concatenate([values - values.mean() for values in recordings])
-    level = abs(recordings[0].mean())
+    size = len(structure.seen)
+    whole = np.concatenate([values - values.mean() for values in bridged])
+    level = abs(bridged[0].mean())
     scale = whole.var() if whole.std() > 1e-12 * level else level**2 or 1.0
     least = np.zeros(2 * size + 1)
     least[[0, size, -1]] = scale * np.array([_UNKNOWN, _LEAST, _LEAST])
-    steps = np.concatenate([[0], *map(np.diff, recordings)])
+    steps = np.concatenate([[0], *map(np.diff, bridged)])
     sources, last = structure.guesses * np.mean(steps**2), -np.inf
     for _ in range(_ROUNDS):
-        gains = _gains(structure, sources @ structure.shares + least, longest)
-        traces = [_trace(structure, gains, values) for values in recordings]
+        variances = sources @ structure.shares + least
+        gains = [_gains(structure, variances, np.isnan(values)) for values in recordings]
+        traces = [_trace(structure, *pair) for pair in zip(gains, recordings, strict=True)]
         likelihood = sum(map(_likelihood, traces))
         if abs(likelihood - last) < _TOLERANCE:
             break
         sums, last = np.zeros((2, len(least))), likelihood
-        for trace in traces:
-            kalman.blame(structure.back, structure.seen, gains, trace[SURPRISE], sums)
+        for own, trace in zip(gains, traces, strict=True):
+            kalman.blame(structure.back, structure.seen, own, trace[SURPRISE], sums)
         found, expected = sums @ structure.shares.T
         growth = np.divide(found, expected, np.ones(len(found)), where=expected > 0)
         sources = sources * growth.clip(0.01, 100)
     return Filter(trend, seasons, sources @ structure.shares + least)
 
 
-def _gains(structure: Structure, variances: np.ndarray, steps: int) -> np.ndarray:
-    gains = np.empty((steps, len(structure.seen) + 1))
-    kalman.riccati(structure.forward, structure.seen, variances, gains)
+def _bridged(values: np.ndarray) -> np.ndarray:
+    """With a line across each gap: good enough for a spectrum, and for first guesses."""
+    known = np.flatnonzero(~np.isnan(values))
+    steps = np.arange(len(values))
+    return np.interp(steps, known, values[known]) if len(known) else np.zeros(len(values))
+
+
+def _gains(structure: Structure, variances: np.ndarray, gaps: np.ndarray) -> np.ndarray:
+    gains = np.empty((len(gaps), len(structure.seen) + 1))
+    kalman.riccati(structure.forward, structure.seen, variances, gaps, gains)
     return gains
 
 
 def _trace(structure: Structure, gains: np.ndarray, values: np.ndarray) -> np.ndarray:
     trace, state = np.empty((4, len(values))), np.zeros(len(structure.seen))
-    trace[VALUE], state[0] = values, values[0]
+    trace[VALUE], state[0] = values, _bridged(values)[0]
     kalman.follow(structure.forward, structure.seen, gains, state, 0, trace, 0, len(values), True)
     return trace
 
 
 def _likelihood(trace: np.ndarray) -> float:
-    return float(-np.log(trace[SPREAD, 1:]).sum() - 0.5 * (trace[SURPRISE] ** 2).sum())
+    known = trace[:, ~np.isnan(trace[VALUE])]
+    return float(-np.log(known[SPREAD, 1:]).sum() - 0.5 * (known[SURPRISE] ** 2).sum())

@@ -1,5 +1,6 @@
 """The model of a series: inputs to outputs, step by step."""
 
+import sys
 from collections.abc import Iterator
 from typing import Any, Self
 
@@ -99,9 +100,9 @@ class Model(Learner):
         A reservoir with feedback is fed its own outputs, or else the rows of `teacher`.
         """
         self._require_training()
-        drive, trace = self.encode(as_rows(inputs, "inputs", self.network.channels))
+        drive, trace = self.encode(self._checked(inputs))
         if self.network.feedback and teacher is not None:
-            teacher = as_rows(teacher, "teacher", self.outputs, gaps=True)
+            teacher = as_rows(teacher, "teacher", self.outputs, gaps=self.outputs)
             if len(teacher) != len(drive):
                 raise DataError(f"`teacher` must have {len(drive)} rows, not {len(teacher)}")
             self.teach(drive, teacher, trace)
@@ -131,10 +132,11 @@ class Model(Learner):
 
         With `gaps`, a pair whose target is NaN is predicted and not learnt.
         """
+        nans = len(self.codec.filters), sys.maxsize if gaps else 0
         if self.is_trained:
-            inputs, targets = as_pairs(inputs, targets, (self.network.channels, self.outputs), gaps)
+            inputs, targets = as_pairs(inputs, targets, (self.network.channels, self.outputs), nans)
         else:
-            inputs, targets = as_pairs(inputs, targets, (None, None), gaps)
+            inputs, targets = as_pairs(inputs, targets, (None, None), nans)
             self._prepare(inputs.shape[1], targets.shape[1])
             self.weights = self.readout.start(self.width, self.outputs)
         drive, trace = self.encode(inputs)
@@ -172,7 +174,7 @@ class Model(Learner):
     def features(self, inputs: Any) -> np.ndarray:
         """What the readout would see after each input, [1, (u), x]; the state does not move."""
         self._require_training()
-        drive, _ = self.encode(as_rows(inputs, "inputs", self.network.channels))
+        drive, _ = self.encode(self._checked(inputs))
         if self.network.feedback:
             loop.close(self, self.state.x.copy(), drive, inputs=False)
         return stepping.features(self.network, self.state.x.copy(), drive, self.exposed)
@@ -187,6 +189,9 @@ class Model(Learner):
         twin = super().fork()
         twin.bookmarks = dict(self.bookmarks)
         return twin
+
+    def _checked(self, inputs: Any) -> np.ndarray:
+        return as_rows(inputs, "inputs", self.network.channels, gaps=len(self.codec.filters))
 
     def _prepare(self, channels: int, outputs: int) -> None:
         if not outputs or (self.readout.increments and channels < outputs):

@@ -4,7 +4,6 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from rcx.errors import DataError
 from rcx.kernels.online import follow, follow_once
 from rcx.learning.posterior import Posterior
 from rcx.progress import track
@@ -43,11 +42,10 @@ def learn_in_loop(model: "Model", known: np.ndarray, targets: np.ndarray) -> Ans
         return _compiled(model, model.weights, np.array(drive, order="C"), targets)
     predictions, spreads = inputs[lead:, :outputs], np.full((steps, outputs), np.nan)
     for t in track(range(steps), "Learning online"):
-        try:
-            answer = model.update(inputs[t : t + 1], targets[t : t + 1], True, gaps=True)
-        except DataError:
-            break
+        answer = model.update(inputs[t : t + 1], targets[t : t + 1], return_std=True, gaps=True)
         predictions[t], spreads[t] = answer
+        if not np.isfinite(predictions[t]).all():
+            break
     model.state = model.state._replace(queue=inputs[steps:, :outputs].copy())
     return predictions.copy(), spreads
 

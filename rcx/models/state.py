@@ -15,6 +15,16 @@ class State(NamedTuple):
     memory: np.ndarray | None = None  # the codec's
     # (lead - 1, features + outputs): samples whose targets lay ahead of the last input
     backlog: np.ndarray | None = None
+    # As `queue`, with the last known value where that is NaN, as it is at a gap behind filters
+    carried: np.ndarray | None = None
+
+    @property
+    def last_known(self) -> np.ndarray:
+        """The queue, with its gaps filled."""
+        assert self.queue is not None
+        if self.carried is None:
+            return self.queue
+        return np.where(np.isnan(self.queue), self.carried, self.queue)
 
 
 class Bookmark(NamedTuple):

@@ -24,7 +24,7 @@ class Cursor(NamedTuple):
         time: Any = None
         values = np.full(len(layout.channels(layout.roles)), np.nan)
         if mark.state.queue is not None and len(mark.state.queue) and forecasts:
-            values[: mark.state.queue.shape[1]] = mark.state.queue[-1]
+            values[: mark.state.queue.shape[1]] = mark.state.last_known[-1]
         if not forecasts:
             values[: len(layout.targets)] = 0  # never read: an empty target is not carried
         if layout.clock and mark.time is not None:

@@ -116,14 +116,9 @@ class Cells:
 
     def _separator(self, line: str) -> str:
         usual = self.layout.usual_separator
-        alone = len(self.layout.columns) == 1 and self.layout.usual_decimal == "comma"
-        return (
-            "tab"
-            if alone
-            else usual
-            if usual and DELIMITERS[usual] in line
-            else find_separator([line])
-        )
+        if len(self.layout.columns) == 1 and self.layout.usual_decimal == "comma":
+            return "tab"  # any that leaves the comma in its number
+        return usual if usual and DELIMITERS[usual] in line else find_separator([line])
 
     def _header(self, line: str) -> tuple[str, list[str]] | None:
         wanted = {plain(name) for name in self.layout.roles}

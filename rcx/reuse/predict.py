@@ -1,7 +1,6 @@
 """Applying a saved model, which learns nothing."""
 
 import logging
-from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -10,7 +9,7 @@ import numpy as np
 from rcx import limits
 from rcx.data.base import Series
 from rcx.errors import ConfigError, DataError
-from rcx.experiment import FORMAT
+from rcx.experiment import verdict
 from rcx.record import Outlook, Predictions
 from rcx.reuse.classes import Sorter
 from rcx.reuse.saved import Saved
@@ -46,7 +45,7 @@ def answer(saved: Saved, request: Request) -> Answer:
     task, horizon = saved.config.task, getattr(saved.config.task, "horizon", None)
     _check(task.kind, horizon, request)
     feeder, rows, matrices = feeder_for(saved, False, request.resume), None, {}
-    metrics: dict[str, Any] = {"format": FORMAT, "status": "ok", "phases": {}}
+    metrics: dict[str, Any] = {"phases": {}}
     if request.path is None:
         log.info("Continuing from the saved state.")
     else:
@@ -66,9 +65,7 @@ def answer(saved: Saved, request: Request) -> Answer:
                 matrices[name] = feeder.features(data, name == "state")
         rows = feeder.apply(data)
         if rows is not None and _has_truth(rows):
-            # The seasonal baseline would need a season of rows from before these.
-            scored = replace(data, clock=None) if isinstance(data, Series) else data
-            metrics["phases"][feeder.phase] = task.score(saved.model, feeder.phase, rows, [scored])
+            metrics["phases"][feeder.phase] = saved.score(feeder.phase, rows, data)
     table = rows
     if request.ahead or (rows is None and horizon and not steps):
         table = feeder.forecast(horizon)
@@ -78,8 +75,8 @@ def answer(saved: Saved, request: Request) -> Answer:
             f"{request.path} has too few rows with a target to predict any: add some, or "
             "forecast past them with --horizon"
         )
-    if failure := task.failure(rows):
-        metrics |= {"status": "diverged", "message": f"the prediction {failure}"}
+    failure = task.failure(rows)
+    metrics = verdict(failure and f"the prediction {failure}") | metrics
     return Answer(table, feeder.phase, metrics, matrices)
 
 

@@ -1,16 +1,19 @@
 """A run folder, opened to go on from it."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, TypeVar
 
 from rcx import config as configs
 from rcx.config import Config
+from rcx.data.base import Data, Series
 from rcx.errors import ConfigError
 from rcx.models import archive
 from rcx.readers.keys import FileKeys
+from rcx.record import Predictions
 from rcx.store import runs
+from rcx.tasks.metrics import Metrics
 
 K = TypeVar("K", bound=FileKeys)
 _READING = {*FileKeys.model_fields, "timezone", "duplicates", "label", "channels_first"}
@@ -28,6 +31,11 @@ class Saved:
     def layout(self, stored: K) -> K:
         """How the training file was read, with what was typed for the new one."""
         return stored.replace(**self.reading)
+
+    def score(self, phase: str, rows: Predictions, data: Data) -> Metrics:
+        """Without a seasonal baseline, which would need a season of rows from before `data`."""
+        seen = replace(data, clock=None) if isinstance(data, Series) else data
+        return self.config.task.score(self.model, phase, rows, [seen])
 
 
 def open_run(folder: Path, overrides: Mapping[str, Any], learning: bool) -> Saved:

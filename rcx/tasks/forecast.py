@@ -15,6 +15,7 @@ from rcx.tasks import metrics
 from rcx.tasks.base import Blueprint, Conclusion, Phase, Trial
 from rcx.tasks.legs import Answer, Leg
 from rcx.tasks.metrics import Metrics
+from rcx.tasks.rows import by_id
 from rcx.tasks.series import SeriesTask
 
 if TYPE_CHECKING:
@@ -126,26 +127,31 @@ class Forecast(SeriesTask):
         return model
 
     def _leg(self, model: "Model", recording: Recording, state: "State", washout: int) -> Leg:
-        values = np.hstack([recording.targets, recording.inputs])
-        if state.queue is not None:
+        carried = values = np.hstack([recording.targets, recording.inputs])
+        if model.codec.filters:  # they bridge a gap far better than its last value does
+            values = np.hstack([recording.truth, recording.inputs])
+        if state.queue is None:
+            values[:1] = carried[:1]
+        else:
             values = np.vstack([state.queue, values])
+            carried = np.vstack([state.last_known, carried])
         count = max(0, len(values) - model.lead)
         recording = recording.cut(len(recording) - count, len(recording))
         inputs = np.hstack([values[:count], recording.known[:count]])
         targets = np.hstack([recording.truth, recording.inputs])
-        return Leg(recording, inputs, targets, state, washout, values[count:].copy())
+        return Leg(recording, inputs, targets, state, washout, values[count:].copy(), carried)
 
-    def _codec(self, data: Series, pairs: Sequence[Leg]) -> "Codec":
+    def _codec(self, data: Series) -> "Codec":
         from rcx.models.codec import Codec, Power, Scaler
         from rcx.models.filter import fit_filters
 
         targets = np.concatenate([recording.targets for recording in data.recordings])
-        fed, known = pairs[0].targets.shape[1], len(data.known_names)
+        fed, known = len(data.target_names) + len(data.input_names), len(data.known_names)
         power = Power.of(self.power, targets)
         codec = Codec(Scaler.identity(fed + known), Scaler.identity(fed), power)
         rows = [np.hstack([r.targets, r.inputs, r.known[: len(r)]]) for r in data.recordings]
         if self._is_filtered:
-            values = [power.apply(each[:, :fed]) for each in rows]
+            values = [power.apply(np.hstack([r.truth, r.inputs])) for r in data.recordings]
             codec = replace(codec, filters=fit_filters(values, self.trend, self.seasons))
         return codec.scaled(rows) if self.scale == "standard" else codec
 
@@ -204,13 +210,13 @@ class Forecast(SeriesTask):
             yield Rehearsal(course[0].recording, origins, mean)
 
     def _references(self, model: "Model", phase: str, leg: Leg) -> tuple[np.ndarray, np.ndarray]:
-        assert leg.queue is not None
+        assert leg.carried is not None
         rows, start = np.arange(len(leg.inputs)), leg.recording.start
-        naive = leg.inputs[:, : model.outputs]
+        naive = leg.carried[: len(rows)]
         if phase == "closed_loop":
             horizon = self._origins(leg)[1]
             observed = (leg.washout + (rows - leg.washout) // horizon * horizon).clip(0)
-            return start + observed - 1, np.vstack([naive, leg.queue])[observed + model.lead - 1]
+            return start + observed - 1, leg.carried[observed + model.lead - 1]
         if self._runs_free(phase):
             return np.full(len(rows), start + leg.washout - 1), naive
         return start + rows - model.lead, naive
@@ -250,8 +256,7 @@ def _last_season(
     """The last value observed at the same point of the season, or else the naive prediction."""
     assert rows.baseline is not None
     source, seasonal = rows.step - season * -(-ahead // season), rows.baseline.copy()
-    firsts = np.flatnonzero(np.append(len(source) > 0, rows.id[1:] != rows.id[:-1]))
-    spans = {rows.id[a]: slice(a, b) for a, b in zip(firsts, [*firsts[1:], None], strict=False)}
+    spans = by_id(rows)
     for recording in (recording for part in data for recording in part.recordings):
         span = spans.get(recording.id, slice(0))
         places = source[span] - recording.start

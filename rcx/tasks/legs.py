@@ -1,15 +1,16 @@
 """Running a model along recordings, and tabulating what it predicts."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import groupby
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from rcx.data.base import Recording, Series
 from rcx.progress import track
 from rcx.record import SeriesPredictions
+from rcx.tasks.rows import concatenate as concatenate
 
 if TYPE_CHECKING:
     from rcx.models.model import Model
@@ -23,11 +24,21 @@ class Leg:
     """One recording as a model's pairs: row j of `recording` is predicted after `inputs[j]`."""
 
     recording: Recording
-    inputs: np.ndarray
+    inputs: np.ndarray  # NaN at a gap that a filter is to bridge
     targets: np.ndarray  # NaN where a gap was filled
     state: "State"  # before the first input, and after a phase has run, after the last
     washout: int  # the first rows that the state is still too fresh for
     queue: np.ndarray | None = None  # a forecast's last observed values, which follow the inputs
+    carried: np.ndarray | None = None  # its inputs' first channels, then the queue, gaps filled
+
+    @property
+    def end(self) -> "State":
+        """Where the model stands once a phase has run."""
+        if self.queue is None or self.carried is None:
+            return self.state
+        return self.state._replace(
+            queue=self.queue, carried=self.carried[len(self.inputs) :].copy()
+        )
 
     @property
     def teachable(self) -> np.ndarray:
@@ -81,14 +92,17 @@ def _in_step(model: "Model", legs: Sequence[Leg], predicted: bool) -> list[Answe
         for index, leg in enumerate(legs)
         for row, time in enumerate(_times(leg.recording).tolist())
     )
+    diverged = set()
     for rows in track([list(g) for _, g in groupby(moments, lambda m: m[0])], "Learning online"):
-        rows = [(time, i, row) for time, i, row in rows if np.isfinite(inputs[i][row]).all()]
+        rows = [(time, index, row) for time, index, row in rows if index not in diverged]
         for _, index, row in rows:
             model.state = legs[index].state
             answer = model.predict(inputs[index][row : row + 1], return_std=True)
             answers[index][0][row], answers[index][1][row] = answer
             if predicted and row >= legs[index].washout:
                 inputs[index][row + model.lead :][:1, : model.outputs] = answer[0]
+                if not np.isfinite(answer[0]).all():
+                    diverged.add(index)
         for _, index, row in rows:
             model.state = legs[index].state
             model.update(inputs[index][row : row + 1], targets[index][row : row + 1], gaps=True)
@@ -121,14 +135,3 @@ def tabulate(
         high=prediction + Z95 * spread,
         baseline=baseline[first:, :count],
     )
-
-
-def concatenate(parts: Sequence[SeriesPredictions]) -> SeriesPredictions:
-    if len(parts) == 1:
-        return parts[0]
-    columns: dict[str, Any] = {
-        name: np.concatenate([getattr(part, name) for part in parts])
-        for name, value in vars(parts[0]).items()
-        if name != "channels" and value is not None
-    }
-    return replace(parts[0], **columns)

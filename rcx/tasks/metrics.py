@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from rcx.record import SeriesPredictions
+from rcx.tasks.rows import run_starts
 
 Metrics = dict[str, Any]
 
@@ -53,12 +54,6 @@ def coverage(rows: SeriesPredictions) -> float | None:
     return float(judged.mean()) if len(judged) and not np.isnan(rows.low).all() else None
 
 
-def runs(rows: SeriesPredictions) -> np.ndarray:
-    """Where each free run starts: at a new id or origin."""
-    changes = (rows.id[1:] != rows.id[:-1]) | (rows.origin[1:] != rows.origin[:-1])
-    return np.flatnonzero(np.append(len(rows.step) > 0, changes))
-
-
 @np.errstate(all="ignore")
 def valid_steps(rows: SeriesPredictions, prediction: np.ndarray, threshold: float) -> float | None:
     """The median count of steps before the RMS of the errors, over their spreads, passes a limit.
@@ -71,7 +66,7 @@ def valid_steps(rows: SeriesPredictions, prediction: np.ndarray, threshold: floa
         return None
     error = (np.where(np.isnan(rows.truth), 0, prediction - rows.truth) / spread)[:, varying]
     failed = ~(np.sqrt((error**2).mean(axis=1)) <= threshold)
-    starts = runs(rows)
+    starts = run_starts(rows)
     lengths = np.diff(starts, append=len(failed))
     first = np.minimum.reduceat(np.where(failed, np.arange(len(failed)), len(failed)), starts)
     return float(np.median(np.minimum(first - starts, lengths)[lengths == lengths.max()]))

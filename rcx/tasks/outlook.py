@@ -10,10 +10,11 @@ import numpy as np
 from rcx.data.base import Recording, Series
 from rcx.errors import ConfigError, DataError
 from rcx.record import Outlook, SeriesPredictions
-from rcx.tasks import intervals, legs, metrics
+from rcx.tasks import intervals, legs
 from rcx.tasks.base import Conclusion, Trial
 from rcx.tasks.forecast import Forecast, Rehearsal
 from rcx.tasks.intervals import Errors
+from rcx.tasks.rows import by_id, concatenate, run_starts
 
 log = logging.getLogger("rcx")
 _ORIGINS, _STEPS = 100, 20_000  # the most that are spent on one recording's calibration
@@ -85,14 +86,14 @@ def forecast(model: Any, data: Series, horizon: int) -> Outlook:
             *_bounds(prediction, margins, power),
         )
         parts.append(rows)
-    return Outlook(legs.concatenate(parts), data.clock.name if data.clock else "step", data.id_name)
+    return Outlook(concatenate(parts), data.clock.name if data.clock else "step", data.id_name)
 
 
 def _run_on(member: Any, id: str, horizon: int, known: np.ndarray | None) -> np.ndarray:
     """A free run from an id's bookmark; within its washout, its last value."""
     member, mark = member.fork(), member.bookmarks[id]
     if mark.washout:
-        return np.tile(mark.state.queue[-1], (horizon, 1))
+        return np.tile(mark.state.last_known[-1], (horizon, 1))
     member.state = mark.state
     return member.generate(horizon, known)
 
@@ -156,12 +157,11 @@ def _bounded(
     """Give each free run the interval that the runs before it call for; total all their errors."""
     power, ceiling = model.members[0].codec.power, _ceiling(model)
     missed = power.apply(rows.prediction) - power.apply(rows.truth)
-    run = np.cumsum(np.isin(np.arange(len(missed)), metrics.runs(rows))) - 1
+    run = np.cumsum(np.isin(np.arange(len(missed)), run_starts(rows))) - 1
     ahead = rows.step - rows.origin - 1
     margins, totals = np.empty(missed.shape), {}
-    firsts = np.flatnonzero(np.append(True, rows.id[1:] != rows.id[:-1]))
-    for own in np.split(np.arange(len(missed)), firsts[1:]):
-        id, order = str(rows.id[own[0]]), run[own] - run[own[0]]
+    for id, own in by_id(rows).items():
+        order = run[own] - run[own.start]
         before = _of(errors, id)
         table = np.full((order[-1] + 1, *before.weight.shape), np.nan)
         table[order, ahead[own]] = missed[own]

@@ -35,12 +35,11 @@ class Regress(SeriesTask):
     def _leg(self, model: "Model", recording: Recording, state: "State", washout: int) -> Leg:
         return Leg(recording, _drive(recording), recording.truth, state, washout)
 
-    def _codec(self, data: Series, pairs: Sequence[Leg]) -> "Codec":
+    def _codec(self, data: Series) -> "Codec":
         from rcx.models.codec import Codec, Scaler
 
-        sides = [
-            np.concatenate([getattr(leg, side) for leg in pairs]) for side in ("inputs", "targets")
-        ]
+        pairs = [(_drive(recording), recording.truth) for recording in data.recordings]
+        sides = [np.concatenate(side) for side in zip(*pairs, strict=True)]
         scaled = self.scale == "standard"
         inputs, targets = (Scaler.of(s) if scaled else Scaler.identity(s.shape[1]) for s in sides)
         return Codec(inputs, targets)

@@ -15,6 +15,7 @@ from rcx.tasks import legs, metrics
 from rcx.tasks.base import Blueprint, Task
 from rcx.tasks.legs import Answer, Leg
 from rcx.tasks.metrics import Metrics
+from rcx.tasks.rows import concatenate, run_starts
 
 if TYPE_CHECKING:
     from rcx.models.codec import Codec
@@ -40,8 +41,8 @@ class SeriesTask(Task):
         """A recording's pairs, for a model that stands at `state`."""
 
     @abstractmethod
-    def _codec(self, data: Series, pairs: Sequence[Leg]) -> "Codec":
-        """The scaling that the training pairs call for."""
+    def _codec(self, data: Series) -> "Codec":
+        """The scaling that the training data calls for."""
 
     @abstractmethod
     def _references(self, model: "Model", phase: str, leg: Leg) -> tuple[np.ndarray, np.ndarray]:
@@ -69,8 +70,8 @@ class SeriesTask(Task):
         from rcx.models.state import State
 
         model = self._blank(blueprint)
+        model.codec = self._codec(data)
         pairs = [self._leg(model, r, State(np.empty(0)), 0) for r in data.recordings]
-        model.codec = self._codec(data, pairs)
         # A category that first occurs after training must not change the draw of the weights.
         seen = np.any([leg.inputs.any(axis=0) for leg in pairs], axis=0)
         first = len(seen) - len(data.input_names) - len(data.known_names)
@@ -98,7 +99,7 @@ class SeriesTask(Task):
         course = self.legs_of(model, data)
         answers = self._answers(model, phase, course, intervals)
         self._bookmark(model, data, course)
-        return legs.concatenate(
+        return concatenate(
             [
                 legs.tabulate(
                     data,
@@ -130,7 +131,7 @@ class SeriesTask(Task):
         from rcx.models.state import Bookmark
 
         for whole, leg in zip(data.recordings, course, strict=True):
-            model.state = leg.state if leg.queue is None else leg.state._replace(queue=leg.queue)
+            model.state = leg.end
             before = model.bookmarks.get(whole.id)
             time = None
             if data.clock is not None and whole.times is not None:
@@ -152,7 +153,7 @@ class SeriesTask(Task):
         failed = ~(np.abs(rows.prediction - usual.mean) < limit).all(axis=1)
         if not failed.any():
             return rows
-        starts, count = metrics.runs(rows), np.cumsum(failed)
+        starts, count = run_starts(rows), np.cumsum(failed)
         earlier = np.repeat((count - failed)[starts], np.diff(starts, append=len(failed)))
         lost = (count > earlier)[:, None]
         names = ("prediction", "low", "high")

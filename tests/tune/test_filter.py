@@ -49,17 +49,22 @@ def test_surprises_are_the_values_whitened_by_their_joint_covariance(trend):
     assert filter.likelihood(values) == pytest.approx(expected)
 
 
-def test_the_smoother_gives_the_likelihoods_gradient():
-    (filter, values), structure = drawn("curved"), Structure("curved", SEASONS)
-    inverse = np.linalg.inv(covariance(structure, filter.variances, len(values)))
-    slopes = [covariance(structure, unit, len(values)) for unit in np.eye(len(filter.variances))]
+@pytest.mark.parametrize("gaps", [[], [1, 2, 11, 29]])
+def test_the_smoother_gives_the_gradient_of_the_known_values_likelihood(gaps):
+    (filter, gapped), structure = drawn("curved"), Structure("curved", SEASONS)
+    gapped[gaps] = np.nan
+    known = np.flatnonzero(~np.isnan(gapped))
+    values, among = gapped[known], np.ix_(known, known)
+    inverse = np.linalg.inv(covariance(structure, filter.variances, 30)[among])
+    slopes = [covariance(structure, unit, 30)[among] for unit in np.eye(len(filter.variances))]
     found = [values @ inverse @ slope @ inverse @ values for slope in slopes]
     expected = [np.trace(inverse @ slope) for slope in slopes]
 
-    gains, sums = np.empty((len(values), filter.size + 1)), np.zeros((2, len(slopes)))
-    kalman.riccati(structure.forward, structure.seen, filter.variances, gains)
-    surprises = codec_of(filter).encode(values[:, None], None)[0][:, 0].copy()
-    kalman.blame(structure.back, structure.seen, gains, surprises, sums)
+    gains, sums = np.empty((30, filter.size + 1)), np.zeros((2, len(slopes)))
+    kalman.riccati(structure.forward, structure.seen, filter.variances, np.isnan(gapped), gains)
+    trace, state = np.tile(gapped, (4, 1)), np.zeros(filter.size)
+    kalman.follow(structure.forward, structure.seen, gains, state, 0, trace, 0, 30, True)
+    kalman.blame(structure.back, structure.seen, gains, trace[1], sums)
     assert_allclose(sums, [found, expected], rtol=1e-7, atol=1e-12)
 
 

@@ -44,6 +44,19 @@ def test_a_ramp_plus_a_sine_goes_on_climbing(table, blocks):
     assert_allclose(result.outlook.rows.prediction[:, 0], values[240:], atol=0.02)
 
 
+@pytest.mark.parametrize("gap", [slice(228, 238), slice(185, 200), slice(50, 230, 5)])
+def test_carried_values_do_not_flatten_a_season(table, gap):
+    steps = np.arange(252)
+    values = 0.1 * steps + 3 * np.sin(2 * np.pi * steps / 12)
+    gapped = values[:240] + 0.05 * NOISE[0]
+    gapped[gap] = np.nan
+    result = rcx.run(table({"month": MONTHS, "y": gapped}, {"missing": "carry"}))
+    assert_allclose(result.outlook.rows.prediction[:, 0], values[240:], atol=0.1)
+    assert backtest(result)["mae"] < 0.1
+    rows = result.predictions["open_loop"]
+    assert_allclose(rows.baseline[:, 0], pd.Series(gapped).ffill()[rows.step - 1])
+
+
 def test_a_growing_season_takes_the_logarithm_and_its_config_repeats_the_run(table, caplog):
     values = np.exp(0.015 * STEPS + 0.3 * SEASON + 0.02 * NOISE[0])
     with caplog.at_level(logging.INFO, "rcx"):

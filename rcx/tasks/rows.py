@@ -1,0 +1,44 @@
+"""Joining, picking and grouping the rows of predictions."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import pairwise
+from typing import Any, TypeVar
+
+import numpy as np
+
+from rcx.record import ClassPredictions, SeriesPredictions
+
+P = TypeVar("P", SeriesPredictions, ClassPredictions)
+
+
+def concatenate(parts: Sequence[P]) -> P:
+    if len(parts) == 1:
+        return parts[0]
+    names = _columns(parts[0])
+    columns: dict[str, Any] = {n: np.concatenate([getattr(p, n) for p in parts]) for n in names}
+    return replace(parts[0], **columns)
+
+
+def take(rows: P, which: slice | np.ndarray) -> P:
+    return replace(rows, **{name: getattr(rows, name)[which] for name in _columns(rows)})
+
+
+def by_id(rows: SeriesPredictions) -> dict[str, slice]:
+    """Each id's rows, which stand together."""
+    edges = np.append(_starts(rows.id), len(rows.id))
+    return {str(rows.id[start]): slice(start, stop) for start, stop in pairwise(edges)}
+
+
+def run_starts(rows: SeriesPredictions) -> np.ndarray:
+    """Where each free run starts: at a new id or origin."""
+    return _starts(rows.id, rows.origin)
+
+
+def _starts(*keys: np.ndarray) -> np.ndarray:
+    changes = np.any([key[1:] != key[:-1] for key in keys], axis=0)
+    return np.flatnonzero(np.append(len(keys[0]) > 0, changes))
+
+
+def _columns(rows: P) -> list[str]:
+    return [name for name, value in vars(rows).items() if isinstance(value, np.ndarray)]
