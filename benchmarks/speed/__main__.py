@@ -6,8 +6,10 @@ PATTERN is a regular expression that picks rows by their name and units, such as
 import json
 import os
 import re
+import signal
 import subprocess
 import sys
+from contextlib import suppress
 
 from benchmarks.speed.cases import CASES
 
@@ -23,13 +25,20 @@ COLUMNS = "work units rcx peer fastest ratio target errors MB BLAS"
 def timed(module, environment, case, rival):
     """A contender's time, peak memory and error; None if it cannot compete."""
     command = [sys.executable, "-m", "benchmarks.speed.worker", module, str(CASES.index(case))]
-    done = subprocess.run(
-        [*command, str(rival)], env=os.environ | environment, capture_output=True, text=True
-    )
-    if done.returncode and "Timeout (" not in done.stderr:
-        reason = done.stderr.strip().rpartition("\n")[2][:200]
+    options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    with subprocess.Popen(
+        [*command, str(rival)], env=os.environ | environment, start_new_session=True, **options
+    ) as worker:
+        try:
+            out, err = worker.communicate()
+        finally:
+            # A contender that is cut short leaves children, which would slow the next one.
+            with suppress(ProcessLookupError):
+                os.killpg(worker.pid, signal.SIGKILL)
+    if worker.returncode and "Timeout (" not in err:
+        reason = err.strip().rpartition("\n")[2][:200]
         print(f"{module} {environment} fails {case.name}: {reason}", file=sys.stderr)
-    return None if done.returncode else json.loads(done.stdout.splitlines()[-1])
+    return None if worker.returncode else json.loads(out.splitlines()[-1])
 
 
 def peers(case):
