@@ -100,6 +100,7 @@ def _pack(model: Model | Classifier) -> dict[str, Any]:
     return parts | {
         "lead": model.lead,
         "washout": model.washout,
+        "names": [model.input_names, model.target_names],
         "codec": asdict(model.codec) if isinstance(model.codec, Codec) else None,
         "state": model.state._asdict(),
         "bookmarks": [
@@ -126,6 +127,7 @@ def _unpack(parts: dict[str, Any]) -> Model | Classifier:
         _check(model, parts["weights"], len(model.classes), [])
         return model
     model.lead, model.washout = parts["lead"], parts["washout"]
+    model.input_names, model.target_names = parts["names"]
     model.outputs, model.state = model.weights.mean.shape[1], State(**parts["state"])
     if codec := parts["codec"]:
         scalers = {name: Scaler(*codec[name]) for name in ("inputs", "targets")}

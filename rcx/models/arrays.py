@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from rcx.data.base import Sequences
-from rcx.errors import DataError
+from rcx.errors import ConfigError, DataError
 
 
 def as_rows(values: Any, name: str, channels: int | None, gaps: int = 0) -> np.ndarray:
@@ -16,7 +16,10 @@ def as_rows(values: Any, name: str, channels: int | None, gaps: int = 0) -> np.n
     A flat array is one channel, or one sample if its length is the number of channels.
     """
     try:
-        rows = np.array(values, float, order="C")
+        rows = np.asarray(values)
+        if rows.dtype.kind in "cMm":
+            raise TypeError(f"they are {rows.dtype}")
+        rows = rows.astype(float, order="C")
     except (TypeError, ValueError) as error:
         raise DataError(f"{name} must be numbers, shaped (time, channels): {error}") from error
     if rows.ndim < 2:
@@ -38,6 +41,27 @@ def as_rows(values: Any, name: str, channels: int | None, gaps: int = 0) -> np.n
     return rows
 
 
+def as_count(value: Any, name: str) -> int:
+    if not isinstance(value, int | np.integer) or value < 0:
+        raise ConfigError(f"{name} is {value!r}: it must be a whole number, 0 or more")
+    return int(value)
+
+
+def names_of(values: Any) -> list[str]:
+    """A data frame's column names, if they tell its columns apart; else none."""
+    names = list(getattr(values, "columns", ()))
+    return names if len({name for name in names if isinstance(name, str)}) == len(names) else []
+
+
+def by_name(values: Any, name: str, learnt: Sequence[str]) -> Any:
+    """The `learnt` columns of a data frame. One that has none of them counts by position."""
+    if not hasattr(values, "columns") or not (found := set(learnt) & set(values.columns)):
+        return values
+    if lacking := [column for column in learnt if column not in found]:
+        raise DataError(f"{name} lack the column {lacking[0]!r}: the model learnt {list(learnt)}")
+    return values[list(learnt)]
+
+
 def as_pairs(
     inputs: Any, targets: Any, shape: tuple[int | None, int | None], gaps: tuple[int, int] = (0, 0)
 ) -> tuple[np.ndarray, np.ndarray]:
@@ -56,7 +80,7 @@ def is_batch(values: Any) -> bool:
     return isinstance(values, list | tuple) and bool(values) and np.ndim(values[0]) == 2
 
 
-def as_sequences(sequences: Any, labels: Any, classes: Sequence[str]) -> Sequences:
+def as_sequences(sequences: Any, labels: Any, classes: Sequence[Any]) -> Sequences:
     """Sequences of (time, channels), with their labels among `classes`, if any are given."""
     rows = [as_rows(sequence, f"sequences[{i}]", None) for i, sequence in enumerate(sequences)]
     if len({sequence.shape[1] for sequence in rows}) != 1 or not all(map(len, rows)):
@@ -65,7 +89,7 @@ def as_sequences(sequences: Any, labels: Any, classes: Sequence[str]) -> Sequenc
     values = np.zeros((len(rows), 1, lengths.max(), rows[0].shape[1]))
     for index, sequence in enumerate(rows):
         values[index, 0, : len(sequence)] = sequence
-    codes = np.full(len(rows), -1)
+    codes, classes = np.full(len(rows), -1), [str(name) for name in classes]
     if labels is not None:
         names = [str(label) for label in labels]
         if len(names) != len(rows) or not set(names) <= set(classes):

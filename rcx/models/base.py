@@ -14,6 +14,7 @@ from rcx import memo
 from rcx.device import HOST, Device, find
 from rcx.errors import ConfigError
 from rcx.learning.weights import Weights
+from rcx.models.arrays import as_count
 from rcx.models.codec import Scaler
 from rcx.network.network import Network
 from rcx.network.wiring import step_cost
@@ -46,6 +47,8 @@ class Saveable:
         """Write everything to an .npz file that `rcx.load` reads."""
         from rcx.models.archive import save
 
+        if not (folder := Path(path).parent).is_dir():
+            raise ConfigError(f"{path} cannot be written: make the folder {folder} first")
         save(self, Path(path))
 
 
@@ -62,8 +65,7 @@ class Learner(Saveable):
     ) -> None:
         if not isinstance(reservoir, Reservoir) or not isinstance(readout, Readout):
             raise ConfigError("a model takes a reservoir, then a readout: Model(ESN(), Ridge())")
-        if seed < 0:
-            raise ConfigError(f"the seed is {seed}: it must be 0 or more")
+        seed = as_count(seed, "the seed")
         find(device)
         self.reservoir, self.readout, self.seed, self.device = reservoir, readout, seed, device
         self.layout = {}

@@ -36,7 +36,7 @@ class Classifier(Learner):
     `pool`, `segments` and `bidirectional` are the keys of the task `classify`.
     """
 
-    classes: Sequence[str]
+    classes: Sequence[Any]
     views: int
     scaler: Scaler
 
@@ -67,14 +67,17 @@ class Classifier(Learner):
     ) -> Self:
         """Learn afresh. With `changes`, each view's step-to-step changes are a view as well.
 
-        Arrays need `labels`, which, sorted and as text, become `classes`. `Sequences` carry
+        Arrays need `labels`, which, sorted, become `classes`. `Sequences` carry
         their own, and leave `calibrate` to the caller.
         """
         if not isinstance(sequences, Sequences):
             if labels is None:
                 raise DataError("give one label per sequence: fit(sequences, labels)")
-            sequences = as_sequences(sequences, labels, list(map(str, np.unique(labels))))
+            classes = np.unique(labels)
+            sequences = as_sequences(sequences, labels, list(classes))
             self.fit(sequences, scale=scale, changes=changes).calibrate(sequences)
+            if classes.dtype.kind in "biuf":  # any other labels become text, which can be saved
+                self.classes = classes.tolist()
             return self
         _, self.views, _, channels = sequences.values.shape
         self.classes = list(sequences.classes)

@@ -17,8 +17,8 @@ if TYPE_CHECKING:
 def check(model: "Model", steps: int, known: Any) -> np.ndarray:
     """The known inputs of a closed loop of `steps` steps, if the model can run one."""
     channels, outputs, queue = model.network.channels, model.outputs, model.state.queue
-    if not 0 <= steps <= limits.ROWS:
-        raise ConfigError(f"steps is {steps}: it must be from 0 to {limits.ROWS:,}")
+    if steps > limits.ROWS:
+        raise ConfigError(f"steps is {steps:,}, past the limit of {limits.ROWS:,}: lower it")
     if channels and (channels < outputs or not model.codec.closes):
         raise ConfigError("a closed loop needs a model whose targets are its next inputs")
     if channels and (queue is None or len(queue) < model.lead):

@@ -1,7 +1,7 @@
 """The model of a series: inputs to outputs, step by step."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -12,7 +12,7 @@ from rcx.errors import ConfigError, DataError
 from rcx.learning.posterior import Posterior
 from rcx.learning.summary import Summary, require_room
 from rcx.models import loop, online
-from rcx.models.arrays import as_pairs, as_rows, is_batch
+from rcx.models.arrays import as_count, as_pairs, as_rows, by_name, is_batch, names_of
 from rcx.models.base import Learner, all_or_nothing
 from rcx.models.codec import Codec, Plain, Trace
 from rcx.models.state import Bookmark, State
@@ -29,7 +29,8 @@ from rcx.streams import stream
 class Model(Learner):
     """A reservoir and a readout, with a state that each call goes on from.
 
-    Inputs and targets are arrays or data frames of (time, channels).
+    Inputs and targets are arrays or data frames of (time, channels). Columns that it has learnt
+    under a name are found by that name.
     """
 
     state: State
@@ -42,6 +43,8 @@ class Model(Learner):
         self.codec: Codec | Plain = Plain()  # a run sets its scaling here
         self.lead = 1  # how many steps after its input a target arrives
         self.washout = 0
+        self.input_names: Sequence[str] = ()
+        self.target_names: Sequence[str] = ()
         self.bookmarks: dict[str, Bookmark] = {}  # by id, kept by the tasks
 
     @all_or_nothing
@@ -49,15 +52,24 @@ class Model(Learner):
         """Learn afresh from one recording or a list of them, but for each one's first pairs."""
         if not is_batch(inputs):
             inputs, targets = [inputs], [targets]
-        if len(inputs) != len(targets) or washout < 0:
-            raise DataError("fit takes as many target as input recordings, and a washout from 0")
-        scaled = isinstance(self.codec, Codec)  # by a run, for that run's channels
-        fixed = (self.network.channels, self.outputs) if scaled else (None, None)
-        pairs = [as_pairs(inputs[0], targets[0], fixed)]
-        shape = pairs[0][0].shape[1], pairs[0][1].shape[1]
-        pairs += [as_pairs(*pair, shape) for pair in zip(inputs[1:], targets[1:], strict=True)]
+        if len(inputs) != len(targets):
+            raise DataError("fit takes as many target as input recordings")
+        shape: tuple[int | None, int | None] = None, None
+        if isinstance(self.codec, Codec):  # scaled by a run, for that run's channels
+            shape = self.network.channels, self.outputs
+        else:
+            self.input_names, self.target_names = names_of(inputs[0]), names_of(targets[0])
+        pairs = []
+        for pair in zip(inputs, targets, strict=True):
+            pairs.append(self._pairs(*pair, shape))
+            shape = pairs[0][0].shape[1], pairs[0][1].shape[1]
+        if len(pairs) == len(pairs[0][0]) == 1 < pairs[0][0].size:
+            raise DataError(
+                f"the inputs are 1 sample of {shape[0]} channels: transpose them, so that time "
+                "runs down the rows"
+            )
         self.bookmarks = {}
-        self.fit_recordings(pairs, washout)
+        self.fit_recordings(pairs, as_count(washout, "the washout"))
         return self
 
     def fit_recordings(
@@ -102,6 +114,7 @@ class Model(Learner):
         self._require_training()
         drive, trace = self.encode(self._checked(inputs))
         if self.network.feedback and teacher is not None:
+            teacher = by_name(teacher, "the teacher's rows", self.target_names)
             teacher = as_rows(teacher, "teacher", self.outputs, gaps=self.outputs)
             if len(teacher) != len(drive):
                 raise DataError(f"`teacher` must have {len(drive)} rows, not {len(teacher)}")
@@ -132,11 +145,12 @@ class Model(Learner):
 
         With `gaps`, a pair whose target is NaN is predicted and not learnt.
         """
-        nans = len(self.codec.filters), sys.maxsize if gaps else 0
         if self.is_trained:
-            inputs, targets = as_pairs(inputs, targets, (self.network.channels, self.outputs), nans)
+            shape = self.network.channels, self.outputs
+            inputs, targets = self._pairs(inputs, targets, shape, gaps)
         else:
-            inputs, targets = as_pairs(inputs, targets, (None, None), nans)
+            self.input_names, self.target_names = names_of(inputs), names_of(targets)
+            inputs, targets = self._pairs(inputs, targets, (None, None), gaps)
             self._prepare(inputs.shape[1], targets.shape[1])
             self.weights = self.readout.start(self.width, self.outputs)
         drive, trace = self.encode(inputs)
@@ -161,13 +175,14 @@ class Model(Learner):
         learns each one after predicting it, while the reservoir still runs on the predictions.
         """
         self._require_training()
-        known = loop.check(self, steps, known)
+        known = by_name(known, "the known inputs", self.input_names[self.outputs :])
+        known = loop.check(self, as_count(steps, "steps"), known)
         if not self.network.channels:  # a pattern generator, which runs on its feedback alone
             if targets is not None:
                 raise ConfigError("a model without inputs learns by update, not by generate")
             return self.predict(known)
         if targets is not None:
-            targets = as_pairs(known, targets, (None, self.outputs))[1]
+            targets = self._pairs(known, targets, (None, self.outputs))[1]
             return online.learn_in_loop(self, known, targets)[0]
         return loop.generate(self, known)
 
@@ -191,7 +206,16 @@ class Model(Learner):
         return twin
 
     def _checked(self, inputs: Any) -> np.ndarray:
+        inputs = by_name(inputs, "inputs", self.input_names)
         return as_rows(inputs, "inputs", self.network.channels, gaps=len(self.codec.filters))
+
+    def _pairs(
+        self, inputs: Any, targets: Any, shape: tuple[int | None, int | None], gaps: bool = False
+    ) -> tuple[np.ndarray, np.ndarray]:
+        if self.input_names or self.target_names:
+            inputs = by_name(inputs, "inputs", self.input_names)
+            targets = by_name(targets, "targets", self.target_names)
+        return as_pairs(inputs, targets, shape, (len(self.codec.filters), sys.maxsize * gaps))
 
     def _prepare(self, channels: int, outputs: int) -> None:
         if not outputs or (self.readout.increments and channels < outputs):

@@ -70,6 +70,7 @@ class Pooling:
         out[:, :, 0] = 1
         share = (width - 1) // len(readings)
 
+        @np.errstate(over="ignore", invalid="ignore")  # the caller reports what is not finite
         def read(job: tuple[int, slice]) -> None:
             index, lanes = job
             inputs = readings[index][lanes, : lengths[lanes].max()]

@@ -28,6 +28,11 @@ class Reservoir(Component):
         """How many features the network will offer at least, known without drawing it."""
         return 0
 
+    @property
+    def is_random(self) -> bool:
+        """Whether the seed changes the model."""
+        return True
+
     @abstractmethod
     def build(self, channels: int, outputs: int, seed: int) -> "Network":
         """Draw the weights for `channels` inputs, and `outputs` that may be fed back."""

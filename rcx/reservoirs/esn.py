@@ -93,6 +93,12 @@ class ESN(Reservoir):
     def least_width(self) -> int:
         return 0 if self.weights else self.units * (1 + self.squared)
 
+    @property
+    def is_random(self) -> bool:
+        drawn = {"topology", "input_scaling", "bias_scaling"} - self.idle_keys().keys()
+        noisy = self.noise or self.input_noise or self.feedback_scaling
+        return bool(self.weights is None or drawn or noisy)
+
     def build(self, channels: int, outputs: int, seed: int) -> Network:
         given: dict[str, Any] = {}
         if self.weights is not None:

@@ -34,6 +34,10 @@ class Layered(ESN):
     def least_width(self) -> int:
         return sum(part.least_width for part in self.parts())
 
+    @property
+    def is_random(self) -> bool:
+        return any(part.is_random for part in self.parts())
+
     def idle_keys(self) -> dict[str, str]:
         if isinstance(self.layers, int):
             return super().idle_keys()

@@ -30,6 +30,10 @@ class NGRC(Reservoir):
     def idle_keys(self) -> dict[str, str]:
         return {"stride": "there is one delay"} if self.delays == 1 else {}
 
+    @property
+    def is_random(self) -> bool:
+        return self.input_noise > 0
+
     def build(self, channels: int, outputs: int, seed: int) -> Network:
         from scipy.sparse import eye_array
 

@@ -110,7 +110,8 @@ class Classify(Task):
 
     def conclude(self, trial: Trial, model: Any) -> Conclusion:
         test = trial.test if len(trial.test) else trial.train
-        exhibits = _trajectories(trial.trained.members[0], test.take(slice(_SHOWN)))
+        shown = np.unique(np.linspace(0, len(test) - 1, _SHOWN).astype(int))  # a file may be sorted
+        exhibits = _trajectories(trial.trained.members[0], test.take(shown))
         if "test" in trial.predictions:
             exhibits |= _mistakes(trial.predictions["test"], test)
         return Conclusion(trial.predictions, model, exhibits=exhibits)

@@ -141,14 +141,18 @@ class Forecast(SeriesTask):
         targets = np.hstack([recording.truth, recording.inputs])
         return Leg(recording, inputs, targets, state, washout, values[count:].copy(), carried)
 
+    def _names(self, data: Series) -> tuple[list[str], list[str]]:
+        fed = [*data.target_names, *data.input_names]
+        return [*fed, *data.known_names], fed
+
     def _codec(self, data: Series) -> "Codec":
         from rcx.models.codec import Codec, Power, Scaler
         from rcx.models.filter import fit_filters
 
         targets = np.concatenate([recording.targets for recording in data.recordings])
-        fed, known = len(data.target_names) + len(data.input_names), len(data.known_names)
+        channels, fed = map(len, self._names(data))
         power = Power.of(self.power, targets)
-        codec = Codec(Scaler.identity(fed + known), Scaler.identity(fed), power)
+        codec = Codec(Scaler.identity(channels), Scaler.identity(fed), power)
         rows = [np.hstack([r.targets, r.inputs, r.known[: len(r)]]) for r in data.recordings]
         if self._is_filtered:
             values = [power.apply(np.hstack([r.truth, r.inputs])) for r in data.recordings]

@@ -10,7 +10,6 @@ import numpy as np
 from rcx.data.base import Recording, Series
 from rcx.progress import track
 from rcx.record import SeriesPredictions
-from rcx.tasks.rows import concatenate as concatenate
 
 if TYPE_CHECKING:
     from rcx.models.model import Model

@@ -35,6 +35,9 @@ class Regress(SeriesTask):
     def _leg(self, model: "Model", recording: Recording, state: "State", washout: int) -> Leg:
         return Leg(recording, _drive(recording), recording.truth, state, washout)
 
+    def _names(self, data: Series) -> tuple[list[str], list[str]]:
+        return [*data.input_names, *data.known_names], list(data.target_names)
+
     def _codec(self, data: Series) -> "Codec":
         from rcx.models.codec import Codec, Scaler
 
@@ -54,7 +57,7 @@ class Regress(SeriesTask):
             course = self.legs_of(trial.trained.members[0].fork(), trial.test)
             exhibits = {
                 "drive": np.concatenate([leg.inputs[leg.washout :] for leg in course]),
-                "drive_names": np.array([*trial.data.input_names, *trial.data.known_names]),
+                "drive_names": np.array(self._names(trial.data)[0]),
             }
         predictions = trial.predictions
         if trial.data.layout and any(member.network.feedback for member in model.members):

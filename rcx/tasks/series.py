@@ -41,6 +41,10 @@ class SeriesTask(Task):
         """A recording's pairs, for a model that stands at `state`."""
 
     @abstractmethod
+    def _names(self, data: Series) -> tuple[list[str], list[str]]:
+        """Of a leg's input and target channels."""
+
+    @abstractmethod
     def _codec(self, data: Series) -> "Codec":
         """The scaling that the training data calls for."""
 
@@ -71,6 +75,7 @@ class SeriesTask(Task):
 
         model = self._blank(blueprint)
         model.codec = self._codec(data)
+        model.input_names, model.target_names = self._names(data)
         pairs = [self._leg(model, r, State(np.empty(0)), 0) for r in data.recordings]
         # A category that first occurs after training must not change the draw of the weights.
         seen = np.any([leg.inputs.any(axis=0) for leg in pairs], axis=0)

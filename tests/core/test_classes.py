@@ -169,3 +169,10 @@ def test_scores_that_are_not_finite_have_no_accuracy():
     scores = result.metrics["phases"]["test"]
     assert (result.metrics["status"], scores["accuracy"]) == ("diverged", None)
     assert scores["baseline"]["accuracy"] > 0
+
+
+def test_numeric_labels_stay_numbers(tmp_path):
+    sequences, labels = np.arange(6.0).reshape(6, 1, 1), [2, 2, 2, 10, 10, 10]
+    rcx.Classifier(rcx.ESN(units=10), rcx.Ridge()).fit(sequences, labels).save(tmp_path / "m.npz")
+    model = rcx.load(tmp_path / "m.npz")
+    assert [model.classes[i] for i in model.update(sequences, labels).argmax(axis=1)] == labels

@@ -163,3 +163,39 @@ def test_one_sample_does_not_choose_the_ridge():
     fitted.fit(Y[1:2], Y[2:3])
     started.update(Y[1:2], Y[2:3])
     assert_allclose(fitted.update(Y[2:40], Y[3:41]), started.update(Y[2:40], Y[3:41]), atol=1e-9)
+
+
+def test_a_frames_columns_are_found_by_the_names_that_were_learnt(tmp_path):
+    frame = pd.DataFrame(np.random.default_rng(0).normal(size=(80, 4)), columns=list("abyz"))
+    blank().fit(frame[["a", "b"]], frame[["y", "z"]]).save(tmp_path / "model.npz")
+    model, shuffled = rcx.load(tmp_path / "model.npz"), frame[list("zbya")]
+    expected = model.fork().update(frame.values[:, :2], frame.values[:, 2:])
+    assert_array_equal(model.fork().update(shuffled, shuffled), expected)
+    strangers = frame[["a", "b"]].add_prefix("new_")
+    assert_array_equal(model.fork().predict(shuffled), model.fork().predict(strangers))
+    with pytest.raises(DataError, match="lack the column 'a'"):
+        model.predict(frame[["b", "y"]])
+
+
+def test_a_runs_model_knows_its_columns_names():
+    frame = pd.DataFrame({"u": np.cos(Y[:, 0]), "y": Y[:, 0]})
+    tree = {"data": {"targets": "y", "inputs": "u"}, "reservoir": {"units": 10}}
+    model = rcx.run(tree, {"task.kind": "forecast"}, table=frame).model
+    assert_array_equal(model.fork().predict(frame), model.predict(frame.values[:, ::-1]))
+
+
+@pytest.mark.parametrize(
+    ("slip", "message"),
+    [
+        (lambda: blank().fit(Y.T, Y.T), "transpose"),
+        (lambda: blank().fit(Y, Y, washout=1.5), "washout is 1.5"),
+        (lambda: blank().fit(Y, Y, washout=-1), "washout is -1"),
+        (lambda: blank().fit(1j * Y, Y), "complex"),
+        (lambda: trained().generate(2.0), "steps is 2.0"),
+        (lambda: trained().save("no such folder/model.npz"), "make the folder"),
+        (lambda: rcx.Model(rcx.ESN(), rcx.Ridge(), seed=None), "seed is None"),
+    ],
+)
+def test_a_slip_is_named(slip, message):
+    with pytest.raises((ConfigError, DataError), match=message):
+        slip()
