@@ -83,23 +83,23 @@ def kinds(family: str) -> dict[str, type[Component]]:
     return dict(sorted(_registered[family].items()))
 
 
-def lookup(family: str, kind: object) -> type[Component]:
-    """The component registered as `kind`."""
-    home = f"{PACKAGES[family]}.{kind}"
-    if str(kind) not in _registered[family] and str(kind).isidentifier() and find_spec(home):
-        import_module(home)  # most kinds are their module's name, and the others need not load
-    if str(kind) not in _registered[family]:
+def lookup(family: str, kind: str) -> type[Component]:
+    """The component registered as `kind`. It imports no more than it must, to start quickly."""
+    registered, home = _registered[family], f"{PACKAGES[family]}.{kind}"
+    if kind not in registered and kind.isidentifier() and find_spec(home):
+        import_module(home)  # most kinds are their module's name
+    if kind not in registered:
         _import_own(family)
-    known = _registered[family] if str(kind) in _registered[family] else kinds(family)
-    if str(kind) not in known:
+    if kind not in registered and kind not in (known := kinds(family)):
         raise ConfigError(
-            f"{family}.kind: {kind!r} is unknown.{suggest(str(kind), known)} "
+            f"{family}.kind: {kind!r} is unknown.{suggest(kind, known)} "
             f"The kinds are {', '.join(known)}"
         )
-    return known[str(kind)]
+    return registered[kind]
 
 
 def suggest(word: str, choices: Iterable[str]) -> str:
     """A sentence that names the choice nearest to a mistyped word, or nothing."""
-    nearest = difflib.get_close_matches(word, list(choices), n=1)
-    return f" Did you mean {nearest[0]}?" if nearest else ""
+    spelt = {choice.casefold(): choice for choice in choices}
+    nearest = difflib.get_close_matches(word.casefold(), spelt, n=1)
+    return f" Did you mean {spelt[nearest[0]]}?" if nearest else ""

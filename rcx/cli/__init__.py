@@ -4,11 +4,13 @@ A command's module imports what it works with inside the command, so that help i
 """
 
 import gc
+import os
 import sys
 from importlib import import_module
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand
 
 import rcx
 from rcx.cli.options import with_shared_options
@@ -28,6 +30,7 @@ COMMANDS = {
     "list": "catalogue.list_all",
     "schema": "catalogue.schema",
 }
+_SETTINGS = "A setting takes no dashes: write it as KEY=VALUE, such as seed=3."
 
 
 def _print_version(asked: bool) -> None:
@@ -56,6 +59,19 @@ def _root(
     """
 
 
+class _Command(TyperCommand):
+    """Answers `--seed 3` with the way to write a setting."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        try:
+            return super().parse_args(ctx, args)
+        except Exception as error:  # its class is Click's or Typer's, by the version
+            takes_settings = any("KEY=" in (each.metavar or "") for each in self.params)
+            if takes_settings and type(error).__name__ == "NoSuchOption":
+                ctx.fail(f"{error.format_message()}\n{_SETTINGS}")  # type: ignore[attr-defined]
+            raise
+
+
 def application(names: list[str]) -> typer.Typer:
     """The Typer app with the named commands."""
     app = typer.Typer(
@@ -67,7 +83,8 @@ def application(names: list[str]) -> typer.Typer:
     app.callback()(_root)
     for name in names:
         module, _, function = f"rcx.cli.{COMMANDS[name]}".rpartition(".")
-        app.command(name)(with_shared_options(getattr(import_module(module), function)))
+        command = with_shared_options(getattr(import_module(module), function))
+        app.command(name, cls=_Command)(command)
     return app
 
 
@@ -80,12 +97,25 @@ def _command_first(words: list[str]) -> list[str]:
     return words
 
 
+def _heed_interrupt(ignored: Any) -> None:
+    """Python drops a Ctrl-C that lands in a callback, as Numba's compiler has, which then fails.
+
+    Ending at once is safe: all that is stored survives a kill.
+    """
+    if ignored.exc_type is KeyboardInterrupt:
+        print("Interrupted.", file=sys.stderr, flush=True)
+        os._exit(130)
+    sys.__unraisablehook__(ignored)
+
+
 def main(argv: list[str] | None = None) -> int:
     """Run one command, and return its exit code."""
     if argv is None:
         # Imports make many objects and no garbage: searching them would slow start and exit.
         gc.set_threshold(100_000)
-        sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+        # Results in a pipe are UTF-8 like those in files, whatever the system's code page.
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
+        sys.unraisablehook = _heed_interrupt
     words = _command_first(sys.argv[1:] if argv is None else argv)
     names = words[:1] if words and words[0] in COMMANDS else list(COMMANDS)
     try:

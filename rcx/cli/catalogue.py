@@ -18,7 +18,7 @@ def list_all(
         typer.Argument(metavar="NAME", help="A kind or a block, to have its keys explained."),
     ] = None,
 ) -> None:
-    """List bundled configs, and components with their keys and defaults.
+    """List bundled configs, and components with their keys.
 
     Examples:
       rcx list
@@ -39,7 +39,7 @@ def list_all(
     }
     if name and not any(chosen.values()):
         names = [*families, *(kind for blocks in families.values() for kind in blocks)]
-        raise ConfigError(f"{name} is no kind or block.{suggest(name, names)} `rcx list` has all")
+        raise ConfigError(f"{name} is no kind or block.{suggest(name, names)} `rcx list` shows all")
     configs = {} if name else {config: _headline(path) for config, path in bundled().items()}
     if shared().json:
         described = {
@@ -77,7 +77,7 @@ def _wrapped(text: str, first: int, rest: int) -> None:
 
 
 def schema() -> None:
-    """Print a JSON schema of config files, for an editor's completion.
+    """Print a JSON schema of config files, for editors.
 
     Examples:
       rcx schema > rcx.schema.json

@@ -1,18 +1,20 @@
 """`rcx inspect`."""
 
 from rcx.cli.look import Out, Show, figure_path
-from rcx.cli.options import ConfigName, Pairs, load_config, shared
+from rcx.cli.options import ConfigName, Pairs, config_file, load_config, shared
 
 
 def inspect(config: ConfigName, pairs: Pairs = None, out: Out = None, show: Show = False) -> None:
-    """Examine a config's reservoir: eigenvalues, memory, convergence and saturation, with advice.
+    """Diagnose a config's reservoir, and give advice.
+
+    It measures the eigenvalues, the memory, the convergence and the saturation.
 
     Examples:
       rcx inspect sine_online
       rcx inspect lorenz spectral_radius=1.5 -o chaotic.pdf
     """
     path = figure_path(out, "inspect")
-    settings = load_config(config, pairs)
+    settings = load_config(config_file(config), pairs)
 
     from rich.text import Text
 

@@ -2,19 +2,20 @@
 
 import logging
 from enum import StrEnum
+from glob import glob
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from rcx.cli.options import shared
+from rcx.cli.options import RunName, shared
 from rcx.errors import ConfigError, RcxError
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+    from rcx.cli.stored import Stored
     from rcx.report.listing import Entry
-    from rcx.report.tables import Grid
 
 log = logging.getLogger("rcx")
 
@@ -25,14 +26,11 @@ class Format(StrEnum):
     pdf = "pdf"
 
 
-RunName = Annotated[
-    str, typer.Argument(metavar="RUN", help="A run's or a sweep's folder, or its name in `rcx ls`.")
-]
 Show = Annotated[bool, typer.Option("--show", help="Open the figures in windows too.")]
 Out = Annotated[
     Path | None,
     typer.Option(
-        "--out", "-o", metavar="FILE", help="The figure: by default a png in the runs folder."
+        "--output", "-o", metavar="FILE", help="The figure: by default a png in the runs folder."
     ),
 ]
 
@@ -40,8 +38,8 @@ Out = Annotated[
 def figure_path(out: Path | None, name: str) -> Path:
     """Where a figure goes that belongs to no one run."""
     if out is not None and out.suffix[1:].lower() not in list(Format):
-        raise ConfigError(f"--out: {out} must end in .png, .svg or .pdf")
-    return out or shared().runs_dir / f"{name}.png"
+        raise ConfigError(f"--output: {out} must end in .png, .svg or .pdf")
+    return out.expanduser() if out else shared().runs_dir / f"{name}.png"
 
 
 def plot(
@@ -52,7 +50,7 @@ def plot(
         bool, typer.Option("--html", help="Add report.html: settings, metrics and figures.")
     ] = False,
 ) -> None:
-    """Draw a run's or a sweep's figures again, into its plots folder.
+    """Draw a run's or a sweep's figures again.
 
     Examples:
       rcx plot runs/latest
@@ -61,91 +59,28 @@ def plot(
     """
     from rcx.cli import output
     from rcx.report import style
-    from rcx.store import folders, runs
-    from rcx.sweep.table import is_sweep
 
-    folder = folders.resolve(run, shared().runs_dir)
+    stored = _open(run)
     figures: dict[str, Figure] = {}
     files: list[Path] = []
-    if is_sweep(folder):
-        from rcx.report import sweep
-
-        figures = sweep.figures(folder)
-        files = style.save(figures, folder / "plots", format)
-    if (source := _result_folder(folder)) is not None:
-        from rcx.report.figures import figures as figures_of
-
-        own = figures_of(runs.read(source))
-        files += style.save(own, source / "plots", format)
-        figures |= own
+    for folder, drawn in stored.figures():
+        files += style.save(drawn, folder / "plots", format)
+        figures |= drawn
     if html:
-        files.append(_write_page(folder, figures))
+        files.append(stored.write_page(figures))
     if shared().json:
-        output.show_json({"run": folder, "files": files})
+        output.show_json({"run": stored.folder, "files": files})
     else:
         output.show(*map(str, files))
     if show:
         style.show(figures)
 
 
-def _result_folder(folder: Path) -> Path | None:
-    """A run's own folder, or a sweep's winner's if it has one."""
-    from rcx.sweep.table import is_sweep
+def _open(run: str) -> "Stored":
+    from rcx.cli.stored import Stored
+    from rcx.store.folders import resolve
 
-    if not is_sweep(folder):
-        return folder
-    return folder / "best" if (folder / "best").is_dir() else None
-
-
-def _write_page(folder: Path, figures: "dict[str, Figure]") -> Path:
-    from rcx.report.page import page
-    from rcx.store.files import write_text
-
-    entry = _entry(folder)
-    tables = _tables(folder)
-    last = {"settings": tables.pop("settings")}
-    path = folder / "report.html"
-    write_text(path, page(entry.name, {**tables, **figures, **last}, _trouble(entry)))
-    return path
-
-
-def _entry(folder: Path) -> "Entry":
-    """A folder's settings and metrics, which for a sweep are its winner's."""
-    from rcx.report.listing import Entry
-    from rcx.store import runs
-    from rcx.sweep.table import is_sweep
-
-    unfinished = is_sweep(folder) and not (folder / "metrics.json").exists()
-    metrics = (
-        {"status": "unfinished", "phases": {}, "sweep": {}}
-        if unfinished
-        else runs.read_metrics(folder)
-    )
-    whole = folder.resolve()
-    name = f"{whole.parent.name}/best" if is_sweep(whole.parent) else whole.name
-    return Entry(name, runs.read_config(_result_folder(folder) or folder), metrics)
-
-
-def _trouble(entry: "Entry") -> str:
-    if entry.metrics["status"] == "unfinished":
-        return "This sweep is unfinished: `rcx sweep --resume` on its folder goes on with it."
-    return entry.metrics.get("message", "")
-
-
-def _tables(folder: Path) -> "dict[str, Grid]":
-    """A sweep's best trials; the results; the settings."""
-    from rcx.report import listing, tables
-    from rcx.store import runs
-    from rcx.sweep import table
-
-    found = {}
-    if table.is_sweep(folder):
-        from rcx.report.sweep import leaders
-
-        found["best_trials"] = leaders(table.read(folder))
-    if (source := _result_folder(folder)) is not None:
-        found["results"] = tables.results(runs.read(source))
-    return found | {"settings": listing.settings(runs.read_config(source or folder))}
+    return Stored(resolve(run, shared().runs_dir))
 
 
 def ls(
@@ -154,7 +89,9 @@ def ls(
     ] = "date",
     reverse: Annotated[bool, typer.Option("--reverse", "-r", help="The other way round.")] = False,
 ) -> None:
-    """List the stored runs and sweeps: the oldest first, or by a metric the best first.
+    """List the stored runs and sweeps.
+
+    The oldest comes first, or by a metric the best.
 
     Examples:
       rcx ls
@@ -162,6 +99,7 @@ def ls(
       rcx ls --sort leak_rate --reverse
     """
     from rcx.cli import output
+    from rcx.cli.stored import Stored
     from rcx.report import listing
     from rcx.store import folders
 
@@ -169,7 +107,7 @@ def ls(
     entries = []
     for folder in folders.listing(runs_dir):
         try:
-            entries.append(_entry(folder))
+            entries.append(Stored(folder).entry())
         except RcxError as error:  # one bad folder must not hide the others
             log.warning("%s", error)
             entries.append(listing.Entry(folder.name, {}, {"status": "damaged", "phases": {}}))
@@ -187,26 +125,22 @@ def _as_json(entry: "Entry", folder: Path) -> dict[str, Any]:
 
 
 def show(run: RunName = "latest") -> None:
-    """Print a run's settings and results, or a sweep's best trials and its winner's.
+    """Print a run's or a sweep's settings and results.
 
     Examples:
       rcx show runs/latest
       rcx show runs/latest --json
     """
     from rcx.cli import output
-    from rcx.store import folders
 
-    folder = folders.resolve(run, shared().runs_dir)
-    entry = _entry(folder)
+    stored = _open(run)
     if shared().json:
-        output.show_json(_as_json(entry, folder))
+        output.show_json(_as_json(stored.entry(), stored.folder))
         return
-    tables = _tables(folder)
-    output.show(str(folder), "", tables.pop("settings"))
-    for table in tables.values():
-        output.show("", table)
-    if _trouble(entry):
-        output.show("", _trouble(entry))
+    tables = stored.tables()
+    output.show(str(stored.folder), "", tables.pop("settings"))
+    for part in filter(None, (*tables.values(), stored.trouble())):
+        output.show("", part)
 
 
 def compare(
@@ -216,24 +150,26 @@ def compare(
     out: Out = None,
     show: Show = False,
 ) -> None:
-    """Show the settings that differ between runs, their metrics, and their predictions overlaid.
+    """Set runs side by side: settings, metrics and predictions.
 
     Examples:
       rcx compare runs/*sine_online*
       rcx compare runs/*sine_offline runs/latest -o both.pdf
     """
     from rcx.cli import output
+    from rcx.cli.stored import Stored
     from rcx.report import listing
     from rcx.store import folders
 
     path = figure_path(out, "compare")
-    # So that `runs/*` works, though it names `latest` and loose figures too.
+    # So that `runs/*` works: Windows' shells pass it on as it is, and it names loose figures too.
+    names = [each for name in names for each in sorted(glob(name)) or [name]]  # noqa: PTH207
     wanted = [name for name in names if Path(name).suffix[1:] not in list(Format)]
     found = (folders.resolve_run(name, shared().runs_dir) for name in wanted)
     chosen = list({folder.resolve(): folder for folder in found}.values())
     if len(chosen) < 2:
         raise ConfigError("compare needs at least two different runs: `rcx ls` lists them")
-    entries = [_entry(folder) for folder in chosen]
+    entries = [Stored(folder).entry() for folder in chosen]
     if not shared().json:
         first, *others = listing.comparison(entries)
         output.show(first, *(part for table in others for part in ("", table)))

@@ -5,6 +5,7 @@ import functools
 import inspect
 import logging
 from collections.abc import Callable
+from contextlib import suppress
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -15,7 +16,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from rcx.cli import messages
-from rcx.errors import RcxError
+from rcx.errors import ConfigError, RcxError
 
 if TYPE_CHECKING:
     from rcx.config import Config
@@ -28,7 +29,7 @@ class Device(StrEnum):
     cuda = "cuda"
 
 
-def _bundled_names(incomplete: str) -> list[str]:
+def _config_names(incomplete: str) -> list[str]:
     from rcx.config import bundled
 
     names = [*bundled(), *map(str, Path().glob("*.yaml"))]
@@ -39,9 +40,12 @@ ConfigName = Annotated[
     str,
     typer.Argument(
         metavar="CONFIG",
-        help="A YAML file, a run folder, or a bundled config's name.",
-        autocompletion=_bundled_names,
+        help="A YAML file, a run, or a bundled config's name.",
+        autocompletion=_config_names,
     ),
+]
+RunName = Annotated[
+    str, typer.Argument(metavar="RUN", help="A run's or a sweep's folder, or its name in `rcx ls`.")
 ]
 Pairs = Annotated[
     list[str] | None,
@@ -95,14 +99,26 @@ def overrides(pairs: list[str] | None) -> dict[str, Any]:
     return parse_pairs(pairs or []) | ({"device": device} if device else {})
 
 
-def load_config(source: str, pairs: list[str] | None) -> "Config":
-    """The config that CONFIG, KEY=VALUE words and --device describe."""
-    from rcx.cli.startup import defer_unused_imports
-    from rcx.config import load
+def config_file(name: str) -> Path:
+    """The file that CONFIG stands for. A run may go by its name in the runs folder."""
+    from rcx.config.files import locate
     from rcx.store.folders import follow
 
+    try:
+        return locate(follow(name))
+    except ConfigError:
+        with suppress(ConfigError):
+            return locate(follow(shared().runs_dir / name))
+        raise
+
+
+def load_config(file: Path, pairs: list[str] | None) -> "Config":
+    """A file's config, with KEY=VALUE words and --device applied."""
+    from rcx.cli.startup import defer_unused_imports
+    from rcx.config import load
+
     defer_unused_imports()
-    return load(follow(source), overrides(pairs))
+    return load(file, overrides(pairs))
 
 
 def with_shared_options(command: Callable[..., None]) -> Callable[..., None]:

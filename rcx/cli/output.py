@@ -2,13 +2,14 @@
 
 import logging
 import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import typer
-
 from rcx.cli.messages import transcript
 from rcx.cli.options import shared
+from rcx.errors import RcxError
 from rcx.store import folders
 from rcx.store.files import to_json, write_text
 
@@ -32,6 +33,16 @@ def show_json(value: dict[str, Any]) -> None:
     print(to_json(value))
 
 
+@contextmanager
+def optional_figures(plots: Path) -> Iterator[Path]:
+    """Go on without the figures if they fail: the numbers are worth more."""
+    try:
+        yield plots
+    except Exception as error:
+        shutil.rmtree(plots, ignore_errors=True)
+        log.warning("The figures failed (%s): `rcx plot` tries again.", error, exc_info=True)
+
+
 def fill(result: "Result", folder: Path) -> None:
     """Write a run's files, figures and log into a folder."""
     from rcx.store import runs
@@ -40,11 +51,8 @@ def fill(result: "Result", folder: Path) -> None:
     if shared().plots:
         from rcx.report.figures import draw
 
-        try:
-            draw(result, folder / "plots")
-        except Exception as error:  # the numbers are worth more than their figures
-            shutil.rmtree(folder / "plots", ignore_errors=True)
-            log.warning("The figures failed (%s): `rcx plot` tries again.", error, exc_info=True)
+        with optional_figures(folder / "plots") as plots:
+            draw(result, plots)
     log.debug("Finished: %s.", result.metrics.get("message", result.metrics["status"]))
     write_text(folder / "log.txt", transcript())
 
@@ -72,5 +80,4 @@ def finish(result: "Result", name: str) -> None:
     else:
         show(results(result), f"Saved in {folder}")
     if result.metrics["status"] != "ok":
-        log.error("%s", result.metrics["message"])
-        raise typer.Exit(1)
+        raise RcxError(result.metrics["message"])

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from rcx.cli.options import Pairs, overrides, shared
+from rcx.cli.options import Pairs, RunName, overrides, shared
 from rcx.errors import ConfigError, DataError, RcxError
 
 if TYPE_CHECKING:
@@ -20,7 +20,6 @@ _RUN_FILES = (
     *("predictions.csv", "forecast.csv", "model.npz", "exhibits.npz"),
 )
 
-Run = Annotated[str, typer.Argument(metavar="RUN", help="A run's or a sweep's folder, or latest.")]
 Resume = Annotated[
     bool | None,
     typer.Option(
@@ -32,7 +31,7 @@ Resume = Annotated[
 
 
 def predict(
-    run: Run,
+    run: RunName,
     file: Annotated[str | None, typer.Argument(metavar="[FILE]", help="New data.")] = None,
     pairs: Pairs = None,
     output: Annotated[
@@ -49,7 +48,7 @@ def predict(
         Path | None, typer.Option(metavar="NPY|CSV", help="Write what the readout sees too.")
     ] = None,
 ) -> None:
-    """Apply a saved model to new data, or forecast on from its saved state.
+    """Apply a saved model to new data, or forecast from its state.
 
     Examples:
       rcx predict runs/latest new.csv -o out.csv
@@ -65,7 +64,9 @@ def predict(
         file = None
     typed = overrides(pairs) | ({} if horizon is None else {"task.horizon": horizon})
     saved = _open(run, typed, learning=False)
-    path = Path(file).expanduser() if file else None
+    path, output, states, features = (
+        Path(each).expanduser() if each else None for each in (file, output, states, features)
+    )
     _check_outputs([output, states, features], path, saved)
     ahead = path is None or bool({"horizon", "task.horizon"} & typed.keys())
     result = answer(saved, Request(path, ahead, resume, bool(states), bool(features)))
@@ -84,12 +85,11 @@ def predict(
             show(results(Record(saved.config.to_dict(), result.metrics, {})))
         show(f"Wrote {output}")
     if result.metrics["status"] != "ok":
-        log.error("%s", result.metrics["message"])
-        raise typer.Exit(1)
+        raise RcxError(result.metrics["message"])
 
 
 def update(
-    run: Run,
+    run: RunName,
     file: Annotated[str, typer.Argument(metavar="FILE", help="New data, or - for a live stream.")],
     pairs: Pairs = None,
     resume: Resume = None,
@@ -147,17 +147,18 @@ def _check_outputs(outputs: list[Path | None], file: Path | None, saved: "Saved"
 
 
 def _name(saved: "Saved") -> str:
-    from rcx.cli.run import run_name
+    from rcx.store.folders import title
 
-    return run_name(str(saved.folder)).removesuffix("_update") + "_update"
+    return title(saved.folder / "config.yaml").removesuffix("_update") + "_update"
 
 
 def _nothing_new(saved: "Saved") -> None:
     from rcx.cli.output import show_json
+    from rcx.store.files import FORMAT
 
     log.warning(f"There is nothing new to learn: {saved.folder} stays the current model.")
     if shared().json:
-        show_json({"format": 1, "status": "ok", "phases": {}, "run": str(saved.folder)})
+        show_json({"format": FORMAT, "status": "ok", "phases": {}, "run": str(saved.folder)})
 
 
 def _follow(learner: "Update") -> None:

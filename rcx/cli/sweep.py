@@ -6,8 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
-from rcx.cli.options import shared
-from rcx.cli.run import run_name
+from rcx.cli.options import config_file, shared
 from rcx.errors import ConfigError
 
 log = logging.getLogger("rcx")
@@ -29,11 +28,11 @@ def sweep(
         ),
     ] = None,
     search: Annotated[str | None, _option("grid|random|tpe", "How points are chosen.")] = None,
-    trials: Annotated[int | None, _option("N", "Points of a random or tpe search: 50.")] = None,
+    trials: Annotated[int | None, _option("N", "Random or tpe points (default: 50).")] = None,
     seeds: Annotated[int | None, _option("N", "Repeat each point; rank by the median.")] = None,
-    metric: Annotated[str | None, _option("NAME", "What ranks: nrmse, or accuracy.")] = None,
+    metric: Annotated[str | None, _option("NAME", "Rank by this, not nrmse or accuracy.")] = None,
     jobs: Annotated[
-        int | None, _option("N", "Worker processes: one a core.", min=1, max=4096)
+        int | None, _option("N", "Worker processes (default: one a core).", min=1, max=4096)
     ] = None,
     scheduler: Annotated[str | None, _option("ADDRESS", "Run on this Dask scheduler.")] = None,
     resume: Annotated[str | None, _option("FOLDER", "Finish an interrupted sweep.")] = None,
@@ -42,7 +41,7 @@ def sweep(
         bool, typer.Option("--fail-fast", help="Stop at the first error.")
     ] = False,
 ) -> None:
-    """Try many settings, rank them on validation data, and test the winner.
+    """Rank many settings on validation data, and test the winner.
 
     Examples:
       rcx sweep leak_rate=0.1:0.9
@@ -51,27 +50,27 @@ def sweep(
       rcx sweep --resume runs/2027-01-02T09-30-00_sine_online
     """
     from rcx.config.text import split_pairs
-    from rcx.store.folders import follow
+    from rcx.store.folders import title
     from rcx.sweep import request
 
     if jobs and scheduler:
         raise ConfigError("--jobs: a cluster's workers set how many trials run at once: drop it")
     words = words or []
     named = bool(words) and ("=" not in words[0] or words[0].endswith((".yaml", ".yml")))
-    source = follow(words[0]) if named else None
+    source = config_file(words[0]) if named else None
     device = shared().device
     typed = split_pairs(words[named:]) | ({"device": device} if device else {})
     options = {"search": search, "trials": trials, "seeds": seeds, "metric": metric}
     options = {name: value for name, value in options.items() if value is not None}
     if resume is None:
         source = source or _default_config()
-        config, plan = request.read(source, typed, options)
+        name, (config, plan) = title(source), request.read(source, typed, options)
 
     from rcx.cli import sweeping  # only now, so that a mistake is answered at once
 
     how = sweeping.Execution(jobs, scheduler, dry_run, fail_fast)
     if resume is None:
-        sweeping.start(run_name(str(source)), config, plan, how)
+        sweeping.start(name, config, plan, how)
     else:
         sweeping.resume(resume, source, typed, options, how)
 
@@ -81,8 +80,8 @@ def _default_config() -> Path:
     from rcx.store.folders import LATEST, follow
 
     latest = shared().runs_dir / LATEST
-    if (follow(latest) / "config.yaml").is_file():
-        log.info("Sweeping the config of %s (%s).", latest, follow(latest).name)
-        return follow(latest)
+    if (file := follow(latest) / "config.yaml").is_file():
+        log.info("Sweeping the config of %s (%s).", latest, file.parent.name)
+        return file
     log.info("Sweeping the bundled config %s, since there is no earlier run.", FALLBACK)
     return bundled()[FALLBACK]

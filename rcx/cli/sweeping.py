@@ -77,7 +77,7 @@ def resume(
 ) -> None:
     """Run what a sweep lacks."""
     folder = folders.resolve(run, shared().runs_dir)
-    if not table.is_sweep(folder):
+    if not folders.is_sweep(folder):
         raise DataError(f"{run} is a run, not a sweep: `rcx ls` shows the unfinished sweeps")
     done = table.read(folder)
     base = stored.base_config(folder, done.plan)
@@ -89,7 +89,7 @@ def resume(
     data = base.data.load()
     stored.require_same_data(done.plan, base, data)
     log.info("Resuming %s: %d of %d trials are done.", folder, len(done.trials), done.plan.trials)
-    if done.is_complete() and (folder / "metrics.json").exists():
+    if done.is_complete() and folders.is_finished(folder):
         _announce(folder, done, runs.read_metrics(folder))
         return
     (folder / "metrics.json").unlink(missing_ok=True)
@@ -124,7 +124,8 @@ def _list(done: Table, base: Config) -> None:
             {"trials": [{"trial": number} | point for number, point in trials.items()]}
         )
     else:
-        print("\n".join(f"{number} {driver.describe(point)}" for number, point in trials.items()))
+        for number, point in trials.items():
+            print(number, driver.describe(point))
     log.info("%s. Nothing was run.", report.headline(plan))
 
 
@@ -163,7 +164,7 @@ def _resumable(folder: Path, done: Table) -> Iterator[None]:
         yield
     except BaseException:
         kept = f"{len(done.trials)} of {done.plan.trials} trials are kept"
-        log.warning("%s. To go on: rcx sweep --resume %s", kept, folder)
+        log.warning("%s. To go on: %s", kept, folders.resume_command(folder))
         raise
     finally:
         with suppress(OSError), (folder / "log.txt").open("ab") as file:
@@ -211,10 +212,8 @@ def _draw(folder: Path) -> None:
         return
     from rcx.report import style
 
-    try:
-        style.save(report.figures(folder), folder / "plots")
-    except Exception as error:  # the numbers are worth more than their figures
-        log.warning("The figures failed (%s): `rcx plot` tries again.", error, exc_info=True)
+    with output.optional_figures(folder / "plots") as plots:
+        style.save(report.figures(folder), plots)
 
 
 def _announce(folder: Path, done: Table, metrics: dict[str, Any]) -> None:
@@ -231,6 +230,8 @@ def _announce(folder: Path, done: Table, metrics: dict[str, Any]) -> None:
         output.show(ranked, report.leaders(done), "", title, tested, f"Saved in {folder}")
     if not winner:
         raise RcxError(f"{metrics['message']} (see {folder / table.TRIALS})")
+    for key in done.idle_keys():
+        log.warning("%s made no difference to the score: its winning value is arbitrary.", key)
     if metrics["status"] != "ok":
         log.warning("The winner did not hold on the test data: %s", metrics["message"])
     if failed := done.count("error"):

@@ -32,12 +32,17 @@ def block_of(tree: Tree, name: str) -> Tree:
 
 def classes(tree: Tree) -> dict[str, Any]:
     """The class of each block, and under "" that of the top level."""
-    if (kind := block_of(tree, "data").get("kind")) is None:
-        raise ConfigError(f"data.kind: this key is required: one of {', '.join(kinds('data'))}")
+    kind = str(block_of(tree, "data").get("kind") or "")
+    if not kind or Path(kind).suffix:
+        raise ConfigError(
+            f"data.kind: this key is required, as one of {', '.join(kinds('data'))}. "
+            "For a file of your own, `rcx init FILE` writes a config"
+        )
     source: Any = lookup("data", kind)
     found = {"": Config, "data": source, "split": Split}
     for family, default in ({"task": source.tasks[0]} | DEFAULT_KINDS).items():
-        found[family] = lookup(family, block_of(tree, family).get("kind", default))
+        stated = block_of(tree, family).get("kind")
+        found[family] = lookup(family, default if stated is None else str(stated))
     return found
 
 
@@ -53,7 +58,8 @@ def anchored(tree: Tree, folder: Path) -> Tree:
 
 def build(tree: Tree) -> Config:
     """Check every key. One that is unknown or idle raises `Inapplicable`."""
-    _refuse_unknown(tree, "", {"": Config} if "data" not in tree else classes(tree))
+    # A misspelt `data` is better reported as such than as missing.
+    _refuse_unknown(tree, "", classes({"data": "table"} | tree))
     blocks = classes(tree)
     source, task = blocks["data"], blocks["task"]
     if task.kind not in source.tasks:

@@ -53,6 +53,8 @@ def coerced(block: type[Settings], key: str, value: Any, dotted: str) -> Any:
         raise ConfigError(f"{dotted}: this key is not a switch: give a value, or quote the text")
     if value in ("none", "None") and NoneType in allowed and not allowed & {str, Literal}:
         return None
+    if Literal in allowed and str not in allowed:  # no fixed word holds a comma
+        value = listed(block, key, value)
     if _only_lists(block, key) and isinstance(value, str | int | float):
         value = [value]
     if allowed & {str, Path} and not allowed & {int, float}:

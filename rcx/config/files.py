@@ -11,7 +11,7 @@ from rcx.config.build import Tree, anchored, build
 from rcx.config.overrides import apply, with_members
 from rcx.config.problems import key_of
 from rcx.config.schema import Config
-from rcx.config.text import Document
+from rcx.config.text import Document, quoted
 from rcx.errors import ConfigError
 
 ConfigSource = str | os.PathLike[str] | Mapping[str, Any] | Config
@@ -33,9 +33,10 @@ def locate(source: str | os.PathLike[str]) -> Path:
             return candidate
     if str(source) in known:
         return known[str(source)]
+    remedy = "Name one before any KEY=VALUE." if "=" in str(source) else ""
     raise ConfigError(
         f"{source} is neither a config file nor a bundled config.{suggest(path.stem, known)} "
-        "`rcx list` names the bundled ones"
+        + (remedy or "`rcx list` names the bundled ones")
     )
 
 
@@ -66,10 +67,15 @@ def _read(path: Path) -> Document:
             text = file.read(limits.CONFIG_BYTES + 1)
     except OSError as error:
         raise ConfigError(f"{path} cannot be read: {error.strerror}") from None
-    remedy = f"If it is data, write a config for it with: rcx init {path} -o CONFIG"
+    remedy = f"If it is data, write a config for it with: rcx init {quoted(path)}"
     if len(text) > limits.CONFIG_BYTES:
         raise ConfigError(f"{path}: a config holds at most {limits.CONFIG_BYTES:,} bytes. {remedy}")
-    document = Document(text, str(path))
+    try:
+        document = Document(text, str(path))
+    except ConfigError as error:
+        if path.suffix.lower() in (".yaml", ".yml"):
+            raise
+        raise ConfigError(f"{error}. {remedy}") from None
     if not isinstance(document.value, dict):
         raise ConfigError(f"{path} holds no settings, such as `data: {{kind: sine}}`. {remedy}")
     return document

@@ -8,6 +8,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from rcx.component import PACKAGES, Settings, kinds, suggest
+from rcx.config.text import scalar
 from rcx.errors import ConfigError
 
 _SWEEP = re.compile(r"(log:)?[-+.0-9eE]+(:[-+.0-9eE]+){1,2}\Z|[-+.\w]+(,[-+.\w]+)+\Z")
@@ -75,6 +76,8 @@ def invalid(error: ValidationError, block: str, given: dict[str, Any]) -> Config
         hint = suggest(value, re.findall(r"'([^']*)'", wants))
         if _SWEEP.match(value):
             hint = " To try several values, use rcx sweep; a decimal takes a point."
+        elif scalar(value) != value:
+            hint = " Leave out the quotes."
     shown = "null" if value is None else reprlib.repr(value)
     return ConfigError(f"{dotted}: should be {wants}, not {shown}.{hint}")
 

@@ -30,8 +30,9 @@ class Key(NamedTuple):
 
 
 def summary(block: type[Settings]) -> str:
-    """The first paragraph of a block's docstring."""
-    return " ".join((inspect.getdoc(block) or "").split("\n\n")[0].split())
+    """The first paragraph of a block's docstring, less a sentence that leads to an equation."""
+    text = " ".join((inspect.getdoc(block) or "").split("\n\n")[0].split())
+    return text[: text.rfind(". ") + 1] if text.endswith(":") and ". " in text else text
 
 
 @cache

@@ -6,7 +6,9 @@ and a column named `NO` as false, and it lets a repeated key replace the first.
 
 import math
 import re
+import shlex
 from collections.abc import Iterable
+from pathlib import Path
 from typing import Any
 
 import yaml
@@ -19,14 +21,10 @@ _INTEGER = re.compile(r"[-+]?(0|[1-9][0-9]{0,30}(_[0-9]{3}){0,9})\Z")
 _FLOAT = re.compile(
     r"[-+]?(([0-9]+\.[0-9]*|\.[0-9]+)([eE][-+]?[0-9]{1,3})?|[0-9]+[eE][-+]?[0-9]{1,3})\Z"
 )
-_WORDS = {"true": True, "True": True, "TRUE": True, "false": False, "False": False}
-_CONSTANTS = _WORDS | {
-    "FALSE": False,
-    "null": None,
-    "Null": None,
-    "NULL": None,
-    "~": None,
-    "": None,
+_CONSTANTS = {"~": None, "": None} | {
+    spelling: value
+    for word, value in {"true": True, "false": False, "null": None}.items()
+    for spelling in (word, word.title(), word.upper())
 }
 _PARSER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 
@@ -58,11 +56,13 @@ class Document:
                         raise self._error(event, "a second document starts here: remove the ---")
                     self.value = self._read(next(self._events), ())
         except yaml.MarkedYAMLError as error:
-            mark = error.problem_mark
+            # A line that lacks its colon is noticed only on the next.
+            mark = error.context_mark if "':'" in str(error.problem) else error.problem_mark
             where = f", line {mark.line + 1}, column {mark.column + 1}" if mark else ""
             raise ConfigError(
-                f"{name}{where}: this is not valid YAML ({error.problem}). Use plain spaces, "
-                "not tabs or no-break ones; close each bracket; quote text that holds a colon"
+                f"{name}{where}: this is not valid YAML ({error.problem}). Write `key: value`, "
+                "line up a block's keys with plain spaces (no tabs), close each bracket, and put "
+                "text that holds a colon or a backslash in 'single quotes'"
             ) from None
         except (yaml.YAMLError, UnicodeError):
             raise ConfigError(f"{name}: this is not UTF-8 text: save it as that") from None
@@ -164,7 +164,8 @@ def split_pairs(pairs: Iterable[str]) -> dict[str, str]:
         key, equals, value = (part.strip() for part in pair.partition("="))
         if not (key and equals and value):
             raise ConfigError(
-                f"{pair!r} is not KEY=VALUE: write it with no spaces, such as leak_rate=0.3"
+                f"{pair!r} is not KEY=VALUE: write it with no spaces, such as leak_rate=0.3, "
+                "after the config or the files"
             )
         if key in found:
             raise ConfigError(f"{key}: given twice: keep one")
@@ -175,3 +176,8 @@ def split_pairs(pairs: Iterable[str]) -> dict[str, str]:
 def parse_pairs(pairs: Iterable[str]) -> dict[str, Any]:
     """KEY=VALUE words as overrides."""
     return {key: parse_value(value, key) for key, value in split_pairs(pairs).items()}
+
+
+def quoted(path: Path) -> str:
+    """A path as one word of a command that the user can paste."""
+    return shlex.quote(path.as_posix())

@@ -8,17 +8,23 @@ from collections.abc import Callable
 from datetime import datetime
 from pathlib import Path
 
+from rcx.config.text import quoted
 from rcx.errors import DataError, RcxError
 from rcx.store.files import flush, temporary, write_text
 
-LATEST = "latest"
+LATEST, PLAN = "latest", "sweep.json"
 
 
 def require_writable(runs_dir: Path) -> None:
     """Fail before the work, rather than after it, if its results could not be kept."""
     nearest = next(path for path in (runs_dir, *runs_dir.absolute().parents) if path.exists())
-    if not (nearest.is_dir() and os.access(nearest, os.W_OK | os.X_OK)):
-        raise RcxError(f"{nearest} is not a folder that can be written: choose another --runs-dir")
+    try:
+        (probe := temporary(nearest / "probe")).mkdir()
+        probe.rmdir()
+    except OSError as error:
+        raise RcxError(
+            f"nothing can be written in {nearest} ({error.strerror}): choose another --runs-dir"
+        ) from None
 
 
 def _reserve(runs_dir: Path, name: str, started: datetime) -> tuple[Path, Path]:
@@ -36,6 +42,15 @@ def _reserve(runs_dir: Path, name: str, started: datetime) -> tuple[Path, Path]:
             break
         draft.rmdir()
     return draft, folder
+
+
+def title(config: Path) -> str:
+    """What to call a config's runs: its own name, or that of the run or sweep that it is from."""
+    home = config.absolute().parent
+    home = home.parent if is_sweep(home.parent) else home
+    if dated := re.fullmatch(r"[\d-]{10}T[\d-]{8}_(.+?)(-\d+)?", home.name):
+        return dated[1]
+    return home.name if is_finished(home) else config.stem
 
 
 def _publish(draft: Path, folder: Path, fill: Callable[[Path], object]) -> Path:
@@ -90,13 +105,15 @@ def mark_latest(folder: Path) -> None:
         link.replace(latest)
     except OSError:
         link.unlink(missing_ok=True)
+        if latest.is_symlink():  # Windows renames nothing over a link to a folder
+            latest.unlink(missing_ok=True)
         write_text(latest, folder.name + "\n")
 
 
 def follow(path: str | os.PathLike[str]) -> Path:
     """The path with any `latest` in it replaced by the name of the folder that it stands for."""
     followed = Path()
-    for part in Path(path).parts:
+    for part in Path(os.path.expanduser(path)).parts:  # noqa: PTH111 (pathlib raises on ~name)
         followed /= part
         if part == LATEST and followed.is_symlink():
             followed = followed.parent / followed.readlink()
@@ -116,20 +133,32 @@ def resolve(run: str | os.PathLike[str], runs_dir: Path = Path("runs")) -> Path:
     raise DataError(f"{run} is not the folder of a run or a sweep: `rcx ls` lists them")
 
 
+def is_sweep(folder: Path) -> bool:
+    return (folder / PLAN).is_file()
+
+
+def is_finished(folder: Path) -> bool:
+    return (folder / "metrics.json").exists()
+
+
+def resume_command(folder: Path) -> str:
+    return f"rcx sweep --resume {quoted(folder)}"
+
+
 def resolve_run(run: str | os.PathLike[str], runs_dir: Path = Path("runs")) -> Path:
     """Like `resolve`, but a sweep stands for its winner."""
     folder = resolve(run, runs_dir)
-    if not (folder / "sweep.json").exists():
+    if not is_sweep(folder):
         return folder
-    if not (folder / "metrics.json").exists():
-        raise DataError(f"the sweep {folder} is unfinished: rcx sweep --resume {folder}")
+    if not is_finished(folder):
+        raise DataError(f"the sweep {folder} is unfinished: {resume_command(folder)}")
     if not (folder / "best").is_dir():
         raise DataError(f"the sweep {folder} has no winner, since no trial was usable")
     return folder / "best"
 
 
 def listing(runs_dir: Path) -> list[Path]:
-    """The runs and sweeps in a folder, oldest first. An unfinished sweep lacks metrics.json."""
+    """The runs and sweeps in a folder, oldest first, unfinished sweeps included."""
     folders = [path.parent for path in runs_dir.glob("[!.]*/config.yaml")]
     return sorted(
         (folder for folder in folders if not folder.name.startswith(LATEST)),

@@ -77,8 +77,9 @@ def read_config(folder: Path) -> dict[str, Any]:
     """A run's or a sweep's config.yaml, unchecked: its data and plug-ins may be gone."""
     with reading(path := folder / "config.yaml"):
         settings = Document(path.read_bytes(), path.name).value
-        if not isinstance(settings, dict):
-            raise ValueError("it holds no settings")
+        for name in ("data", "task"):  # tables and figures depend on these
+            if "kind" not in _block(settings, name):
+                raise ValueError(f"it lacks {name}.kind")
     return settings
 
 
@@ -86,9 +87,17 @@ def read_metrics(folder: Path) -> dict[str, Any]:
     """A run's or a finished sweep's metrics.json."""
     metrics = read_json(path := folder / "metrics.json")
     with reading(path):
-        if "status" not in metrics or not isinstance(metrics.get("phases"), dict):
-            raise ValueError("it lacks a status or phases")
+        if "status" not in metrics:
+            raise ValueError("it lacks a status")
+        for phase in _block(metrics, "phases"):
+            _block(metrics["phases"], phase)
     return metrics
+
+
+def _block(parent: Any, name: str) -> dict[str, Any]:
+    if not (isinstance(parent, dict) and isinstance(parent.get(name), dict)):
+        raise ValueError(f"it lacks the block {name}")
+    return parent[name]
 
 
 def read(folder: Path) -> Record:

@@ -17,10 +17,11 @@ from rcx.data.base import Data
 from rcx.errors import ConfigError, DataError
 from rcx.store import runs
 from rcx.store.files import write_json, write_text
+from rcx.store.folders import PLAN
 from rcx.sweep import request
 from rcx.sweep.files import model_files
 from rcx.sweep.plan import Plan
-from rcx.sweep.table import PLAN, Table
+from rcx.sweep.table import Table
 
 REMEDY = "undo that, or start a new sweep"
 

@@ -33,7 +33,13 @@ def read(
 ) -> tuple[Config, Plan]:
     """The base config and the plan. What is typed wins over the config's `sweep:` block."""
     asked = {key: values.parse(key, text) for key, text in typed.items()}
-    base = load(source, _single(asked))
+    try:
+        base = load(source, _single(asked))
+    except ConfigError as error:
+        # A range in another notation, such as 0.1-0.9, has passed for a single value.
+        if any(f"{key}: should be a" in str(error) for key in typed):
+            raise ConfigError(f"{error} To sweep it, {values.FORMS}") from None
+        raise
     block = dict(_flat(base.sweep or {}))
     options = {**(defaults or {}), **{k: block.pop(k) for k in OPTIONS if k in block}, **options}
     stored = {key: values.parse(f"sweep.{key}", given) for key, given in block.items()}

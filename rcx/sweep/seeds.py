@@ -19,7 +19,7 @@ def over_seeds(
     `first` is the config's own metrics, if they are known already.
     """
     if not 1 <= count <= limits.TRIALS:
-        raise ConfigError(f"--seeds: should be from 1 to {limits.TRIALS:,}, not {count}")
+        raise ConfigError(f"seeds: should be from 1 to {limits.TRIALS:,}, not {count}")
     seeds = list(range(config.seed, config.seed + count))
     runs = [] if first is None else [first]
     configs = [config.override({"seed": seed}) for seed in seeds[len(runs) :]]

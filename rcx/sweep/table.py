@@ -13,10 +13,11 @@ from pydantic import ValidationError
 
 from rcx.store import sheets
 from rcx.store.files import read_json, reading, write_text
+from rcx.store.folders import PLAN
 from rcx.sweep import ranking
 from rcx.sweep.plan import Plan
 
-PLAN, TRIALS = "sweep.json", "trials.csv"
+TRIALS = "trials.csv"
 STATUSES = ("ok", "diverged", "error")
 
 
@@ -100,6 +101,20 @@ class Table:
         """The best point, if any trial is usable."""
         return next((point for point in self.ranking() if point.usable), None)
 
+    def idle_keys(self) -> list[str]:
+        """The swept keys that made no difference: trials that differ in nothing else all tie."""
+        idle = []
+        for index, key in enumerate(self.plan.columns):
+            # Each value's score, among the trials whose other cells are the same.
+            alike: dict[tuple[str, ...], dict[str, float | None]] = defaultdict(dict)
+            for trial in self.trials.values():
+                others = trial.cells[:index] + trial.cells[index + 1 :]
+                alike[others][trial.cells[index]] = trial.score
+            compared = [set(scores.values()) for scores in alike.values() if len(scores) > 1]
+            if all(len(scores) == 1 for scores in compared) and any(s != {None} for s in compared):
+                idle.append(key)
+        return idle
+
     def summary(self) -> dict[str, Any]:
         """What a sweep's metrics.json holds under `sweep`."""
         plan, winner = self.plan, self.winner()
@@ -120,10 +135,6 @@ class Table:
         with (folder / TRIALS).open("ab") as file:
             file.write(trial.line().encode(errors="backslashreplace"))
         self.trials[trial.number] = trial
-
-
-def is_sweep(folder: Path) -> bool:
-    return (folder / PLAN).is_file()
 
 
 def read(folder: Path) -> Table:

@@ -106,6 +106,15 @@ def test_a_run_that_dies_while_saving_is_not_listed():
     assert_sound(before)
 
 
+def test_ctrl_c_within_a_callback_is_not_lost():
+    callback = """
+import ctypes, signal, rcx.experiment
+interrupted = ctypes.CFUNCTYPE(None)(lambda: signal.raise_signal(signal.SIGINT))
+rcx.experiment.run = lambda *args: interrupted()
+"""
+    assert start(RUN, callback).wait() == 130
+
+
 def test_eight_runs_at_once_make_eight_whole_folders():
     rcx.run("sine_online", {"units": 20})  # compiles once for all
     processes = [start([*RUN, f"seed={seed}"]) for seed in range(8)]

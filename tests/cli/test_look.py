@@ -102,8 +102,9 @@ def test_show_opens_the_figures_or_says_why_not(rcx, monkeypatch):
 
 
 def test_compare_takes_everything_in_the_runs_folder(rcx, tmp_path):
-    for _ in range(2):  # the second time, the first one's figure is there too
-        code, text, _ = rcx("compare", *sorted((tmp_path / "runs").iterdir()), "--json")
+    # The second time, the first one's figure is there too, and no shell has filled in the star.
+    for names in sorted((tmp_path / "runs").iterdir()), ["runs/*"]:
+        code, text, _ = rcx("compare", *names, "--json")
         found = json.loads(text)
         assert (code, len(found["runs"])) == (0, 3)
         assert list(found["differences"]) == ["reservoir.leak_rate"]

@@ -1,7 +1,9 @@
 import json
 import os
+import shutil
 import subprocess
 import sys
+import sysconfig
 from pathlib import Path
 
 import numpy as np
@@ -151,14 +153,57 @@ def test_a_sweep_block_is_ignored_with_a_word(capsys):
     assert "sweep block is ignored" in capsys.readouterr().err
 
 
-def test_version_and_completion(capsys, monkeypatch):
+def test_version(capsys):
     assert main(["--version"]) == 0
     assert capsys.readouterr().out == f"rcx {rcx.__version__}\n"
-    monkeypatch.setenv("_RCX_COMPLETE", "complete_bash")
-    monkeypatch.setenv("COMP_WORDS", "rcx run sine_on")
-    monkeypatch.setenv("COMP_CWORD", "2")
-    main([])
-    assert capsys.readouterr().out.split() == ["sine_online"]
+
+
+@pytest.mark.skipif(sys.platform == "win32" or not shutil.which("bash"), reason="needs bash")
+def test_completion_installs_and_works_in_bash(tmp_path):
+    script = """
+        rcx --install-completion >&2 && source ~/.bashrc
+        read -r _ _ _ _ function _ < <(complete -p rcx)
+        try() { COMP_WORDS=(rcx "$@"); COMP_CWORD=$#; $function rcx; echo "${COMPREPLY[@]}"; }
+        try sw; try run sine_on; try sweep --dry
+    """
+    path = os.pathsep.join([sysconfig.get_path("scripts"), os.environ["PATH"]])
+    environment = os.environ | {"HOME": str(tmp_path), "PATH": path}
+    offered = subprocess.check_output(["bash", "-c", script], env=environment, text=True)
+    assert offered.split() == ["sweep", "sine_online", "--dry-run"]
+
+
+def test_a_stored_run_is_a_config_by_its_name():
+    assert main(["run", *SMALL, "--runs-dir", "kept"]) == 0
+    assert main(["run", "latest", "seed=1", "--no-plots", "--runs-dir", "kept"]) == 0
+    assert runs.read_config(folders.resolve("kept/latest"))["reservoir"]["units"] == 20
+
+
+@pytest.mark.parametrize(
+    ("line", "said"),
+    [
+        ("run sine_online --seed 3", "seed=3"),
+        ("sweep sine_online --leak-rate=0.1:0.9", "KEY=VALUE"),
+        ("run leak_rate=0.3 sine_online", "before any KEY=VALUE"),
+        ("sweep leak_rate=0.1:0.9 sine_online", "after the config"),
+        ("sweep sine_online leak_rate=0.1-0.9", "LOW:HIGH"),
+        ("sweep sine_online leak_rate=[0.1,0.5]", "a list such as"),
+    ],
+)
+def test_a_slip_in_the_words_is_told_its_remedy(line, said, capsys):
+    assert main(line.split()) == 2
+    assert said in capsys.readouterr().err
+
+
+def test_a_pipe_gets_utf_8_whatever_the_code_page():
+    command = [sys.executable, "-m", "rcx", "run", *SMALL, "--runs-dir", "売上"]
+    printed = subprocess.check_output(command, env=os.environ | {"PYTHONIOENCODING": "cp1252"})
+    assert "Saved in 売上" in printed.decode()
+
+
+def test_no_summary_of_a_command_is_cut_short(capsys, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "80")
+    assert main(["--help"]) == 0
+    assert "..." not in capsys.readouterr().out.partition("Commands:")[2]
 
 
 @pytest.mark.parametrize("command", rcx.cli.COMMANDS)

@@ -75,6 +75,8 @@ def test_bare_keys(bare, dotted):
         ("learning_rate=0.1", "needs readout.kind=lms"),
         ("kind=esn", "one of data.kind, task.kind, reservoir.kind, readout.kind"),
         ("reservoir.kind=ens", "kinds are .*esn"),
+        ("reservoir=ESN", r"Did you mean esn\?"),
+        ("train='0.5'", "Leave out the quotes"),
         ("leak_rate=0", "^reservoir.leak_rate: should be greater than 0, not 0"),
         ("seed=1:10", "^seed: should be an integer, not '1:10'.*rcx sweep"),
         ("leak_rate=0.1,0.9", "rcx sweep"),
@@ -107,6 +109,8 @@ def test_bad_overrides(pair, message):
         ("data: sine\nreservoir: [1]", "line 2: reservoir: should be a block"),
         ("data: sine\nreservoir:\n  kind: deep\n  layers:\n  - {units: 0}", "layers.0.units: "),
         ("dta: sine", r"line 1: .*mean data\?"),
+        ("horizon: 7", "line 1: .*another block: task.horizon"),
+        ("data: sales.csv", "line 1: .*rcx init"),
         ("seed: 1", "data.kind: this key is required"),
         ("data: {kind: table}", "data.path: this key is required"),
         ("day,sales\n1,2", "rcx init"),
@@ -117,6 +121,17 @@ def test_bad_overrides(pair, message):
 def test_bad_files(text, message, overrides, tmp_path):
     with refused(message):
         load(written(tmp_path, text), overrides)
+
+
+def test_phases_need_no_brackets_and_an_empty_kind_is_the_default(tmp_path):
+    config = load(written(tmp_path, "data: sine\nreadout: {kind: }\nphases: train, online"))
+    assert (config.readout.kind, config.phases) == ("ridge", ("train", "online"))
+
+
+def test_a_data_file_is_pointed_to_init(tmp_path):
+    (tmp_path / "my sales.csv").write_text('"day","sales"\n1,2')
+    with refused("rcx init '.*my sales.csv'"):
+        load(tmp_path / "my sales.csv")
 
 
 def test_an_override_can_mend_a_file(tmp_path):

@@ -56,6 +56,8 @@ def test_aliases_and_merges():
         ("reservoir: {}\nseed: 1\nreservoir: {}", "line 3: reservoir is already given on line 1"),
         ("a:\n  b: 1\n  b: 2", "line 3: a.b is already given on line 2"),
         ("a:\n\tb: 1", "line 2.*not valid YAML"),
+        ("a:\n  b: 1\n  c:2\n  d: 3", "line 3.*`key: value`"),
+        ('a: "C:\\Users"', "line 1.*backslash"),
         ("a: 1\n---\na: 2", "line 2: a second document"),
         ("a: &x [*x]", "names no finished"),
         ("a: !!python/object/apply:os.getcwd []", "tag .* is not allowed"),

@@ -1,3 +1,4 @@
+import shlex
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime
@@ -58,6 +59,28 @@ def test_latest_goes_on_in_a_copy_that_followed_links(runs):
     assert len(folders.listing(copy)) == 2
 
 
+def test_latest_moves_on_where_nothing_is_renamed_over_a_link(tmp_path, monkeypatch):
+    def as_on_windows(source, target):
+        if target.is_symlink():
+            raise PermissionError
+        return source.rename(target)
+
+    monkeypatch.setattr(Path, "replace", as_on_windows)
+    for _ in range(3):
+        folders.mark_latest(last := make(tmp_path))
+        assert folders.resolve(tmp_path / "latest") == last
+
+
+def test_a_repeat_is_named_after_its_origin(tmp_path):
+    sweep, copy = make(tmp_path), tmp_path / "keep"
+    for folder in (sweep / "best", copy):
+        folder.mkdir()
+        (folder / "metrics.json").touch()
+    (sweep / "sweep.json").touch()
+    files = [sweep / "best.yaml", sweep / "best/config.yaml", copy / "config.yaml", Path("a.yaml")]
+    assert list(map(folders.title, files)) == ["demo", "demo", "keep", "a"]
+
+
 def test_a_folder_is_invisible_until_whole_and_gone_if_it_fails(tmp_path):
     def fill(draft):
         (draft / "config.yaml").write_text("seed: 0")
@@ -82,10 +105,11 @@ def test_a_name_cannot_leave_the_runs_folder(tmp_path):
 
 
 def test_a_sweep_stands_for_its_winner(tmp_path):
-    sweep = make(tmp_path)
+    sweep = make(tmp_path / "my runs")
     (sweep / "sweep.json").touch()
-    with pytest.raises(DataError, match="--resume"):
+    with pytest.raises(DataError) as refusal:
         folders.resolve_run(sweep)
+    assert shlex.split(str(refusal.value))[-2:] == ["--resume", sweep.as_posix()]
     (sweep / "metrics.json").touch()
     with pytest.raises(DataError, match="no winner"):
         folders.resolve_run(sweep)

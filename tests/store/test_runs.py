@@ -93,6 +93,21 @@ def test_a_damaged_file_is_named(tmp_path, name, kept):
         runs.read(tmp_path)
 
 
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("config.yaml", "data: {kind: sine}"),
+        ("config.yaml", "data: {kind: sine}\ntask: {lead: 1}"),
+        ("metrics.json", '{"status": "ok", "phases": {"train": 1}}'),
+    ],
+)
+def test_a_file_edited_out_of_shape_is_named(tmp_path, name, text):
+    store(forecast_record(20, 30), tmp_path)
+    (tmp_path / name).write_text(text)
+    with pytest.raises(DataError, match=f"{name} .*lacks"):
+        runs.read(tmp_path)
+
+
 def test_a_newer_format_is_refused(tmp_path):
     record = forecast_record(20, 30)
     store(replace(record, metrics=record.metrics | {"format": 2}), tmp_path)

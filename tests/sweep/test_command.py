@@ -218,3 +218,10 @@ def test_run_with_seeds_sums_up_separate_runs(tiny):
     assert found["values"] == pytest.approx(scores)
     quartiles = np.quantile(scores, [0.25, 0.5, 0.75])
     assert [found["low"], found["median"], found["high"]] == pytest.approx(quartiles)
+
+
+def test_a_key_that_made_no_difference_is_named(sweep):
+    ended = sweep("tiny.yaml leak_rate=0.2,0.8 noise_std=0.1,0.2 --quiet")
+    assert ended.code == 0
+    assert ended.err.startswith("readout.noise_std made no difference")
+    assert "leak_rate" not in ended.err

@@ -1,0 +1,64 @@
+"""What there is to show of a run's or a sweep's folder."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from rcx.report import listing, sweep, tables
+from rcx.store import folders, runs
+from rcx.store.files import write_text
+from rcx.sweep import table
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+UNFINISHED: dict[str, Any] = {"status": "unfinished", "phases": {}, "sweep": {}}
+
+
+class Stored:
+    """A folder. A sweep's settings and results are its winner's, if it has one."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder, self._is_sweep = folder, folders.is_sweep(folder)
+        run = folder / "best" if self._is_sweep else folder
+        self._run = run if run.is_dir() else None
+        self._unfinished = self._is_sweep and not folders.is_finished(folder)
+        self._metrics = UNFINISHED if self._unfinished else runs.read_metrics(folder)
+        self._config = runs.read_config(self._run or folder)
+
+    def entry(self) -> listing.Entry:
+        whole = self.folder.resolve()
+        name = f"{whole.parent.name}/best" if folders.is_sweep(whole.parent) else whole.name
+        return listing.Entry(name, self._config, self._metrics)
+
+    def trouble(self) -> str:
+        """What went wrong, if anything."""
+        if self._unfinished:
+            return f"This sweep is unfinished. To go on: {folders.resume_command(self.folder)}"
+        return self._metrics.get("message", "")
+
+    def tables(self) -> dict[str, tables.Grid]:
+        """A sweep's best trials; the results; the settings."""
+        found = {}
+        if self._is_sweep:
+            found["best_trials"] = sweep.leaders(table.read(self.folder))
+        if self._run:
+            found["results"] = tables.results(runs.read(self._run))
+        return found | {"settings": listing.settings(self._config)}
+
+    def figures(self) -> "Iterator[tuple[Path, dict[str, Figure]]]":
+        """A sweep's figures and a run's, each with the folder that they belong to."""
+        from rcx.report.figures import figures
+
+        if self._is_sweep:
+            yield self.folder, sweep.figures(self.folder)
+        if self._run:
+            yield self._run, figures(runs.read(self._run))
+
+    def write_page(self, figures: "dict[str, Figure]") -> Path:
+        from rcx.report.page import page
+
+        grids, path = self.tables(), self.folder / "report.html"
+        last = {"settings": grids.pop("settings")}
+        write_text(path, page(self.entry().name, {**grids, **figures, **last}, self.trouble()))
+        return path
