@@ -102,7 +102,7 @@ class Summary:
         def add(total: Gram, block: Block) -> None:
             (matrix, cross, energy), (features, targets) = total, block
             cross += linalg.product(features.T, targets)
-            energy += (targets**2).sum(axis=0)
+            energy += np.einsum("ij,ij->j", targets, targets)
             linalg.add_gram(matrix, features)
 
         shape = self.features, self.outputs
@@ -136,7 +136,7 @@ class Summary:
             for features, targets in blocks:
                 errors = targets - linalg.product(features, mean)
                 sums[:-1] += linalg.product(features.T, errors)
-                sums[-1] += (errors**2).sum(axis=0)
+                sums[-1] += np.einsum("ij,ij->j", errors, errors)
             return sums
 
         sums = np.sum(threads.each(total, self._shares() if self._shares else [self.blocks()]), 0)

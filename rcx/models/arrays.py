@@ -9,6 +9,8 @@ import numpy as np
 from rcx.data.base import Sequences
 from rcx.errors import ConfigError, DataError
 
+_FLOAT = np.dtype(float)
+
 
 def as_rows(values: Any, name: str, channels: int | None, gaps: int = 0) -> np.ndarray:
     """`values` as finite (time, channels) floats. The first `gaps` channels may hold NaN.
@@ -16,10 +18,11 @@ def as_rows(values: Any, name: str, channels: int | None, gaps: int = 0) -> np.n
     A flat array is one channel, or one sample if its length is the number of channels.
     """
     try:
-        rows = np.asarray(values)
-        if rows.dtype.kind in "cMm":
-            raise TypeError(f"they are {rows.dtype}")
-        rows = rows.astype(float, order="C")
+        rows = np.array(values, order="C")
+        if rows.dtype is not _FLOAT:
+            if rows.dtype.kind in "cMm":
+                raise TypeError(f"they are {rows.dtype}")
+            rows = rows.astype(float)
     except (TypeError, ValueError) as error:
         raise DataError(f"{name} must be numbers, shaped (time, channels): {error}") from error
     if rows.ndim < 2:

@@ -30,7 +30,8 @@ class Training:
     ) -> None:
         self._network, self._recordings, self._exposed = network, recordings, exposed
         self._seed, self._device = seed, device
-        self._usable = [~np.isnan(targets).any(axis=1) for _, targets in recordings]
+        # Summed by einsum, as NumPy reduces short rows slowly.
+        self._usable = [~np.isnan(np.einsum("ij->i", targets)) for _, targets in recordings]
         for usable in self._usable:
             usable[:washout] = False
         self.count = sum(int(usable.sum()) for usable in self._usable)

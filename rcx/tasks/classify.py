@@ -94,9 +94,8 @@ class Classify(Task):
     ) -> Metrics:
         labels = predictions.label
         commonest = np.full(len(labels), np.argmax(model.members[0].usual.mean))
-        scores = agreement(labels, predictions.prediction)
-        if self.failure(predictions):  # NaN scores would pass for the first class
-            scores = dict.fromkeys(scores)
+        scored = slice(0 if self.failure(predictions) else None)  # NaN scores name no class
+        scores = agreement(labels[scored], predictions.prediction[scored])
         return scores | {"baseline": agreement(labels, commonest)}
 
     def drive(self, model: Any, data: Sequences) -> np.ndarray:
