@@ -45,6 +45,17 @@ class Component(Settings):
     family: ClassVar[str]
     kind: ClassVar[str]
 
+    def __new__(cls, *unnamed: Any, **keys: Any) -> Self:
+        if unnamed:
+            names = ", ".join(f"{key}=" for key in cls.model_fields)
+            raise TypeError(f"name each argument of {cls.__name__}: {names}")
+        return super().__new__(cls)
+
+    def __repr_args__(self) -> Iterable[tuple[str, Any]]:
+        """Only the keys that are not at their defaults."""
+        fields = type(self).model_fields
+        return [(key, value) for key, value in self if value != fields[key].default]
+
     @classmethod
     def __pydantic_init_subclass__(cls, **kwargs: Any) -> None:
         if "kind" in vars(cls):

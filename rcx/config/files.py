@@ -9,7 +9,7 @@ from rcx import limits
 from rcx.component import suggest
 from rcx.config.build import Tree, anchored, build
 from rcx.config.overrides import apply, with_members
-from rcx.config.problems import key_of
+from rcx.config.problems import key_of, nothing_drawn
 from rcx.config.schema import Config
 from rcx.config.text import Document, quoted
 from rcx.errors import ConfigError
@@ -42,7 +42,14 @@ def locate(source: str | os.PathLike[str]) -> Path:
 
 def load(source: ConfigSource, overrides: Mapping[str, Any] | None = None) -> Config:
     """A checked config from a path, a bundled name or a dict, with dotted or bare keys changed."""
-    overrides = overrides or {}
+    config = _loaded(source, overrides or {})
+    for key in {"seed", "ensemble"}.intersection(overrides or ()):
+        if not config.is_random() and getattr(config, key) != Config.model_fields[key].default:
+            raise nothing_drawn(key)
+    return config
+
+
+def _loaded(source: ConfigSource, overrides: Mapping[str, Any]) -> Config:
     if isinstance(source, Config):
         return source.override(overrides)
     if isinstance(source, Mapping):

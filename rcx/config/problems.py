@@ -23,6 +23,13 @@ def key_of(error: ConfigError) -> str:
     return str(error).partition(": ")[0]
 
 
+def nothing_drawn(key: str) -> ConfigError:
+    """The error for a key or an option that varies the seed, where the seed draws nothing."""
+    return ConfigError(
+        f"{key}: it has no effect here (nothing in this reservoir is random). Leave it out"
+    )
+
+
 def unknown(dotted: str, blocks: Mapping[str, type[Settings]]) -> Inapplicable:
     """The error for a key that its block lacks, with the likeliest remedy."""
     home, _, key = dotted.rpartition(".")

@@ -57,6 +57,10 @@ class Config(Settings):
                 idle[f"task.{key}"] = "there is no `closed_loop` phase"
         return self.task.idle_in(self.phases) | idle
 
+    def is_random(self) -> bool:
+        """Whether `seed` may draw anything. Members and `auto` keys can bring their own draws."""
+        return self.reservoir.is_random or bool(self.auto) or not isinstance(self.ensemble, int)
+
     def dotted(self, key: str) -> str:
         """The full name of a dotted or bare key."""
         from rcx.config.overrides import dotted

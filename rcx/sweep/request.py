@@ -11,7 +11,7 @@ from rcx import limits
 from rcx.component import PACKAGES, suggest
 from rcx.config import fields
 from rcx.config.files import load, locate
-from rcx.config.problems import Inapplicable, key_of
+from rcx.config.problems import Inapplicable, key_of, nothing_drawn
 from rcx.config.schema import Config
 from rcx.errors import ConfigError
 from rcx.sweep import ranking, values
@@ -132,7 +132,7 @@ def _plan(
             f"this sweep has {points * seeds:,} trials, and the limit is {limits.TRIALS:,}: "
             "try fewer values, or a sample of them with --search random --trials 200"
         )
-    phases = set()
+    phases, is_random = set(), False
     for key in axes:
         for value in ends[key]:
             config = _fitting(base, ends, key, value)
@@ -140,6 +140,10 @@ def _plan(
                 raise ConfigError(f"{key}: auto cannot be one of the values: leave it out")
             metric = ranking.checked(metric, config)
             phases.add(ranking.judged_phase(config))
+            is_random |= config.is_random()
+    seeded = ["seeds"] if seeds > 1 else [key for key in axes if key in ("seed", "ensemble")]
+    if seeded and not is_random:
+        raise nothing_drawn(seeded[0])
     # Trials that differ only in the readout then have neighbouring numbers.
     keys = dict(sorted(axes.items(), key=lambda item: item[0].startswith("readout.")))
     phase = phases.pop() if len(phases) == 1 else "last_phase"

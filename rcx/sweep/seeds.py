@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from rcx import limits
+from rcx.config.problems import nothing_drawn
 from rcx.config.schema import Config
 from rcx.data.base import Data
 from rcx.errors import ConfigError, RcxError
@@ -20,6 +21,8 @@ def over_seeds(
     """
     if not 1 <= count <= limits.TRIALS:
         raise ConfigError(f"seeds: should be from 1 to {limits.TRIALS:,}, not {count}")
+    if not config.is_random():
+        raise nothing_drawn("seeds")
     seeds = list(range(config.seed, config.seed + count))
     runs = [] if first is None else [first]
     configs = [config.override({"seed": seed}) for seed in seeds[len(runs) :]]

@@ -229,3 +229,22 @@ def test_only_long_work_shows_progress(terminal, seconds, quiet, shown, capsys, 
             clock[0] += seconds
     out, err = capsys.readouterr()
     assert (out, "Working [hard]" in err, "\x1b" in err) == ("", shown, shown and terminal)
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "run seed=1",
+        "run ensemble=3",
+        "run --seeds 3",
+        "sweep seed=1:3",
+        "sweep ridge=1,2 --seeds 2",
+    ],
+)
+def test_seeds_are_refused_where_they_draw_nothing(line, capsys):
+    command, *words = line.split()
+    words = [command, "sine_online", "reservoir=ngrc", "--no-plots", *words]
+    assert main(words) == 2
+    assert "nothing in this reservoir is random" in capsys.readouterr().err
+    assert not Path("runs").exists()
+    assert main([*words, "input_noise=1e-3", "phases=[train,open_loop]"]) == 0

@@ -235,3 +235,10 @@ def test_an_idle_key_in_a_layer_is_refused():
     for key in ("topology", "reservoir.layers.0.topology"):
         with pytest.raises(RcxError, match=r"layers\.0\.density: it has no effect"):
             load(tree, {key: "ring"})
+
+
+def test_a_component_shows_its_own_keys_and_wants_them_named():
+    esn = kinds("reservoir")["esn"]
+    assert repr(esn(units=20, noise=0)) == "ESN(units=20)"
+    with pytest.raises(TypeError, match=r"name each argument of ESN: .*units="):
+        esn(20)
