@@ -15,8 +15,6 @@ from rcx import npz
 from rcx.component import lookup
 from rcx.device import find
 from rcx.errors import ConfigError, DataError
-from rcx.learning.descent import Descent
-from rcx.learning.posterior import Posterior
 from rcx.models.classifier import Classifier
 from rcx.models.codec import Codec, Power, Scaler
 from rcx.models.ensemble import Ensemble
@@ -27,7 +25,6 @@ from rcx.models.state import Bookmark, State
 from rcx.network import files
 
 FORMAT = 1
-_WEIGHTS: dict[str, Any] = {"posterior": Posterior, "descent": Descent}
 
 
 def save(model: Any, path: Path) -> None:
@@ -85,7 +82,6 @@ def _pack(model: Model | Classifier) -> dict[str, Any]:
         "fitted": model.fitted,
         "usual": model.usual._asdict(),
         "network": files.pack(model.network),
-        "learning": type(model.weights).__name__.lower(),
         "weights": model.weights.pack(),
     }
     if isinstance(model, Classifier):
@@ -118,7 +114,7 @@ def _unpack(parts: dict[str, Any]) -> Model | Classifier:
     model = (Classifier if "classes" in parts else Model)(described[0], described[1], parts["seed"])
     model.network, model.fitted = files.unpack(parts["network"]), parts["fitted"]
     model.usual = Scaler(**parts["usual"])
-    model.weights = _WEIGHTS[parts["learning"]](**parts["weights"])
+    model.weights = type(model.readout.start(1, 1))(**parts["weights"])  # a plug-in's class too
     if isinstance(model, Classifier):
         model.classes, model.views = parts["classes"], parts["views"]
         model.change_scale = parts["change_scale"]

@@ -37,6 +37,11 @@ class Training:
         self.count = sum(int(usable.sum()) for usable in self._usable)
         if not self.count:
             longest = max(len(drive) for drive, _ in recordings)
+            if longest > washout:
+                raise ConfigError(
+                    f"each of the {longest - washout} training pairs after the washout has a gap "
+                    "in a target: leave out the target that is mostly empty, or train on more data"
+                )
             raise ConfigError(
                 f"a washout of {washout} leaves nothing of {longest} training pairs to fit: "
                 "lower `washout`, or train on more data"

@@ -2,6 +2,7 @@
 
 import json
 import pickle
+from typing import ClassVar
 
 import naive
 import numpy as np
@@ -10,7 +11,9 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import rcx
+from rcx import component
 from rcx.errors import ConfigError, DataError
+from rcx.learning.descent import Descent
 
 Y = np.sin(np.arange(401) / 6)[:, None]
 
@@ -199,3 +202,27 @@ def test_a_runs_model_knows_its_columns_names():
 def test_a_slip_is_named(slip, message):
     with pytest.raises((ConfigError, DataError), match=message):
         slip()
+
+
+def test_a_readout_with_its_own_kind_of_weights_is_saved_and_loaded(tmp_path, monkeypatch):
+    monkeypatch.setitem(component._registered, "readout", dict(component.kinds("readout")))
+
+    class Halved(Descent):
+        @property
+        def mean(self):
+            return super().mean / 2
+
+    class Timid(rcx.LMS):
+        kind: ClassVar[str] = "timid"
+
+        def start(self, features, outputs):
+            return Halved(**super().start(features, outputs).pack())
+
+    model = rcx.Model(rcx.ESN(units=10), Timid()).fit(Y[:-1], Y[1:])
+    model.save(tmp_path / "model.npz")
+    assert_array_equal(rcx.load(tmp_path / "model.npz").predict(Y), model.predict(Y))
+
+
+def test_targets_that_are_all_gaps_are_not_blamed_on_the_washout():
+    with pytest.raises(ConfigError, match="has a gap"):
+        blank().fit_recordings([(Y, np.nan * Y)], 10)
