@@ -22,6 +22,11 @@ class SeriesPredictions:
     high: np.ndarray
     baseline: np.ndarray | None = None  # (rows, channels) the naive prediction; not in the CSV
 
+    @property
+    def diverged(self) -> np.ndarray:
+        """Which rows have lost their prediction."""
+        return np.isnan(self.prediction).any(axis=1)
+
 
 @dataclass(frozen=True)
 class ClassPredictions:
@@ -34,10 +39,26 @@ class ClassPredictions:
 
     @property
     def prediction(self) -> np.ndarray:
-        return self.scores.argmax(axis=1)
+        """The index of each row's best class; -1 where it diverged."""
+        return np.where(self.diverged, -1, self.scores.argmax(axis=1))
+
+    @property
+    def diverged(self) -> np.ndarray:
+        """Which rows have a score that is not finite."""
+        return ~np.isfinite(self.scores).all(axis=1)
+
+    @property
+    def mistaken(self) -> np.ndarray:
+        """Which rows have a label that was not predicted."""
+        return (self.label >= 0) & (self.prediction != self.label)
 
 
 Predictions = SeriesPredictions | ClassPredictions
+
+
+def evenly(count: int, total: int) -> np.ndarray:
+    """Up to `count` rows from all over a set, because many files hold one class after another."""
+    return np.unique(np.linspace(0, total - 1, count).astype(int))
 
 
 @dataclass(frozen=True)
@@ -47,6 +68,18 @@ class Outlook:
     rows: SeriesPredictions
     time_name: str  # "step" when the data has no time column, and `rows.time` is None
     id_name: str | None
+
+    @property
+    def columns(self) -> list[tuple[str, np.ndarray]]:
+        """With their names: the time, the id if any, then each target and its interval."""
+        rows = self.rows
+        columns = [(self.time_name, rows.step if rows.time is None else rows.time)]
+        if self.id_name is not None:
+            columns.append((self.id_name, rows.id))
+        for index, name in enumerate(rows.channels):
+            for suffix, values in ("", rows.prediction), ("_low", rows.low), ("_high", rows.high):
+                columns.append((name + suffix, values[:, index]))
+        return columns
 
 
 @dataclass(frozen=True)
@@ -61,7 +94,7 @@ class Record:
 
     | name | shape | holds |
     | --- | --- | --- |
-    | `inputs`, `states` | (steps, channels), (steps, units) | the first ten test sequences |
+    | `inputs`, `states` | (steps, channels), (steps, units) | ten `evenly` picked sequences |
     | `borders` | (sequences,) | the step after each of those ends |
     | `mistakes` | (at most 16,) | the `test` phase's most confidently wrong rows |
     | `mistake_values` | (mistakes, steps, channels) | those sequences, NaN past their ends |

@@ -3,14 +3,13 @@
 from collections.abc import Sequence
 
 import numpy as np
-from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
-from rcx.record import ClassPredictions, Record
+from rcx.record import ClassPredictions, Record, evenly
 from rcx.report import style
-from rcx.report.text import baselines, phase_name, shorten, verdict
+from rcx.report.text import baselines, phase_name, short_names, verdict
 
 _MOST_NAMES = 30  # more classes than this are drawn, but only some are named
 _MOST_SCORES = 100
@@ -22,7 +21,7 @@ def _describe(record: Record, phase: str) -> str:
 
 
 def class_names(rows: ClassPredictions) -> list[str]:
-    return [shorten(name, 18) for name in rows.classes]
+    return short_names(rows.classes, 18)
 
 
 def room(names: Sequence[str]) -> float:
@@ -36,11 +35,11 @@ def name_ticks(axis: Axis, names: Sequence[str]) -> None:
 
 
 def states(record: Record, rows: ClassPredictions) -> Figure:
-    """The inputs and the reservoir's states over the first test sequences."""
+    """The inputs and the reservoir's states over a few test sequences."""
     inputs, units, ends = (record.exhibits[name] for name in ("inputs", "states", "borders"))
     figure, grid = style.canvas([1.15, 2.6], top=0.6, right=0.95, gaps=(0.15, 0))
     above, below = grid[:, 0]
-    style.heading(figure, f"Test: inputs and states over the first {len(ends)} sequences")
+    style.heading(figure, f"Test: inputs and states over {len(ends)} sequences")
     if inputs.shape[1] <= len(style.PALETTE):
         above.plot(inputs, linewidth=0.8)
         above.set_ylabel("input")
@@ -49,8 +48,8 @@ def states(record: Record, rows: ClassPredictions) -> Figure:
         style.colorbar(above, above.imshow(inputs.T, aspect="auto", cmap=cmap), "input")
         above.set_ylabel("channel")
         above.yaxis.set_major_locator(MaxNLocator(3, integer=True))
-    shown = units[:, :100]
-    reach = float(np.abs(shown).max()) or 1.0
+    shown = np.nan_to_num(units[:, :100]).astype(float)  # they may have overflowed
+    reach = np.abs(shown).max() or 1.0
     look = {"cmap": "RdBu_r", "vmin": -reach, "vmax": reach} if shown.min() < 0 else {}
     style.colorbar(below, below.imshow(shown.T, aspect="auto", **look), "state")
     below.set(xlabel="step", ylabel="unit")
@@ -61,8 +60,9 @@ def states(record: Record, rows: ClassPredictions) -> Figure:
         axes.vlines(
             starts[1:] - 0.5, 0, 1, style.INK, linewidth=0.6, transform=axes.get_xaxis_transform()
         )
-    labels = [shorten(rows.classes[k], 9) if k >= 0 else "" for k in rows.label[: len(ends)]]
-    above.set_xticks((starts + ends - 1) / 2, labels)
+    names = [*short_names(rows.classes, 9), ""]  # the label -1 is the last of these
+    labels = rows.label[evenly(len(ends), len(rows.label))]
+    above.set_xticks((starts + ends - 1) / 2, [names[label] for label in labels])
     above.tick_params(axis="x", length=0, labeltop=True, labelbottom=False)
     return figure
 
@@ -70,8 +70,7 @@ def states(record: Record, rows: ClassPredictions) -> Figure:
 def scores(record: Record, phase: str, rows: ClassPredictions) -> Figure:
     """The output scores of some sequences, above their true labels."""
     count, names = len(rows.label), class_names(rows)
-    # Spread over the set, because many files hold one class after another.
-    picked = np.unique(np.linspace(0, count - 1, _MOST_SCORES).round().astype(int))
+    picked = evenly(_MOST_SCORES, count)
     label, chosen = rows.label[picked], rows.prediction[picked]
     height = float(np.clip(0.17 * len(names), 0.8, 4.0))
     figure, grid = style.canvas(
@@ -82,7 +81,7 @@ def scores(record: Record, phase: str, rows: ClassPredictions) -> Figure:
     look = {"aspect": "auto", "cmap": "Blues", "vmin": 0}
     style.colorbar(above, above.imshow(rows.scores[picked].T, **look), "score")
     below.imshow(np.arange(len(names))[:, None] == label, **look)
-    wrong = np.flatnonzero((chosen != label) & (label >= 0))
+    wrong = np.flatnonzero(rows.mistaken[picked])
     for axes, title in (above, "Output scores"), (below, "True labels"):
         if len(wrong):
             marks = {"color": style.RED, "markersize": 4, "label": "a wrong choice"}
@@ -147,28 +146,20 @@ def mistakes(record: Record, rows: ClassPredictions) -> Figure:
         bottom=0.15,
         gaps=(0.5, 0.1 if images is not None else 0.2),
     )
-    wrong = np.count_nonzero((rows.prediction != rows.label) & (rows.label >= 0))
+    wrong = np.count_nonzero(rows.mistaken)
     which = f"the worst {len(worst)} of {wrong:,}" if len(worst) < wrong else f"all {wrong}"
     style.heading(figure, f"Test: {which} mistakes in {len(rows.label):,} sequences")
-    width = 20 if images is None else 6
-    for axes in grid.flat[len(worst) :]:
-        axes.remove()
-    for place, (axes, row) in enumerate(zip(grid.flat, worst, strict=False)):
+    names = short_names(rows.classes, 20 if images is None else 6)
+    for place, (axes, row) in enumerate(zip(style.first(grid, len(worst)), worst, strict=True)):
         if images is None:
             axes.plot(record.exhibits["mistake_values"][place, :, :12], linewidth=0.8)
         else:
             axes.imshow(images[place], cmap="gray_r")
-        _bare(axes)
-        true, chosen = (
-            shorten(rows.classes[k], width) for k in (rows.label[row], rows.scores[row].argmax())
-        )
+        axes.set(xticks=[], yticks=[])
+        axes.spines[:].set(visible=True, color="#cccccc")
+        true, chosen = names[rows.label[row]], names[rows.prediction[row]]
         axes.set_title(f"{true} taken for\n{chosen} ({rows.scores[row].max():.2f})", size=7.5)
     return figure
-
-
-def _bare(axes: Axes) -> None:
-    axes.set(xticks=[], yticks=[])
-    axes.spines[:].set(visible=True, color="#cccccc")
 
 
 def learning(record: Record, phases: dict[str, ClassPredictions]) -> Figure:
@@ -177,7 +168,7 @@ def learning(record: Record, phases: dict[str, ClassPredictions]) -> Figure:
     axes = grid[0, 0]
     style.heading(figure, _describe(record, "online"))
     for phase, rows in phases.items():
-        wrong = np.r_[0, np.cumsum((rows.prediction != rows.label) & (rows.label >= 0))]
+        wrong = np.r_[0, np.cumsum(rows.mistaken)]
         label = f"{phase}, {'learning' if phase == 'online' else 'frozen'}"
         axes.plot(wrong, color=style.PHASE_COLORS[phase], label=label)
     axes.set(xlabel="sequences seen", ylabel="mistakes so far", xlim=(0, len(wrong) - 1))

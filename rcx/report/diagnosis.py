@@ -28,16 +28,11 @@ def summary(found: Diagnosis) -> dict[str, float | None]:
 
 
 def table(found: Diagnosis) -> Grid:
-    bound = "" if found.whole_memory else "at least "
     settling = "never" if found.settling is None else f"{found.settling:,}"
     rows = [
         ["units", f"{found.units:,}", ""],
         ["spectral radius", number(found.radius), "W's largest eigenvalue modulus"],
-        [
-            "memory capacity",
-            f"{bound}{found.capacity:.1f}",
-            "past inputs recalled, summed over delays",
-        ],
+        ["memory capacity", _capacity(found), "past inputs recalled, summed over delays"],
         ["memory reach", f"{found.reach:,}", "the longest delay that is half recalled"],
         ["convergence", settling, "steps until two starting states agree"],
     ]
@@ -46,6 +41,10 @@ def table(found: Diagnosis) -> Grid:
             ["saturation", f"{found.saturation:.1%}", "outputs on the activation's flat ends"]
         )
     return Grid(["measure", "value", "meaning"], rows, text_columns=3)
+
+
+def _capacity(found: Diagnosis) -> str:
+    return f"{'' if found.whole_memory else 'at least '}{found.capacity:.1f}"
 
 
 def advice(found: Diagnosis) -> list[str]:
@@ -130,8 +129,7 @@ def _memory(axes: Axes, found: Diagnosis) -> None:
     delays = np.arange(1, len(curve) + 1)
     axes.plot(delays, curve, marker="o" if len(curve) <= 60 else "", markersize=2.5)
     axes.fill_between(delays, curve, alpha=0.17)
-    bound = "" if found.whole_memory else "at least "
-    axes.set(title=f"Memory: capacity {bound}{found.capacity:.1f}", ylim=(0, 1.04))
+    axes.set(title=f"Memory: capacity {_capacity(found)}", ylim=(0, 1.04))
     axes.set(xlabel="delay in steps", ylabel="recall of white noise (r²)")
     axes.xaxis.set_major_locator(MaxNLocator(6, integer=True))
 
@@ -139,13 +137,13 @@ def _memory(axes: Axes, found: Diagnosis) -> None:
 def _convergence(axes: Axes, found: Diagnosis) -> None:
     settling, washout = found.settling, found.washout
     stop = None if settling is None else max(3 * settling, int(1.2 * (washout or 0)), 10)
-    distance = np.clip(found.distance[:stop], 1e-17, 1e8)
+    distance = np.clip(found.distance[:stop], 1e-17, 1e10)  # an explosion leaves the frame
     axes.plot(distance)
     axes.axhline(FORGOTTEN, **style.BASELINE)
     if washout:
         axes.axvline(washout, color=style.INK, linewidth=0.7, linestyle=":")
     axes.set_yscale("log")
-    axes.set_ylim(min(np.nanmin(distance), FORGOTTEN) / 3, np.nanmax(distance) * 3)
+    axes.set_ylim(min(np.nanmin(distance), FORGOTTEN) / 3, min(np.nanmax(distance) * 3, 1e8))
     style.log_ticks(axes.yaxis)
     outcome = "do not converge" if settling is None else f"converge in {settling:,} steps"
     axes.set(title=f"Two starting states {outcome}", ylabel="relative distance")

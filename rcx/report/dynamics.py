@@ -7,6 +7,7 @@ from rcx.record import SeriesPredictions
 from rcx.report import lines, style, traces
 from rcx.report.series import View
 from rcx.report.text import shorten
+from rcx.tasks.rows import take
 
 _MOST_POINTS = 10_000
 
@@ -16,7 +17,7 @@ def attractor(rows: SeriesPredictions) -> Figure:
 
     The plane is that of the first and the last channel, or of one channel and its own past.
     """
-    rows = traces.take(rows, slice(_MOST_POINTS))
+    rows = take(rows, slice(_MOST_POINTS))
     first, last = shorten(rows.channels[0]), shorten(rows.channels[-1])
     breaks = traces.restarts(rows)
     longest = int(np.diff(np.r_[0, breaks, len(rows.step)]).max())
@@ -39,9 +40,8 @@ def attractor(rows: SeriesPredictions) -> Figure:
         lines.frame(axes, true_x)
         axes.set_xlim(axes.get_ylim())
         lines.frame(axes, true_y)
-        x, y = plane(values)
-        reach = 100 * np.ptp(axes.get_xlim()) + np.abs(axes.get_xlim()).max()
-        axes.plot(np.clip(x, -reach, reach), np.clip(y, -reach, reach), color=color, **look)
+        x, y = map(lines.within_reach, plane(values), (axes.get_xlim(), axes.get_ylim()))
+        axes.plot(x, y, color=color, **look)
         axes.set(title=title, xlabel=first)
     grid[0, 0].set_ylabel(f"{last}, {delay} steps earlier" if delay else last)
     return figure

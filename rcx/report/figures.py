@@ -56,12 +56,14 @@ def _of_classes(record: Record) -> Iterator[tuple[str, Figure]]:
     tests = {phase: rows for phase, rows in phases.items() if phase != "train"} or phases
     if not tests:
         return
-    phase, rows = next(iter(tests.items()))
-    yield "confusion", classes.confusion(record, phase, rows)
-    yield "scores", classes.scores(record, phase, rows)
+    phase = "test" if "test" in tests else next(iter(tests))
+    rows = tests[phase]
+    if not rows.diverged.any():  # else no class was chosen, and only the states can show why
+        yield "confusion", classes.confusion(record, phase, rows)
+        yield "scores", classes.scores(record, phase, rows)
+        if phase == "test" and len(record.exhibits.get("mistakes", ())):
+            yield "mistakes", classes.mistakes(record, rows)
     if "states" in record.exhibits and phase != "train":
         yield "states", classes.states(record, rows)
-    if "test" in tests and len(record.exhibits.get("mistakes", ())):
-        yield "mistakes", classes.mistakes(record, tests["test"])
     if "online" in tests:
         yield "learning", classes.learning(record, tests)

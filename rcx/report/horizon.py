@@ -7,9 +7,9 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from rcx.record import Outlook, Record, SeriesPredictions
 from rcx.report import lines, style, traces
-from rcx.report.text import baselines, number, shorten, verdict
-from rcx.tasks.legs import concatenate
+from rcx.report.text import baselines, number, short_names, shorten, verdict
 from rcx.tasks.metrics import covered
+from rcx.tasks.rows import by_id, concatenate, run_starts, take
 
 MOST_PANELS = 12
 
@@ -19,9 +19,9 @@ def backtest(record: Record, rows: SeriesPredictions) -> Figure:
     ahead, scores = rows.step - rows.origin, record.metrics["phases"]["closed_loop"]
     steps, scale = np.unique(ahead), traces.spread(rows.truth)
     banded = np.isfinite(rows.low).any()
-    figure, grid = style.canvas([2.1], 1 + int(banded), top=0.7, bottom=0.8)
-    origins = np.count_nonzero(ahead == ahead.max())
-    style.heading(figure, f"Closed loop from {origins:,} origins: {verdict(record, 'closed_loop')}")
+    figure, grid = style.canvas([2.1], 1 + int(banded), top=0.9, bottom=0.8)
+    title = f"Closed loop from {len(run_starts(rows)):,} origins"
+    style.heading(figure, title, verdict(record, "closed_loop"))
     dots = {"marker": "o", "markersize": 3} if len(steps) <= 40 else {}
 
     error, drawn = grid[0, 0], []
@@ -31,8 +31,7 @@ def backtest(record: Record, rows: SeriesPredictions) -> Figure:
     ]
     for values, look in looks:
         if values is not None:
-            squares = traces.squared_errors(rows.truth, values, scale)
-            drawn.append(np.sqrt(traces.means(squares, ahead)[steps]))
+            drawn.append(traces.errors(rows.truth, values, scale, ahead)[steps])
             error.plot(steps, drawn[-1], **look, **dots)
     seasonal = (scores.get("seasonal_baseline") or {}).get("nrmse")
     if seasonal is not None:
@@ -65,32 +64,29 @@ def backtest(record: Record, rows: SeriesPredictions) -> Figure:
 
 def forecast(record: Record, outlook: Outlook) -> Figure:
     """The forecast after the latest data: a panel for each series and target."""
-    names, channels = traces.ids(outlook.rows), outlook.rows.channels
-    count = min(len(names) * len(channels), MOST_PANELS)
+    spans, channels = by_id(outlook.rows), len(outlook.rows.channels)
+    ids = list(spans)[:MOST_PANELS]
+    count = min(len(ids) * channels, MOST_PANELS)
     columns = 1 if count <= 3 else 2
     figure, grid = style.canvas(
         [2.6 if count == 1 else 1.35] * -(-count // columns),
         columns,
         width=8.0 if columns == 1 else 11.0,
-        top=0.7,
+        top=0.9 if outlook.id_name else 0.7,
         bottom=0.85,
         gaps=(0.7, 0.85),
     )
     title = "Forecast past the data's end"
-    if count < len(names) * len(channels):
-        title += f": the first {count} of {len(names) * len(channels):,}"
-    elif "closed_loop" in record.metrics["phases"]:
-        title = f"Forecast. In the closed-loop backtest: {verdict(record, 'closed_loop')}"
-    style.heading(figure, title)
-    for panel, axes in enumerate(grid.flat):
-        if panel >= count:
-            axes.remove()
-            continue
-        series, channel = divmod(panel, len(channels))
-        _outlook(axes, record, traces.of_id(outlook.rows, names[series]), channel)
-        axes.set_ylabel(shorten(channels[channel], 22))
+    if count < len(spans) * channels:
+        title += f": the first {count} of {len(spans) * channels:,}"
+    tested = "closed_loop" in record.predictions
+    detail = f"In the closed-loop backtest: {verdict(record, 'closed_loop')}" if tested else ""
+    style.heading(figure, title, detail)
+    for panel, axes in enumerate(style.first(grid, count)):
+        series, channel = divmod(panel, channels)
+        _outlook(axes, record, take(outlook.rows, spans[ids[series]]), channel)
         if outlook.id_name is not None:
-            axes.set_title(f"{shorten(outlook.id_name, 20)} {shorten(names[series])}")
+            axes.set_title(f"{shorten(outlook.id_name, 20)} {short_names(ids)[series]}")
         if panel >= count - columns:
             axes.set_xlabel(shorten(outlook.time_name))
     style.legend(figure)
@@ -106,6 +102,7 @@ def _outlook(axes: Axes, record: Record, future: SeriesPredictions, channel: int
         np.r_[future.low[:, channel], future.high[:, channel]],
         give=2.0,
     )
+    lines.name_channel(axes, future, channel)
     lines.truth(axes, time, past, channel, label="data")
     lines.prediction(axes, time, future, channel, color=style.RED, label="forecast")
     lines.band(axes, time, future, channel, style.RED)
@@ -117,7 +114,7 @@ def _outlook(axes: Axes, record: Record, future: SeriesPredictions, channel: int
 def _latest(record: Record, future: SeriesPredictions) -> SeriesPredictions:
     """The observed rows that lead up to a forecast, from whichever phases hold them."""
     stop = int(future.step[0])
-    start, stretches = stop - max(5 * len(future.step), 72), [traces.take(future, slice(0))]
+    start, stretches = stop - max(5 * len(future.step), 72), [take(future, slice(0))]
     phases = traces.series_phases(record).values()
     mine = [traces.in_order(traces.of_id(rows, future.id[0])) for rows in phases]
     for rows in sorted((r for r in mine if len(r.step)), key=lambda rows: rows.step[0]):

@@ -19,9 +19,8 @@ from rcx.sweep import ranking
 from rcx.sweep.table import Standing, Table
 from rcx.sweep.values import Range
 
-REACH = (
-    1000  # a score this many times the best one is drawn at the edge, to leave room for the rest
-)
+# A score this many times the best one is drawn at the edge, to leave room for the rest.
+REACH = 1000
 LABELLED_CELLS = 12  # the most columns and rows of a heat map whose cells show their scores
 TICKS = 12
 
@@ -139,10 +138,7 @@ def landscape(table: Table) -> Figure:
         heights = [3.0 if columns == 1 else 2.2] * math.ceil(len(keys) / columns)
         gaps = (bottom - 0.2, 0.2)
         figure, grid = style.canvas(heights, columns, top=0.7, bottom=bottom, gaps=gaps)
-        for place, axes in enumerate(grid.flat):
-            if place >= len(keys):
-                axes.set_visible(False)
-                continue
+        for place, axes in enumerate(style.first(grid, len(keys))):
             _panel(axes, keys[place], points, scale, alone=columns == 1)
             keys[place].label(axes, "x", TICKS if columns == 1 else 12 // columns + 1)
             axes.tick_params(labelleft=place % columns == 0)
@@ -156,14 +152,12 @@ def _title(figure: Figure, table: Table, names: dict[str, str]) -> None:
     plan, winner = table.plan, table.winner()
     seeds = f", median of {plan.seeds} seeds" if plan.seeds > 1 else ""
     title = f"{criterion(plan)}{seeds} ({ranking.goal(plan.metric)})"
-    style.heading(figure, title[0].upper() + title[1:])
     best = "No trial is usable"
     if winner:
         values = ", ".join(f"{names[k]} {value_name(value)}" for k, value in winner.values.items())
         best = f"Best: {number(winner.score, plan.metric)} at {values}"
     done = "" if table.is_complete() else f"{len(table.trials):,} of {plan.trials:,} trials. "
-    width, height = figure.get_size_inches()
-    figure.text(0.15 / width, 1 - 0.33 / height, shorten(done + best, 125), va="top")
+    style.heading(figure, title[0].upper() + title[1:], shorten(done + best, 125))
 
 
 def _panel(axes: Axes, key: Dimension, points: list[Standing], scale: Scale, alone: bool) -> None:

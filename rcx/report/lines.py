@@ -8,7 +8,9 @@ from matplotlib.axes import Axes
 
 from rcx.record import SeriesPredictions
 from rcx.report import style, traces
+from rcx.report.text import short_names
 from rcx.report.traces import Timeline, broken, restarts, stretched
+from rcx.tasks.rows import take
 
 
 def frame(
@@ -28,9 +30,15 @@ def frame(
     axes.locator_params(axis="y", nbins=5)
 
 
+def name_channel(axes: Axes, rows: SeriesPredictions, channel: int) -> None:
+    """Label the y axis, with as much of the name as the panel's height holds."""
+    letters = int(16 * axes.bbox.height / axes.figure.dpi)
+    axes.set_ylabel(short_names(rows.channels, letters)[channel])
+
+
 def line(axes: Axes, x: np.ndarray, values: np.ndarray, breaks: np.ndarray, **look: Any) -> None:
     """A line that lifts at `breaks`, on framed axes. A value with no neighbour is a dot."""
-    x, y = stretched(x, breaks), broken(_within_reach(axes, values), breaks)
+    x, y = stretched(x, breaks), broken(within_reach(values, axes.get_ylim()), breaks)
     known = np.pad(np.isfinite(y), 1)
     alone = known[1:-1] & ~known[:-2] & ~known[2:]
     if alone.any():
@@ -57,9 +65,8 @@ def band(axes: Axes, time: Timeline, rows: SeriesPredictions, channel: int, colo
     if not np.isfinite(rows.low[:, channel]).any():
         return
     x, breaks = time(rows), restarts(rows)
-    low, high = (
-        broken(_within_reach(axes, edge[:, channel]), breaks) for edge in (rows.low, rows.high)
-    )
+    edges = within_reach(np.array([rows.low[:, channel], rows.high[:, channel]]), axes.get_ylim())
+    low, high = (broken(edge, breaks) for edge in edges)
     look: dict[str, Any] = {"color": color, "alpha": 0.14, "label": "95% interval"}
     axes.fill_between(stretched(x, breaks), low, high, linewidth=0 if len(x) > 1 else 6, **look)
 
@@ -92,10 +99,9 @@ def error(
     if not count:
         return np.empty(0)
     stretch = np.arange(count) * min(points, count) // count
-    squares = traces.squared_errors(rows.truth, rows.prediction, scale)
-    errors = np.sqrt(traces.means(squares, stretch))
+    errors = traces.errors(rows.truth, rows.prediction, scale, stretch)
     middles = traces.means(np.arange(count), stretch).astype(int)
-    axes.plot(time(traces.take(rows, middles)), errors, marker="." if count < 3 else "", **look)
+    axes.plot(time(take(rows, middles)), errors, marker="." if count < 3 else "", **look)
     return errors
 
 
@@ -105,15 +111,8 @@ def naive_error(
     """The same for the baseline, in few stretches: it is there to show a level."""
     if rows.baseline is None:
         return np.empty(0)
-    naive = replace(rows, prediction=rows.baseline)
-    return error(
-        axes,
-        time,
-        naive,
-        scale,
-        int(np.clip(len(rows.step) // 12, 3, 12)),
-        **(style.BASELINE | look),
-    )
+    naive, points = replace(rows, prediction=rows.baseline), min(max(len(rows.step) // 12, 3), 12)
+    return error(axes, time, naive, scale, points, **(style.BASELINE | look))
 
 
 def error_scale(axes: Axes, errors: np.ndarray) -> None:
@@ -127,7 +126,7 @@ def error_scale(axes: Axes, errors: np.ndarray) -> None:
     style.log_ticks(axes.yaxis, 5)
 
 
-def _within_reach(axes: Axes, values: np.ndarray) -> np.ndarray:
+def within_reach(values: np.ndarray, limits: tuple[float, float]) -> np.ndarray:
     """Values far off the axes are pulled in, because the renderer overflows on them."""
-    low, high = axes.get_ylim()
+    low, high = limits
     return np.clip(values, low - 100 * (high - low), high + 100 * (high - low))

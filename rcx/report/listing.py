@@ -148,10 +148,14 @@ def _metric_rows(entries: Sequence[Entry]) -> Iterator[list[str]]:
 def labels(entries: Sequence[Entry]) -> list[str]:
     """Each run's number, with what sets it apart if that is short, and else its name."""
     differing = differences(entries)
-    found = []
-    for place in range(len(entries)):
-        own = (f"{key.rpartition('.')[2]}={setting(v[place])}" for key, v in differing.items())
-        found.append(" ".join(own))
-    if not differing or max(map(len, found)) > 45:
+    found = [
+        " ".join(
+            f"{key.rpartition('.')[2]}={setting(values[place])}"
+            for key, values in differing.items()
+            if values[place] is not None
+        )
+        for place in range(len(entries))
+    ]
+    if not all(0 < len(text) <= 45 for text in found):
         found = [entry.name for entry in entries]
     return [f"#{place} {text}" for place, text in enumerate(found, 1)]

@@ -9,6 +9,7 @@ from matplotlib.ticker import PercentFormatter
 from rcx.record import ClassPredictions, Record
 from rcx.report import classes, lines, series, style, traces
 from rcx.report.text import baselines, phase_name, shorten
+from rcx.tasks.rows import by_id
 
 MOST_RUNS = len(style.PALETTE)
 
@@ -24,7 +25,7 @@ def overlay(records: Mapping[str, Record]) -> Figure | None:
     if not all(phases):
         return None
     id = phases[0][-1].id[0]
-    if not all(id in traces.ids(each[-1]) for each in phases):
+    if not all(id in by_id(each[-1]) for each in phases):
         return None
     views = [series.View.of(record, id) for record in records.values()]
     base = max(views, key=lambda view: view.stop)
@@ -64,9 +65,10 @@ def _series(views: Mapping[str, series.View], base: series.View) -> Figure:
         label = baselines(base.record.config)["baseline"]
         drawn.append(lines.naive_error(below, base.time, rows, base.scale, label=label))
         lines.error_scale(below, np.concatenate(drawn))
-        above.set(title=phase_name(phase).capitalize(), ylabel=shorten(truth.channels[0], 20))
+        above.set_title(phase_name(phase).capitalize())
+        lines.name_channel(above, truth, 0)
         below.set_ylabel("error / std")
-    lines.share_time(grid, *base.time(traces.take(truth, [0, -1])))
+    lines.share_time(grid, *base.time(truth)[[0, -1]])
     grid[-1, 0].set_xlabel(base.time.label + base.omissions())
     style.legend(figure, 2)
     return figure
@@ -95,7 +97,7 @@ def _classes(names: Sequence[str], runs: Sequence[ClassPredictions]) -> Figure:
     axes = grid[0, 0]
     for run, (name, rows) in enumerate(zip(names, runs, strict=True)):
         known = rows.label >= 0
-        recall = traces.means(1.0 * (rows.prediction == rows.label)[known], rows.label[known])
+        recall = 1 - traces.means(rows.mistaken[known], rows.label[known])
         places = np.arange(len(recall)) + 0.5 * ((run + 0.5) / len(runs) - 0.5)
         axes.plot(
             recall, places, "o", markersize=4, color=style.PALETTE[run], label=shorten(name, 50)

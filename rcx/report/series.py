@@ -9,9 +9,9 @@ from matplotlib.figure import Figure
 
 from rcx.record import Record, SeriesPredictions
 from rcx.report import lines, style, traces
-from rcx.report.text import baselines, phase_name, shorten, verdict
+from rcx.report.text import baselines, phase_name, short_names, verdict
 from rcx.report.traces import Timeline
-from rcx.tasks.legs import concatenate
+from rcx.tasks.rows import by_id, concatenate, take
 
 MOST_CHANNELS = 8
 MOST_IDS = 3
@@ -92,7 +92,7 @@ class View:
         if phase == "online" and self.record.config["task"].get("online_input") == "predicted":
             readout += " in a closed loop"
         rows = self.tests[phase]
-        lost = rows.step[np.isnan(rows.prediction).any(axis=1)]
+        lost = rows.step[rows.diverged]
         outcome = f"diverged at step {lost[0]:,}" if len(lost) else verdict(self.record, phase)
         return f"{phase_name(phase).capitalize()}, {readout}: {outcome}"
 
@@ -102,20 +102,21 @@ def _stop_for_free_run(rows: SeriesPredictions, scale: np.ndarray, legible: int)
     restarts = traces.restarts(rows)
     if len(restarts) > _MOST_RUNS:
         legible = min(legible, max(int(rows.step[restarts[_MOST_RUNS - 1]]), rows.step[0] + 100))
-    first = traces.take(rows, slice(np.r_[restarts, _MOST_STEPS].min()))
-    wrong = traces.squared_errors(first.truth, first.prediction, scale) > 0.3**2
+    first = take(rows, slice(np.r_[restarts, _MOST_STEPS].min()))
+    wrong = traces.errors(first.truth, first.prediction, scale, np.arange(len(first.step))) > 0.3
     stop = max(legible, int(first.step[0] + 1.3 * wrong.argmax()))
     return min(stop, int(first.step[-1]) + 1) if len(first.step) >= _LONG_RUN else stop
 
 
 def views(record: Record) -> list[View]:
-    """The first few series that were tested."""
-    names = traces.ids([*traces.series_phases(record).values()][-1])
-    titles = [
-        f"{shorten(id)}: series {n} of {len(names):,}; metrics are over all" if names[1:] else ""
-        for n, id in enumerate(names[:MOST_IDS], 1)
+    """The few series that were tested longest."""
+    spans = by_id([*traces.series_phases(record).values()][-1])
+    ids = sorted(spans, key=lambda id: spans[id].start - spans[id].stop)[:MOST_IDS]
+    note = f": one of {len(spans):,} series tested; metrics are over all"
+    return [
+        View.of(record, id, name + note if len(spans) > 1 else "")
+        for id, name in zip(ids, short_names(ids), strict=True)
     ]
-    return [View.of(record, id, title) for id, title in zip(names, titles, strict=False)]
 
 
 def predictions(view: View) -> Figure:
@@ -169,7 +170,7 @@ def _panel(axes: Axes, view: View, phase: str, channel: int) -> None:
         observed.truth[:, channel],
         np.r_[rows.prediction[:, channel], rows.low[:, channel], rows.high[:, channel]],
     )
-    axes.set_ylabel(shorten(rows.channels[channel], 20))
+    lines.name_channel(axes, rows, channel)
     lines.truth(axes, view.time, observed, channel)
     if context is not None:
         lines.prediction(axes, view.time, context, channel, color=style.GREEN, label="training fit")
@@ -215,12 +216,13 @@ def _drive(view: View) -> dict[str, np.ndarray]:
 def _inputs(axes: Axes, x: np.ndarray, drive: dict[str, np.ndarray]) -> None:
     several = len(drive) > 1
     colors = (style.GREEN, style.ORANGE, style.PURPLE, style.SKY)
-    for color, (name, values) in zip(colors, drive.items(), strict=False):
+    names = short_names(list(drive), 16)
+    for color, name, values in zip(colors, names, drive.values(), strict=False):
         if several:
             values = (values - values.mean()) / traces.spread(values[:, None])
-        axes.plot(x, values, color=color, linewidth=0.9, label=f"input {shorten(name, 12)}")
+        axes.plot(x, values, color=color, linewidth=0.9, label=f"input {name}")
     axes.set_title("Inputs, standardised" if several else "Input")
-    axes.set_ylabel("" if several else shorten(next(iter(drive)), 16))
+    axes.set_ylabel("" if several else names[0])
     axes.locator_params(axis="y", nbins=3)
 
 
@@ -232,11 +234,12 @@ def overview(view: View) -> Figure:
     parts = {"training data": (view.train, style.GREY), "test data": (test, style.INK)}
     for label, (rows, color) in parts.items():
         if rows is not None:
-            peaks = traces.take(rows, traces.extremes(rows.truth[:, 0], 700))
+            peaks = take(rows, traces.extremes(rows.truth[:, 0], 700))
             above.plot(view.time(peaks), peaks.truth[:, 0], color=color, lw=0.5, label=label)
-    first, last = view.time(traces.take(view.shown(test), [0, -1]))
+    first, last = view.time(view.shown(test))[[0, -1]]
     above.axvspan(first, last, color=style.ORANGE, alpha=0.35, zorder=3, label="drawn in detail")
-    above.set(title="The whole series", ylabel=shorten(test.channels[0], 20))
+    above.set_title("The whole series")
+    lines.name_channel(above, test, 0)
     above.margins(x=0)
     _errors(below, view, list(view.tests), int(test.step[-1]) + 1)
     lines.share_time(grid, *above.get_xlim())

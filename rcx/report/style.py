@@ -27,7 +27,7 @@ from matplotlib.colorbar import Colorbar
 from matplotlib.figure import Figure
 from matplotlib.font_manager import fontManager
 from matplotlib.text import Text
-from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
+from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
 
 from rcx.store.files import replacing
 
@@ -136,7 +136,7 @@ class Sheet(Figure):
 
 
 def canvas(
-    heights: Sequence[float] = (3.0,),
+    heights: Sequence[float],
     columns: int = 1,
     *,
     width: float = 8.0,
@@ -159,15 +159,23 @@ def canvas(
         x = left + column * (span + gaps[1])
         y = height - top - sum(heights[: row + 1]) - gaps[0] * row
         axes = figure.add_axes((x / width, y / height, span / width, heights[row] / height))
-        axes.yaxis.get_offset_text().set_horizontalalignment("right")  # clear of the title
+        axes.yaxis.get_offset_text().set(x=-0.1 / span, ha="right")  # clear of the title
         grid[row, column] = axes
     return figure, grid
 
 
-def heading(figure: Figure, text: str) -> None:
-    """A title in the top left corner. It takes 0.3 inches of the top margin."""
+def first(grid: np.ndarray, count: int) -> list[Axes]:
+    """So many of a canvas's axes, row by row. The others are removed."""
+    for axes in grid.flat[count:]:
+        axes.remove()
+    return list(grid.flat[:count])
+
+
+def heading(figure: Figure, text: str, detail: str = "") -> None:
+    """A title in the top left corner. It takes 0.3 inches of the top margin, or 0.5 with detail."""
     width, height = figure.get_size_inches()
     figure.text(0.15 / width, 1 - 0.12 / height, text, va="top", size=10, weight="bold")
+    figure.text(0.15 / width, 1 - 0.33 / height, detail, va="top")
 
 
 def legend(figure: Figure, columns: int = 9) -> None:
@@ -201,7 +209,7 @@ def log_ticks(axis: Axis, count: int = 6) -> None:
     """Label a logarithmic axis without TeX. Call it once the scale and the limits are set."""
     low, high = sorted(axis.get_view_interval())
     if high < 4 * low:
-        axis.set_major_locator(mpl.ticker.MaxNLocator(count - 1))
+        axis.set_major_locator(MaxNLocator(count - 1))
     else:
         steps = (1, 2, 5) if high < 60 * low else (1,)
         axis.set_major_locator(LogLocator(subs=steps, numticks=count + 1))

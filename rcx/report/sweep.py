@@ -45,7 +45,6 @@ def value_name(value: Any) -> str:
         return f"{value:.8g}".replace("e-0", "e-")
     if isinstance(value, str) and PurePath(value).is_absolute():
         value = "/".join(PurePath(value).parts[-2:])
-        return value if len(value) <= 24 else shorten(value[::-1], 24)[::-1]
     return shorten(setting(value), 24)
 
 

@@ -1,7 +1,8 @@
 """Numbers, names and settings as short text, for tables, figures and pages alike."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from itertools import takewhile
 from typing import Any
 
 from rcx.record import Record
@@ -36,9 +37,23 @@ def number(value: float | None, metric: str = "") -> str:
 
 
 def shorten(text: object, width: int = 40) -> str:
-    """One line of at most `width` characters, with nothing that a terminal would obey."""
+    """One line of at most `width` characters, with nothing that a terminal would obey.
+
+    The middle gives way, because names often differ only at their ends.
+    """
     line = "".join(letter if letter.isprintable() else " " for letter in str(text))
-    return line if len(line) <= width else line[: width - 1] + "…"
+    if len(line) <= width:
+        return line
+    return f"{line[: width // 2]}…{line[len(line) - (width - 1) // 2 :]}"
+
+
+def short_names(names: Sequence[str], width: int = 40) -> list[str]:
+    """Names shortened; if some would then look alike, without the start that all share."""
+    short = [shorten(name, width) for name in names]
+    if len(set(short)) == len(set(names)):
+        return short
+    shared = len([*takewhile(lambda letters: len(set(letters)) == 1, zip(*names, strict=False))])
+    return [shorten(f"…{name[shared:]}", width) for name in names] if shared else short
 
 
 def phase_name(phase: str) -> str:
@@ -81,6 +96,8 @@ def verdict(record: Record, phase: str) -> str:
     metric = "valid_time" if chaotic else main_metric(scores)
     text = f"{metric_name(metric)} {number(scores.get(metric), metric)}"
     text += " Lyapunov times" if chaotic else ""
+    if record.predictions[phase].diverged.any():
+        text = "diverged" if scores.get(metric) is None else f"diverged, {text}"
     naive = [
         f"{name} {number(scores[key].get(metric), metric)}"
         for key, name in baselines(record.config).items()

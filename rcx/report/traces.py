@@ -1,22 +1,16 @@
 """Choosing and thinning the rows of a series, so that a million draw as fast as a thousand."""
 
 import re
-from dataclasses import dataclass, fields, replace
-from typing import Any
+from dataclasses import dataclass
 
 import numpy as np
 
 from rcx.record import Record, SeriesPredictions
+from rcx.report.text import shorten
 from rcx.tasks.metrics import channel_spread
+from rcx.tasks.rows import take
 
 _ZONE = re.compile(r"(Z|[+-]\d\d:\d\d)$")
-
-
-def take(rows: SeriesPredictions, index: Any) -> SeriesPredictions:
-    """Some of the rows."""
-    columns = {field.name: getattr(rows, field.name) for field in fields(rows)}
-    del columns["channels"]
-    return replace(rows, **{k: v[index] for k, v in columns.items() if v is not None})
 
 
 def series_phases(record: Record) -> dict[str, SeriesPredictions]:
@@ -26,12 +20,6 @@ def series_phases(record: Record) -> dict[str, SeriesPredictions]:
         for phase, rows in record.predictions.items()
         if isinstance(rows, SeriesPredictions) and len(rows.step)
     }
-
-
-def ids(rows: SeriesPredictions) -> list[str]:
-    """The series' ids, in the order of their first rows."""
-    firsts = rows.id[np.flatnonzero(np.r_[True, rows.id[1:] != rows.id[:-1]])]
-    return list(dict.fromkeys(firsts.tolist()))
 
 
 def of_id(rows: SeriesPredictions, id: str) -> SeriesPredictions:
@@ -67,26 +55,26 @@ def spread(truth: np.ndarray) -> np.ndarray:
     return np.nan_to_num(channel_spread(truth), nan=1.0)
 
 
-def squared_errors(truth: np.ndarray, prediction: np.ndarray, scale: np.ndarray) -> np.ndarray:
-    """Each row's mean of ((prediction - truth) / scale)^2, over the channels that have a truth.
+def errors(
+    truth: np.ndarray, prediction: np.ndarray, scale: np.ndarray, groups: np.ndarray
+) -> np.ndarray:
+    """For each group of rows, its RMSE over `scale`, averaged over the channels as `nrmse` is.
 
     A diverged prediction counts as a huge error: leaving it out would flatter the others.
     """
-    errors = np.nan_to_num(
-        np.clip(prediction - truth, -1e100 * scale, 1e100 * scale) / scale, nan=1e100
-    )
-    squares, known = np.square(errors), np.isfinite(truth)
-    return _ratio(squares.sum(axis=1, where=known), known.sum(axis=1))
+    huge, channels = 1e100, len(scale)
+    sizes = np.fmin(np.abs(prediction - truth), huge * scale) / scale
+    squares = np.where(np.isnan(truth), np.nan, sizes**2)
+    cells = groups[:, None] * channels + np.arange(channels)
+    each = np.sqrt(means(squares.ravel(), cells.ravel()))
+    return means(each, np.arange(len(each)) // channels)
 
 
 def means(values: np.ndarray, groups: np.ndarray) -> np.ndarray:
     """The mean of the finite values in each group 0, 1, 2...; NaN where there is none."""
     known = np.isfinite(values)
-    return _ratio(np.bincount(groups, np.where(known, values, 0)), np.bincount(groups, known))
-
-
-def _ratio(totals: np.ndarray, counts: np.ndarray) -> np.ndarray:
-    return np.divide(totals, counts, out=np.full(len(totals), np.nan), where=counts > 0)
+    totals, counts = np.bincount(groups, np.where(known, values, 0)), np.bincount(groups, known)
+    return totals / np.where(counts, counts, np.nan)
 
 
 def extremes(values: np.ndarray, bins: int) -> np.ndarray:
@@ -122,6 +110,8 @@ class Timeline:
         if "lyapunov_per_step" in record.exhibits:
             exponent = float(record.exhibits["lyapunov_per_step"])
             return cls("Lyapunov times", int(test.step[0]), exponent)
+        if record.outlook is not None:
+            return cls(shorten(record.outlook.time_name))
         return cls("step" if test.time is None else "time")
 
     def __call__(self, rows: SeriesPredictions) -> np.ndarray:

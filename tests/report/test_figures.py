@@ -13,6 +13,8 @@ from records import class_record, forecast_record, series_rows
 from rcx.report import lines, style, traces
 from rcx.report.figures import draw, figures
 from rcx.report.overlay import overlay
+from rcx.tasks.metrics import errors
+from rcx.tasks.rows import take
 
 pytestmark = pytest.mark.filterwarnings("error")
 AWKWARD = ("$x$", "=1+1", "売上", r"$\bad{", "_<b>&")
@@ -81,6 +83,53 @@ def test_a_diverged_origin_is_not_left_out_of_the_backtest():
     assert coverage.lines[0].get_ydata()[2] == 0.8
 
 
+def test_a_backtest_that_diverged_says_so():
+    record = forecast_record(test=60, horizon=12)
+    record.predictions["closed_loop"].prediction[2:12] = np.nan
+    record.metrics["phases"]["closed_loop"]["nrmse"] = None
+    heading = [text.get_text() for text in figures(record)["backtest"].texts]
+    assert heading == ["Closed loop from 5 origins", "diverged (last value 1.25)"]
+
+
+def test_drawn_errors_are_averaged_over_channels_as_the_metric_is():
+    rows = series_rows(0, 50, channels="ab")
+    rows.prediction[:, 1] += 3
+    rows.truth[:7, 0] = np.nan
+    found = traces.errors(rows.truth, rows.prediction, traces.spread(rows.truth), np.zeros(50, int))
+    assert found == pytest.approx([errors(rows.truth, rows.prediction)["nrmse"]])
+
+
+def test_a_diverged_classifier_is_not_drawn_as_choosing_the_first_class():
+    record = class_record()
+    record.predictions["test"].scores[:] = np.nan
+    record.exhibits["states"] = np.float32([[3e38, -3e38, np.inf, np.nan]] * 50)
+    made = figures(record)
+    assert list(made) == ["states", "learning"]
+    assert texts(made["states"])  # without a warning
+    assert made["learning"].axes[0].lines[0].get_ydata()[-1] == 60
+
+
+def test_the_states_are_labelled_by_the_sequences_that_they_show():
+    record = class_record("abc")
+    record.predictions["test"].label.sort()
+    labels = figures(record)["states"].axes[0].get_xticklabels()
+    assert "".join(text.get_text() for text in labels) == "aaaabbbccc"
+
+
+@pytest.mark.parametrize("pattern", ["{} is first", "last comes {}", "it has {} in the middle"])
+def test_long_names_can_be_told_apart(pattern):
+    names = [pattern.replace(" ", " rather long ").format(n) for n in range(12)]
+    axes = figures(class_record(names))["confusion"].axes[0]
+    assert len({text.get_text() for text in axes.get_yticklabels()}) == 12
+
+
+def test_the_series_tested_longest_is_drawn_first():
+    record = forecast_record(30, 20, ids=["brief", "long"])
+    for phase in "closed_loop", "online":
+        record.predictions[phase] = take(record.predictions[phase], np.r_[:2, 20:40])
+    assert figures(record)["predictions"].texts[0].get_text().startswith("long: one of 2 series")
+
+
 def test_names_of_series_stay_text():
     made = figures(forecast_record(test=24, horizon=12, channels=AWKWARD, ids=("$a$",)))
     assert set(AWKWARD) < set(texts(made["forecast"]))
@@ -90,7 +139,7 @@ def test_names_of_series_stay_text():
 @pytest.mark.parametrize("images", [True, False])
 def test_classes_get_their_figures_and_their_names_stay_text(images):
     made = figures(class_record(AWKWARD, images=images))
-    assert list(made) == ["confusion", "scores", "states", "mistakes", "learning"]
+    assert list(made) == ["confusion", "scores", "mistakes", "states", "learning"]
     assert set(AWKWARD) < set(texts(made["confusion"]))
     assert len(made["mistakes"].axes) == 6
     assert made["mistakes"].axes[0].get_title("left").startswith("$x$ taken for\n=1+1")
@@ -191,7 +240,7 @@ def test_times_with_a_zone_stand_at_their_local_time():
 
 @pytest.mark.filterwarnings("error")
 def test_errors_that_are_all_zero_get_a_scale_without_a_warning():
-    axes = style.canvas()[1][0, 0]
+    axes = style.canvas([1])[1][0, 0]
     axes.plot(np.zeros(5))
     lines.error_scale(axes, np.zeros(5))
     assert axes.get_yscale() == "log" and 0 < axes.get_ylim()[0] < axes.get_ylim()[1]
