@@ -8,8 +8,9 @@ import numpy as np
 from rcx.component import Component
 from rcx.data.base import Sequences
 from rcx.errors import DataError, import_extra
-from rcx.models.arrays import as_sequences, is_batch
+from rcx.models.arrays import as_count, as_pairs, as_sequences, is_batch
 from rcx.models.classifier import Classifier
+from rcx.models.codec import Codec, Scaler
 from rcx.models.model import Model
 from rcx.readouts.base import Readout
 from rcx.readouts.bayesian import Ridge
@@ -67,7 +68,11 @@ class ReservoirRegressor(base.MultiOutputMixin, base.RegressorMixin, _Estimator)
 
     The first `washout` rows only warm the reservoir up. `predict` takes its rows to follow the
     last one learnt, and changes nothing. The trained model is `model_`.
+
+    As with scikit-learn's linear models, a constant added to y is added to the predictions.
     """
+
+    model_: Model
 
     def __init__(
         self,
@@ -82,21 +87,15 @@ class ReservoirRegressor(base.MultiOutputMixin, base.RegressorMixin, _Estimator)
 
     def fit(self, X: Any, y: Any) -> Self:
         """Learn afresh."""
-        X, y = validate_data(self, X, y, multi_output=True, y_numeric=True)
-        self.model_ = self._blank().fit(X, y, self.washout)
-        self.n_samples_seen_, self._flat = len(X), y.ndim == 1
+        X, targets, washout = self._admit(X, y, first=True)
+        self.model_.fit_recordings([(X, targets)], washout)
         return self
 
     def partial_fit(self, X: Any, y: Any) -> Self:
         """Go on learning from the rows that follow those learnt so far."""
-        first = not hasattr(self, "model_")
-        X, y = validate_data(self, X, y, multi_output=True, y_numeric=True, reset=first)
-        if first:
-            self.model_, self.n_samples_seen_, self._flat = self._blank(), 0, y.ndim == 1
-        targets = y.reshape(len(y), -1).astype(float)
-        targets[: max(0, self.washout - self.n_samples_seen_)] = np.nan
+        X, targets, washout = self._admit(X, y, first=not hasattr(self, "model_"))
+        targets[:washout] = np.nan
         self.model_.update(X, targets, gaps=True)
-        self.n_samples_seen_ += len(X)
         return self
 
     def predict(self, X: Any, return_std: bool = False) -> Any:
@@ -107,8 +106,23 @@ class ReservoirRegressor(base.MultiOutputMixin, base.RegressorMixin, _Estimator)
             return answer
         return tuple(part[:, 0] for part in answer) if return_std else answer[:, 0]
 
-    def _blank(self) -> Model:
-        return Model(self._component("reservoir"), self._component("readout"), self._seed())
+    def _admit(self, X: Any, y: Any, first: bool) -> tuple[np.ndarray, np.ndarray, int]:
+        """Checked inputs and targets, and how many of their rows still belong to the washout."""
+        X, y = validate_data(self, X, y, multi_output=True, y_numeric=True, reset=first)
+        outputs = None if first else self.model_.outputs
+        X, targets = as_pairs(X, y.reshape(len(y), -1), (None, outputs))
+        if first:
+            reservoir, readout = self._component("reservoir"), self._component("readout")
+            self.model_ = Model(reservoir, readout, self._seed())
+            self.n_samples_seen_, self._flat = 0, y.ndim == 1
+        washout = as_count(self.washout, "the washout") - self.n_samples_seen_
+        if 0 <= washout < len(X):
+            # The ridge penalises the constant too, so targets are measured from the first one
+            # learnt. Unlike their mean, that is the same however the rows arrive.
+            origin = Scaler(targets[washout].copy(), np.ones(targets.shape[1]))
+            self.model_.codec = Codec(Scaler.identity(X.shape[1]), origin)
+        self.n_samples_seen_ += len(X)
+        return X, targets, max(0, washout)
 
 
 class ReservoirClassifier(base.ClassifierMixin, _Estimator):
@@ -197,7 +211,8 @@ def _is_table(X: Any) -> bool:
     """Whether X is scikit-learn's usual kind of input, which it can check itself."""
     if isinstance(X, list | tuple):
         return not is_batch(X) and len({np.shape(sequence) for sequence in X}) <= 1
-    return getattr(X, "ndim", None) != 3
+    nested = getattr(X, "ndim", None) == 1 and X.dtype == object  # such as a Series of arrays
+    return not nested and getattr(X, "ndim", None) != 3
 
 
 def _coded(X: Any, y: np.ndarray, classes: np.ndarray) -> Sequences:

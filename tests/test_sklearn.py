@@ -58,11 +58,22 @@ def test_scikit_learns_own_checks(estimator, excused):
 
 def test_the_regressor_is_the_model_and_predicting_changes_nothing():
     X, y = echo()
+    y -= y[20]  # the regressor measures from the first target that it learns
     model = rcx.Model(SMALL, rcx.Ridge(), seed=3).fit(X[:300], y[:300], washout=20)
     regressor = ReservoirRegressor(SMALL, washout=20, random_state=3).fit(X[:300], y[:300])
     mean, spread = model.predict(X[300:], return_std=True)
     np.testing.assert_allclose(regressor.predict(X[300:]), mean[:, 0], atol=1e-12)
-    np.testing.assert_array_equal(regressor.predict(X[300:], True), [mean[:, 0], spread[:, 0]])
+    np.testing.assert_allclose(regressor.predict(X[300:], True), [mean[:, 0], spread[:, 0]])
+
+
+@pytest.mark.parametrize("learn", ["fit", "partial_fit"])
+def test_the_targets_level_changes_nothing_else(learn):
+    X, y = echo()
+    near, far = (
+        getattr(ReservoirRegressor(SMALL, washout=20), learn)(X, y + level) for level in (0, 1e4)
+    )
+    np.testing.assert_allclose(far.predict(X) - 1e4, near.predict(X), atol=1e-6)
+    np.testing.assert_allclose(far.model_.fork().predict(X)[:, 0], far.predict(X))
 
 
 @given(st.lists(st.integers(1, 99), unique=True, max_size=4), st.integers(0, 40))
@@ -150,8 +161,9 @@ def test_the_three_shapes_of_sequences_agree():
 def test_flat_sequences_of_unequal_length_are_one_channel():
     X, y = waves()
     columns, flat = [sequence[:, :1] for sequence in X], [sequence[:, 0] for sequence in X]
-    answers = [ReservoirClassifier(SMALL).fit(X, y).predict_proba(X[:1]) for X in (columns, flat)]
-    np.testing.assert_array_equal(*answers)
+    shapes = columns, flat, pd.Series(flat)
+    first, *rest = (ReservoirClassifier(SMALL).fit(X, y).predict_proba(X[:1]) for X in shapes)
+    np.testing.assert_array_equal(rest, [first, first])
 
 
 def test_the_classifier_learns_a_class_that_comes_late():
