@@ -2,18 +2,24 @@
 
 import logging
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
+
+import numpy as np
 
 from rcx import config as configs
 from rcx import experiment, tune
 from rcx.config.files import ConfigSource
 from rcx.data.table import Table
 from rcx.device import find
-from rcx.store import folders
+from rcx.errors import ConfigError
+from rcx.store import folders, predictions
 
 if TYPE_CHECKING:
+    import pandas as pd
+    from matplotlib.figure import Figure
+
     from rcx.models.model import Model
 
 log = logging.getLogger("rcx")
@@ -22,7 +28,22 @@ log = logging.getLogger("rcx")
 class Result(experiment.Result):
     """A run's `metrics`, `predictions`, `config` and `model`. A notebook shows its figures."""
 
-    def figures(self) -> dict[str, Any]:
+    @property
+    def forecast(self) -> "pd.DataFrame":
+        """The steps past the data's end, with the columns of forecast.csv."""
+        if self.outlook is None:
+            raise ConfigError("only a table with a `horizon` is forecast past its end: set one")
+        return _frame(self.outlook.columns, self.outlook.time_name)
+
+    def frame(self) -> "pd.DataFrame":
+        """Every phase's predictions, with the columns of predictions.csv."""
+        phases = self.predictions.items()
+        blocks = (block for phase, rows in phases for block in predictions.blocks(phase, rows))
+        columns = map(np.concatenate, zip(*blocks, strict=True))
+        names = predictions.names(self.predictions["train"])
+        return _frame(zip(names, columns, strict=True), "time")
+
+    def figures(self) -> dict[str, "Figure"]:
         """The run's Matplotlib figures, by name."""
         from rcx.report.figures import figures
 
@@ -34,13 +55,32 @@ class Result(experiment.Result):
         from rcx.report.tables import results
 
         display(results(self).__rich__(), *self.figures().values())
+        if "message" in self.metrics:
+            log.error("%s", self.metrics["message"])
 
     def __repr__(self) -> str:
-        return f"Result(metrics={self.metrics})"
+        from rcx.report.text import verdict
+
+        phases = "; ".join(f"{phase}: {verdict(self, phase)}" for phase in self.predictions)
+        return f"<Result {self.metrics['status']}; {phases}>"
+
+
+def _frame(columns: Iterable[tuple[str, np.ndarray]], time: str) -> "pd.DataFrame":
+    """A DataFrame whose times are numbers or dates again; in UTC, if they have offsets."""
+    import pandas as pd
+
+    frame = pd.DataFrame(dict(columns))
+    if time in frame:
+        try:
+            frame[time] = pd.to_numeric(frame[time])
+        except ValueError:
+            zoned = pd.Timestamp(frame[time].iloc[0]).tzinfo is not None
+            frame[time] = pd.to_datetime(frame[time], format="ISO8601", utc=zoned)
+    return frame
 
 
 def run(
-    config: ConfigSource,
+    config: ConfigSource | None = None,
     overrides: Mapping[str, Any] | None = None,
     *,
     table: Any = None,
@@ -50,15 +90,22 @@ def run(
     """Run one experiment, and write nothing.
 
     `config` is a path, a bundled config's name or a dict; `overrides` has dotted or bare keys.
-    `table`, a pandas DataFrame, takes the place of the file in `data.path`.
+    `table`, a pandas DataFrame, takes the place of the file in `data.path`; it needs no config.
     With `seeds`, `metrics["seeds"]` holds each metric's median and spread over so many reservoirs.
     `device`, "cpu" or "cuda", overrides the config's.
     """
-    source = folders.follow(config) if isinstance(config, str | os.PathLike) else config
+    known = isinstance(config, str | os.PathLike | Mapping | configs.Config | None)
+    if not known or not isinstance(overrides, Mapping | None):
+        raise ConfigError(
+            "run takes a config's name, path or dict, then a dict of overrides, and a DataFrame "
+            'by name: rcx.run("sales.yaml", {"leak_rate": 0.3}, table=frame)'
+        )
+    source = folders.follow(config) if isinstance(config, str | os.PathLike) else config or {}
+    overrides = dict(overrides or {})
     if device is not None:
-        overrides = {**(overrides or {}), "device": device}
+        overrides["device"] = device
     if table is not None:
-        overrides = {**(overrides or {}), "data.kind": "table", "data.path": "DataFrame"}
+        overrides |= {"data.kind": "table", "data.path": "DataFrame"}
     settings = configs.load(source, overrides)
     find(settings.device)  # before the data takes time to load
     if settings.sweep is not None:
