@@ -76,8 +76,8 @@ def build(tree: Tree) -> Config:
             chosen = [k for k, v in block.items() if isinstance(v, str) and v == "auto"]
             auto += [f"{name}.{key}" for key in chosen]
             block = {key: value for key, value in block.items() if key not in chosen}
-        values[name] = _validated(blocks[name], block, name)
-    config = _validated(Config, values | {"auto": tuple(auto)}, "")
+        values[name] = validated(blocks[name], block, name)
+    config = validated(Config, values | {"auto": tuple(auto)}, "")
     config.model_fields_set.intersection_update(tree)
     _check_phases(config)
     _refuse_idle(config)
@@ -91,7 +91,8 @@ def _refuse_unknown(block: Tree, name: str, blocks: dict[str, Any]) -> None:
             raise unknown(f"{name}.{key}" if name else str(key), blocks)
 
 
-def _validated(block: type[S], given: Tree, name: str) -> S:
+def validated(block: type[S], given: Tree, name: str) -> S:
+    """The block called `name` from its keys, or an error in users' words."""
     given = {k: fields.coerced(block, k, v, f"{name}.{k}".lstrip(".")) for k, v in given.items()}
     try:
         return block.model_validate(given)

@@ -78,19 +78,10 @@ def create(
 
 def replace(folder: Path, fill: Callable[[Path], object]) -> Path:
     """Like `create`, for a folder whose name is fixed, such as a sweep's `best`."""
-    draft, old = temporary(folder), temporary(folder)
-    draft.mkdir()
-
-    def fill_and_clear(draft: Path) -> None:
-        fill(draft)
-        if folder.exists():
-            folder.rename(old)
-
-    try:
-        return _publish(draft, folder, fill_and_clear)
-    finally:
-        shutil.rmtree(draft, ignore_errors=True)
-        shutil.rmtree(old, ignore_errors=True)
+    if folder.exists():
+        shutil.rmtree(folder.rename(temporary(folder)))  # out of sight before it is incomplete
+    (draft := temporary(folder)).mkdir()
+    return _publish(draft, folder, fill)
 
 
 def mark_latest(folder: Path) -> None:

@@ -49,15 +49,8 @@ def blocks(phase: str, rows: Predictions) -> Iterator[list[np.ndarray]]:
 
 
 def write_forecast(path: Path, outlook: Outlook) -> None:
-    """Write the time, the id if any, then each target with its interval."""
-    rows = outlook.rows
-    header, columns = [outlook.time_name], [rows.step if rows.time is None else rows.time]
-    if outlook.id_name is not None:
-        header.append(outlook.id_name)
-        columns.append(rows.id)
-    for index, name in enumerate(rows.channels):
-        header += [name, f"{name}_low", f"{name}_high"]
-        columns += [rows.prediction[:, index], rows.low[:, index], rows.high[:, index]]
+    """Write the steps past the data's end."""
+    header, columns = zip(*outlook.columns, strict=True)
     sheets.write(path, header, [columns])
 
 

@@ -5,11 +5,14 @@ import itertools
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any
+
+from pydantic import PositiveInt
 
 from rcx import limits
-from rcx.component import PACKAGES, suggest
+from rcx.component import PACKAGES, Settings
 from rcx.config import fields
+from rcx.config.build import validated
 from rcx.config.files import load, locate
 from rcx.config.problems import Inapplicable, key_of, nothing_drawn
 from rcx.config.schema import Config
@@ -20,9 +23,17 @@ from rcx.sweep.values import Range
 
 Axes = dict[str, Range | list[Any]]
 
-OPTIONS = ("search", "trials", "seeds", "metric")
 RANDOM_POINTS = 50
 COMPANIONS = 200  # settings of the other keys beside which a value may fail before it is refused
+
+
+class Options(Settings):
+    """The keys of a `sweep:` block that are not swept."""
+
+    search: Search = "grid"
+    trials: PositiveInt | None = None
+    seeds: PositiveInt = 1
+    metric: str | None = None
 
 
 def read(
@@ -41,7 +52,8 @@ def read(
             raise ConfigError(f"{error} To sweep it, {values.FORMS}") from None
         raise
     block = dict(_flat(base.sweep or {}))
-    options = {**(defaults or {}), **{k: block.pop(k) for k in OPTIONS if k in block}, **options}
+    written = {name: block.pop(name) for name in Options.model_fields if name in block}
+    chosen = validated(Options, {**(defaults or {}), **written, **options}, "")
     stored = {key: values.parse(f"sweep.{key}", given) for key, given in block.items()}
     variants = _kinds(base, stored | asked)
     asked = _named(asked, variants, Path())
@@ -49,7 +61,7 @@ def read(
     stored = {key: axis for key, axis in stored.items() if key not in asked}
     base = base.override(_single(stored)) if _single(stored) else base
     axes = {key: axis for key, axis in (stored | asked).items() if key not in _single({key: axis})}
-    return base, _plan(base, axes, **options)
+    return base, _plan(base, axes, chosen)
 
 
 def configure(base: Config, point: Point, needed: str = "") -> Config:
@@ -108,15 +120,9 @@ def _knows(config: Config, key: str) -> bool:
     return False
 
 
-def _plan(
-    base: Config,
-    axes: Axes,
-    search: Any = "grid",
-    trials: Any = None,
-    seeds: Any = 1,
-    metric: Any = None,
-) -> Plan:
-    _check_options(axes, search, trials, seeds)
+def _plan(base: Config, axes: Axes, options: Options) -> Plan:
+    search, trials, seeds, metric = options.search, options.trials, options.seeds, options.metric
+    _check_options(axes, options)
     ends = {k: a if isinstance(a, list) else [a.low, a.high] for k, a in axes.items()}
     for key, axis in axes.items():
         if isinstance(axis, Range):
@@ -150,22 +156,14 @@ def _plan(
     return Plan(keys=keys, search=search, points=points, seeds=seeds, metric=metric, phase=phase)
 
 
-def _check_options(axes: Axes, search: Any, trials: Any, seeds: Any) -> None:
+def _check_options(axes: Axes, options: Options) -> None:
     if not axes:
         raise ConfigError(
             "there is nothing to sweep: give a key several values, such as leak_rate=0.1:0.9"
         )
-    if search not in (searches := get_args(Search)):
-        raise ConfigError(
-            f"search: {search!r} is unknown.{suggest(str(search), searches)} "
-            f"The searches are {', '.join(searches)}"
-        )
-    for name, count in {"trials": trials, "seeds": seeds}.items():
-        if not (type(count) is int and count >= 1) and (name, count) != ("trials", None):
-            raise ConfigError(f"{name}: should be an integer from 1 up, not {count!r}")
-    if trials and search == "grid":
+    if options.trials and options.search == "grid":
         raise ConfigError("trials: a grid tries every point: add --search random or --search tpe")
-    if seeds > 1 and "seed" in axes:
+    if options.seeds > 1 and "seed" in axes:
         raise ConfigError("seed: it is swept, and --seeds repeats each point over seeds: keep one")
 
 

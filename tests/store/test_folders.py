@@ -92,12 +92,13 @@ def test_a_folder_is_invisible_until_whole_and_gone_if_it_fails(tmp_path):
     assert list(tmp_path.iterdir()) == []
 
 
-def test_a_failed_replacement_keeps_the_old_folder(tmp_path):
+def test_a_replacement_is_whole_or_absent(tmp_path):
     best = folders.replace(tmp_path / "best", lambda draft: (draft / "a").touch())
     folders.replace(best, lambda draft: (draft / "b").touch())
+    assert sorted(tmp_path.rglob("*")) == [best, best / "b"]
     with pytest.raises(ZeroDivisionError):
         folders.replace(best, lambda draft: 1 / 0)
-    assert sorted(tmp_path.rglob("*")) == [best, best / "b"]
+    assert list(tmp_path.iterdir()) == []
 
 
 def test_a_name_cannot_leave_the_runs_folder(tmp_path):

@@ -66,7 +66,7 @@ def test_values_as_typed(key, text, expected):
         ("online_input=observed,predicted", "no effect"),
         ("seed=1:3 validation=0", "split.validation"),
         ("seed=1:3 --seeds 2", "keep one"),
-        ("seed=1:3 --seeds 0", "from 1 up"),
+        ("seed=1:3 --seeds 0", "greater than 0"),
         ("seed=1:3 --trials 2", "--search random"),
         ("seed=1:3 --search tep", "tpe"),
         ("seed=1:3 --metric accuracy", "nrmse"),
