@@ -57,6 +57,9 @@ class _Estimator(base.BaseEstimator):
     def _component(self, name: str) -> Any:
         return _DEFAULTS[name] if getattr(self, name) is None else getattr(self, name)
 
+    def _recipe(self) -> tuple[Reservoir, Readout, int]:
+        return self._component("reservoir"), self._component("readout"), self._seed()
+
     def _seed(self) -> int:
         if isinstance(self.random_state, Integral):
             return int(self.random_state)  # the same network as rcx draws for this seed
@@ -112,8 +115,7 @@ class ReservoirRegressor(base.MultiOutputMixin, base.RegressorMixin, _Estimator)
         outputs = None if first else self.model_.outputs
         X, targets = as_pairs(X, y.reshape(len(y), -1), (None, outputs))
         if first:
-            reservoir, readout = self._component("reservoir"), self._component("readout")
-            self.model_ = Model(reservoir, readout, self._seed())
+            self.model_ = Model(*self._recipe())
             self.n_samples_seen_, self._flat = 0, y.ndim == 1
         washout = as_count(self.washout, "the washout") - self.n_samples_seen_
         if 0 <= washout < len(X):
@@ -174,14 +176,8 @@ class ReservoirClassifier(base.ClassifierMixin, _Estimator):
         return self._scores(X)
 
     def _start(self, X: Any, y: np.ndarray, classes: np.ndarray) -> Self:
-        model = Classifier(
-            self._component("reservoir"),
-            self._component("readout"),
-            self._seed(),
-            pool=self.pool,
-            segments=self.segments,
-            bidirectional=self.bidirectional,
-        )
+        pooling = {key: getattr(self, key) for key in ("pool", "segments", "bidirectional")}
+        model = Classifier(*self._recipe(), **pooling)
         sequences = _coded(X, y, classes)
         model.fit(sequences).calibrate(sequences)
         self.model_, self.classes_ = model, classes

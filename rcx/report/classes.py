@@ -57,9 +57,8 @@ def states(record: Record, rows: ClassPredictions) -> Figure:
     starts = np.r_[0, ends[:-1]]
     for axes in above, below:
         axes.set_xlim(-0.5, len(inputs) - 0.5)
-        axes.vlines(
-            starts[1:] - 0.5, 0, 1, style.INK, linewidth=0.6, transform=axes.get_xaxis_transform()
-        )
+        for start in starts[1:]:
+            axes.axvline(start - 0.5, color=style.INK, linewidth=0.6)
     names = [*short_names(rows.classes, 9), ""]  # the label -1 is the last of these
     labels = rows.label[evenly(len(ends), len(rows.label))]
     above.set_xticks((starts + ends - 1) / 2, [names[label] for label in labels])
@@ -106,15 +105,9 @@ def confusion(record: Record, phase: str, rows: ClassPredictions) -> Figure:
     shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
     side, margin = float(np.clip(0.42 * size, 3.2, 6.5)), room(names)
     upright = margin < side / min(size, _MOST_NAMES)
-    left = 0.6 + margin
-    figure, grid = style.canvas(
-        [side],
-        width=left + side + 1.0,
-        left=left,
-        right=1.0,
-        top=0.5,
-        bottom=0.55 if upright else 0.5 + margin,
-    )
+    left, bottom = 0.6 + margin, 0.55 if upright else 0.5 + margin
+    width = left + side + 1.0
+    figure, grid = style.canvas([side], width=width, left=left, right=1.0, top=0.5, bottom=bottom)
     axes = grid[0, 0]
     style.heading(figure, _describe(record, phase))
     image = axes.imshow(shares, cmap="Blues", vmin=0, vmax=1, aspect="auto")
@@ -123,9 +116,7 @@ def confusion(record: Record, phase: str, rows: ClassPredictions) -> Figure:
     if size <= 20:
         for row, column in zip(*counts.nonzero(), strict=True):
             color = "white" if shares[row, column] > 0.55 else style.INK
-            axes.text(
-                column, row, counts[row, column], color=color, ha="center", va="center", size=8
-            )
+            axes.text(column, row, counts[row, column], c=color, ha="center", va="center", size=8)
     name_ticks(axes.xaxis, names)
     name_ticks(axes.yaxis, names)
     axes.tick_params(axis="x", labelrotation=0 if upright else 90)
@@ -137,14 +128,9 @@ def mistakes(record: Record, rows: ClassPredictions) -> Figure:
     """The sequences that were most confidently wrong, as images where they are images."""
     worst, images = record.exhibits["mistakes"], record.exhibits.get("mistake_images")
     columns = 4 if images is None else 8
+    heights, gaps = [0.9] * -(-len(worst) // columns), (0.5, 0.15)
     figure, grid = style.canvas(
-        [0.9] * -(-len(worst) // columns),
-        columns,
-        left=0.15,
-        right=0.15,
-        top=0.9,
-        bottom=0.15,
-        gaps=(0.5, 0.1 if images is not None else 0.2),
+        heights, columns, left=0.15, right=0.15, top=0.9, bottom=0.15, gaps=gaps
     )
     wrong = np.count_nonzero(rows.mistaken)
     which = f"the worst {len(worst)} of {wrong:,}" if len(worst) < wrong else f"all {wrong}"

@@ -37,9 +37,7 @@ def table(found: Diagnosis) -> Grid:
         ["convergence", settling, "steps until two starting states agree"],
     ]
     if found.saturation is not None:
-        rows.append(
-            ["saturation", f"{found.saturation:.1%}", "outputs on the activation's flat ends"]
-        )
+        rows += [["saturation", f"{found.saturation:.1%}", "outputs on the activation's flat ends"]]
     return Grid(["measure", "value", "meaning"], rows, text_columns=3)
 
 
@@ -161,9 +159,5 @@ def _saturation(axes: Axes, found: Diagnosis) -> None:
     colors = np.where(flat, style.RED, style.BLUE)
     axes.bar(edges[:-1], counts / max(counts.sum(), 1), 0.045, align="edge", color=colors)
     axes.yaxis.set_major_formatter(PercentFormatter(1))
-    axes.set(
-        title=f"Saturation: {found.saturation:.1%} of outputs",
-        ylabel="share",
-        xticks=[-1, -0.5, 0, 0.5, 1],
-    )
-    axes.set_xlabel("activation's output, its range taken as -1 to 1")
+    axes.set(title=f"Saturation: {found.saturation:.1%} of outputs", ylabel="share")
+    axes.set(xlabel="activation's output, its range taken as -1 to 1", xticks=[-1, -0.5, 0, 0.5, 1])

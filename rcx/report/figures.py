@@ -38,12 +38,10 @@ def _of_series(record: Record) -> Iterator[tuple[str, Figure]]:
         ahead = free_run.step - free_run.origin
         if np.count_nonzero(ahead == ahead.max()) > 1 and ahead.max() > ahead.min():
             yield "backtest", horizon.backtest(record, free_run)
-    if record.exhibits.get("spatial", False):
+    if "spatial" in record.exhibits:
         phase = "closed_loop" if "closed_loop" in first.tests else list(first.tests)[-1]
         yield "space_time", dynamics.space_time(first, phase)
-    elif (
-        "lyapunov_per_step" in record.exhibits and free_run is not None and free_run.step[50:].size
-    ):
+    elif "lyapunov_per_step" in record.exhibits and free_run and len(free_run.step) > 50:
         yield "attractor", dynamics.attractor(free_run)
 
 

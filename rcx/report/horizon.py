@@ -3,7 +3,7 @@
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator, PercentFormatter
+from matplotlib.ticker import PercentFormatter
 
 from rcx.record import Outlook, Record, SeriesPredictions
 from rcx.report import lines, style, traces
@@ -50,14 +50,12 @@ def backtest(record: Record, rows: SeriesPredictions) -> Figure:
         coverage = grid[0, 1]
         coverage.plot(steps, shares, color=style.RED, **dots)
         coverage.axhline(0.95, color=style.INK, linewidth=0.7, linestyle=":", label="95%")
-        coverage.set_title(
-            f"Truth inside the interval: {number(scores.get('coverage'), 'coverage')}"
-        )
-        coverage.set(ylim=(0, 1.04), ylabel="coverage")
+        share = number(scores.get("coverage"), "coverage")
+        coverage.set(title=f"Truth inside the interval: {share}", ylim=(0, 1.04), ylabel="coverage")
         coverage.yaxis.set_major_formatter(PercentFormatter(1))
     for axes in grid.flat:
         axes.set_xlabel("steps ahead")
-        axes.xaxis.set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1))
+        axes.locator_params("x", nbins=8, integer=True, min_n_ticks=1)
     style.legend(figure)
     return figure
 
@@ -96,12 +94,8 @@ def forecast(record: Record, outlook: Outlook) -> Figure:
 def _outlook(axes: Axes, record: Record, future: SeriesPredictions, channel: int) -> None:
     time = traces.Timeline("")
     past = _latest(record, future)
-    lines.frame(
-        axes,
-        np.r_[past.truth[:, channel], future.prediction[:, channel]],
-        np.r_[future.low[:, channel], future.high[:, channel]],
-        give=2.0,
-    )
+    central = np.r_[past.truth[:, channel], future.prediction[:, channel]]
+    lines.frame(axes, central, np.r_[future.low[:, channel], future.high[:, channel]], give=2.0)
     lines.name_channel(axes, future, channel)
     lines.truth(axes, time, past, channel, label="data")
     lines.prediction(axes, time, future, channel, color=style.RED, label="forecast")
@@ -115,9 +109,7 @@ def _latest(record: Record, future: SeriesPredictions) -> SeriesPredictions:
     """The observed rows that lead up to a forecast, from whichever phases hold them."""
     stop = int(future.step[0])
     start, stretches = stop - max(5 * len(future.step), 72), [take(future, slice(0))]
-    phases = traces.series_phases(record).values()
-    mine = [traces.in_order(traces.of_id(rows, future.id[0])) for rows in phases]
-    for rows in sorted((r for r in mine if len(r.step)), key=lambda rows: rows.step[0]):
+    for rows in sorted(traces.of_id(record, future.id[0]).values(), key=lambda rows: rows.step[0]):
         if len((rows := traces.between(rows, start, stop)).step):
             stretches.append(rows)
             start = int(rows.step[-1]) + 1

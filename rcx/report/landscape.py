@@ -180,20 +180,15 @@ def _panel(axes: Axes, key: Dimension, points: list[Standing], scale: Scale, alo
             axes.plot(places, score[first], f"o{joined}", label="best for the value", **look)
     # Alone, a key has room to mark a single seed's failure too.
     failed = np.array([p.score is None or (alone and p.usable != p.trials) for p in points])
-    edge: dict[str, Any] = {
-        "transform": axes.get_xaxis_transform(),
-        "clip_on": False,
-        "color": style.RED,
-    }
-    beyond = "^" if scale.falling else "v"
+    beyond = np.isnan(score) & [point.score is not None for point in points]
+    edge: dict[str, Any] = {"transform": axes.get_xaxis_transform(), "clip_on": False, "ms": 5}
     for rows, marker, label in (
         (failed, "x", "diverged or failed"),
-        (np.isnan(score) & [point.score is not None for point in points], beyond, "off the scale"),
+        (beyond, "^" if scale.falling else "v", "off the scale"),
     ):
         if rows.any():
-            axes.plot(
-                x[rows], np.full(rows.sum(), int(scale.falling)), marker, ms=5, label=label, **edge
-            )
+            worst = np.full(rows.sum(), int(scale.falling))
+            axes.plot(x[rows], worst, marker, color=style.RED, label=label, **edge)
     _star(axes, x[0], score[0], points[0])
     axes.set_yscale("log" if scale.log else "linear")
     if scale.log:

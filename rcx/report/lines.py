@@ -21,10 +21,8 @@ def frame(
     low, high = (known.min(), known.max()) if len(known) else (0.0, 1.0)
     span = high - low or abs(high) or 1.0
     if others is not None and len(near := others[np.isfinite(others)]):
-        low, high = (
-            np.clip(near.min(), low - give * span, low),
-            np.clip(near.max(), high, high + give * span),
-        )
+        low = np.clip(near.min(), low - give * span, low)
+        high = np.clip(near.max(), high, high + give * span)
     margin = 0.06 * (high - low or span)
     axes.set_ylim(low - margin, high + margin)
     axes.locator_params(axis="y", nbins=5)

@@ -6,17 +6,10 @@ from typing import Any
 
 from rcx.component import suggest
 from rcx.errors import ConfigError
+from rcx.report import text
+from rcx.report.sweep import key_names
 from rcx.report.tables import Grid, shown_metrics
-from rcx.report.text import (
-    ABSENT,
-    flatten,
-    main_metric,
-    metric_name,
-    number,
-    phase_name,
-    setting,
-    shorten,
-)
+from rcx.report.text import flatten, main_metric, number, phase_name, setting, shorten
 from rcx.sweep.ranking import LARGER_IS_BETTER
 
 _RUNS_ACROSS = 5
@@ -123,7 +116,7 @@ def comparison(entries: Sequence[Entry]) -> Iterator[Grid]:
         note="" if differing else "Their settings are the same.",
     )
     changed = [
-        [key, *(ABSENT if value is None else setting(value) for value in values)]
+        [key, *(text.ABSENT if value is None else setting(value) for value in values)]
         for key, values in differing.items()
     ]
     for title, rows in ("setting", changed), ("metric", list(_metric_rows(entries))):
@@ -138,7 +131,7 @@ def _metric_rows(entries: Sequence[Entry]) -> Iterator[list[str]]:
         mains = {main_metric(each) for each in scores if each}
         for metric in shown_metrics(scores):
             if metric in mains or phase != "train":
-                label = f"{phase_name(phase)} {metric_name(metric)}"
+                label = f"{phase_name(phase)} {text.metric_name(metric)}"
                 yield [label, *(number(each.get(metric), metric) for each in scores)]
             naive = [(each.get("baseline") or {}).get(metric) for each in scores]
             if metric in mains and phase != "train":
@@ -148,14 +141,10 @@ def _metric_rows(entries: Sequence[Entry]) -> Iterator[list[str]]:
 def labels(entries: Sequence[Entry]) -> list[str]:
     """Each run's number, with what sets it apart if that is short, and else its name."""
     differing = differences(entries)
-    found = [
-        " ".join(
-            f"{key.rpartition('.')[2]}={setting(values[place])}"
-            for key, values in differing.items()
-            if values[place] is not None
-        )
-        for place in range(len(entries))
-    ]
-    if not all(0 < len(text) <= 45 for text in found):
+    names, found = key_names(differing), []
+    for place in range(len(entries)):
+        own = {names[key]: values[place] for key, values in differing.items()}
+        found.append(" ".join(f"{key}={setting(v)}" for key, v in own.items() if v is not None))
+    if not all(0 < len(label) <= 45 for label in found):
         found = [entry.name for entry in entries]
-    return [f"#{place} {text}" for place, text in enumerate(found, 1)]
+    return [f"#{place} {label}" for place, label in enumerate(found, 1)]

@@ -1,6 +1,7 @@
 """Several runs' predictions in one figure."""
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -9,7 +10,6 @@ from matplotlib.ticker import PercentFormatter
 from rcx.record import ClassPredictions, Record
 from rcx.report import classes, lines, series, style, traces
 from rcx.report.text import baselines, phase_name, shorten
-from rcx.tasks.rows import by_id
 
 MOST_RUNS = len(style.PALETTE)
 
@@ -21,11 +21,9 @@ def overlay(records: Mapping[str, Record]) -> Figure | None:
     labelled = [rows for rows in tests if isinstance(rows, ClassPredictions)]
     if len(labelled) == len(tests) and len({tuple(rows.classes) for rows in labelled}) == 1:
         return _classes(list(records), labelled)
-    phases = [list(traces.series_phases(record).values()) for record in records.values()]
-    if not all(phases):
-        return None
-    id = phases[0][-1].id[0]
-    if not all(id in by_id(each[-1]) for each in phases):
+    phases = [*traces.series_phases(next(iter(records.values()))).values()]
+    id = phases[-1].id[0] if phases else ""
+    if not all(traces.of_id(record, id) for record in records.values()):
         return None
     views = [series.View.of(record, id) for record in records.values()]
     base = max(views, key=lambda view: view.stop)
@@ -59,9 +57,8 @@ def _series(views: Mapping[str, series.View], base: series.View) -> Figure:
             width = 3.4 - 1.8 * place / (len(views) - 1)
             color, label = style.PALETTE[place], shorten(name, 50)
             lines.prediction(above, base.time, rows, 0, color=color, label=label, linewidth=width)
-            drawn.append(
-                lines.error(below, base.time, rows, base.scale, color=color, linewidth=0.6 * width)
-            )
+            look: dict[str, Any] = {"color": color, "linewidth": 0.6 * width}
+            drawn.append(lines.error(below, base.time, rows, base.scale, **look))
         label = baselines(base.record.config)["baseline"]
         drawn.append(lines.naive_error(below, base.time, rows, base.scale, label=label))
         lines.error_scale(below, np.concatenate(drawn))
@@ -99,9 +96,7 @@ def _classes(names: Sequence[str], runs: Sequence[ClassPredictions]) -> Figure:
         known = rows.label >= 0
         recall = 1 - traces.means(rows.mistaken[known], rows.label[known])
         places = np.arange(len(recall)) + 0.5 * ((run + 0.5) / len(runs) - 0.5)
-        axes.plot(
-            recall, places, "o", markersize=4, color=style.PALETTE[run], label=shorten(name, 50)
-        )
+        axes.plot(recall, places, "o", ms=4, color=style.PALETTE[run], label=shorten(name, 50))
     classes.name_ticks(axes.yaxis, labels)
     axes.grid(axis="y", color="#e4e4e4")
     axes.xaxis.set_major_formatter(PercentFormatter(1))

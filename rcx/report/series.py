@@ -35,8 +35,7 @@ class View:
 
     @classmethod
     def of(cls, record: Record, id: str, title: str = "") -> Self:
-        mine = {p: traces.of_id(rows, id) for p, rows in traces.series_phases(record).items()}
-        mine = {phase: traces.in_order(rows) for phase, rows in mine.items() if len(rows.step)}
+        mine = traces.of_id(record, id)
         tests = {phase: rows for phase, rows in mine.items() if phase != "train"} or mine
         longest = max(tests.values(), key=lambda rows: len(rows.step))
         start = min(int(rows.step[0]) for rows in tests.values())
@@ -60,11 +59,9 @@ class View:
         return self.stop > self.longest.step[-1]
 
     @property
-    def channels(self) -> list[int]:
-        count = len(self.longest.channels)
-        if self.record.exhibits.get("spatial", False):
-            return [0]  # the space-time figure shows them all
-        return list(range(min(count, MOST_CHANNELS)))
+    def channels(self) -> range:
+        most = 1 if "spatial" in self.record.exhibits else MOST_CHANNELS  # `space_time` has all
+        return range(min(len(self.longest.channels), most))
 
     def shown(self, rows: SeriesPredictions) -> SeriesPredictions:
         return traces.between(rows, self.start, self.stop)
@@ -162,14 +159,10 @@ def predictions(view: View) -> Figure:
 
 def _panel(axes: Axes, view: View, phase: str, channel: int) -> None:
     rows, context, color = view.shown(view.tests[phase]), view.context(), style.PHASE_COLORS[phase]
-    observed = concatenate(
-        [part for part in (context, view.shown(view.longest)) if part is not None]
-    )
-    lines.frame(
-        axes,
-        observed.truth[:, channel],
-        np.r_[rows.prediction[:, channel], rows.low[:, channel], rows.high[:, channel]],
-    )
+    observed = view.shown(view.longest)
+    observed = observed if context is None else concatenate([context, observed])
+    predicted = np.r_[rows.prediction[:, channel], rows.low[:, channel], rows.high[:, channel]]
+    lines.frame(axes, observed.truth[:, channel], predicted)
     lines.name_channel(axes, rows, channel)
     lines.truth(axes, view.time, observed, channel)
     if context is not None:
@@ -188,18 +181,13 @@ def _panel(axes: Axes, view: View, phase: str, channel: int) -> None:
 
 
 def _errors(axes: Axes, view: View, phases: list[str], stop: int) -> None:
-    drawn = []
+    drawn, time, naive = [], view.time, baselines(view.record.config)["baseline"]
     for phase in phases:
         rows, color = traces.between(view.tests[phase], view.start, stop), style.PHASE_COLORS[phase]
-        drawn.append(
-            lines.error(axes, view.time, rows, view.scale, color=color, label=phase_name(phase))
-        )
-        drawn.append(lines.naive_error(axes, view.time, rows, view.scale, color=color))
+        drawn += [lines.error(axes, time, rows, view.scale, color=color, label=phase_name(phase))]
+        drawn += [lines.naive_error(axes, time, rows, view.scale, color=color)]
     lines.error_scale(axes, np.concatenate(drawn))
-    axes.set_ylabel("error / std")
-    axes.set_title(
-        f"Error over time (dashed: {baselines(view.record.config)['baseline']}, smoothed)"
-    )
+    axes.set(ylabel="error / std", title=f"Error over time (dashed: {naive}, smoothed)")
 
 
 def _drive(view: View) -> dict[str, np.ndarray]:
@@ -208,8 +196,7 @@ def _drive(view: View) -> dict[str, np.ndarray]:
     if "drive" not in exhibits or whole is None:
         return {}
     shown = view.shown(view.tests["test"])
-    mine = np.flatnonzero(whole.id == shown.id[0])
-    values = exhibits["drive"][mine[: len(shown.step)]]
+    values = exhibits["drive"][by_id(whole)[shown.id[0]]][: len(shown.step)]
     return dict(zip(map(str, exhibits["drive_names"][:4]), values.T, strict=False))
 
 

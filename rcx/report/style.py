@@ -7,7 +7,6 @@ does. So margins are fixed in inches, and no text is read as TeX, which also kee
 
 import io
 import logging
-import math
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -18,7 +17,6 @@ from unicodedata import east_asian_width
 
 import matplotlib as mpl
 import numpy as np
-from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.backends.backend_agg import FigureCanvasAgg
@@ -27,21 +25,16 @@ from matplotlib.colorbar import Colorbar
 from matplotlib.figure import Figure
 from matplotlib.font_manager import fontManager
 from matplotlib.text import Text
-from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
+from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
 
+from rcx.report.text import compact
 from rcx.store.files import replacing
 
 log = logging.getLogger("rcx")
 
 # The hues are Okabe and Ito's, which colour-blind readers can tell apart.
-BLUE, RED, GREEN, ORANGE, PURPLE, SKY = PALETTE = (
-    "#0072b2",
-    "#d55e00",
-    "#009e73",
-    "#e69f00",
-    "#cc79a7",
-    "#56b4e9",
-)
+PALETTE = ("#0072b2", "#d55e00", "#009e73", "#e69f00", "#cc79a7", "#56b4e9")
+BLUE, RED, GREEN, ORANGE, PURPLE, SKY = PALETTE
 INK, GREY = "#222222", "#8c8c8c"
 PHASE_COLORS = {
     "train": GREEN,
@@ -53,33 +46,19 @@ PHASE_COLORS = {
 BASELINE: dict[str, Any] = {"color": GREY, "linewidth": 0.9, "linestyle": (0, (3, 2))}
 
 _CJK_FONTS = (
-    "Noto Sans CJK JP",
-    "Noto Sans JP",
-    "Source Han Sans",
-    "Hiragino Sans",
-    "PingFang SC",
-    "Apple SD Gothic Neo",
-    "Yu Gothic",
-    "Microsoft YaHei",
-    "Malgun Gothic",
-    "IPAexGothic",
-    "IPAGothic",
-    "WenQuanYi Zen Hei",
-    "Droid Sans Fallback",
-    "Arial Unicode MS",
+    *("Noto Sans CJK JP", "Noto Sans JP", "Source Han Sans", "Droid Sans Fallback"),
+    *("IPAexGothic", "IPAGothic", "WenQuanYi Zen Hei"),
+    *("Hiragino Sans", "PingFang SC", "Apple SD Gothic Neo", "Arial Unicode MS"),  # macOS
+    *("Yu Gothic", "Microsoft YaHei", "Malgun Gothic"),  # Windows
 )
-_SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 
 
 @cache
 def _settings() -> dict[str, Any]:
     installed = {font.name for font in fontManager.ttflist}
+    fallbacks = [name for name in _CJK_FONTS if name in installed]
     return {
-        "font.family": [
-            "DejaVu Sans",
-            *(name for name in _CJK_FONTS if name in installed),
-            "sans-serif",
-        ],
+        "font.family": ["DejaVu Sans", *fallbacks, "sans-serif"],
         "font.size": 8.5,
         "text.parse_math": False,
         "text.usetex": False,
@@ -186,10 +165,7 @@ def legend(figure: Figure, columns: int = 9) -> None:
         for handle, label in zip(*axes.get_legend_handles_labels(), strict=True)
     }
     # Data comes before the thin lines and the areas that set it off.
-    labels = sorted(
-        handles,
-        key=lambda label: -handles[label].get_zorder() if isinstance(handles[label], Artist) else 0,
-    )
+    labels = sorted(handles, key=lambda label: -handles[label].get_zorder())
     widths = sorted((0.4 + 0.056 * len(label) for label in labels), reverse=True)  # inches
     columns = min(columns, max(1, int(np.searchsorted(np.cumsum(widths), figure.get_figwidth()))))
     figure.legend([handles[label] for label in labels], labels, loc="lower center", ncols=columns)
@@ -213,19 +189,8 @@ def log_ticks(axis: Axis, count: int = 6) -> None:
     else:
         steps = (1, 2, 5) if high < 60 * low else (1,)
         axis.set_major_locator(LogLocator(subs=steps, numticks=count + 1))
-    plain = low > 1e-4 and high < 1e6
-    axis.set_major_formatter(
-        FuncFormatter(lambda value, _: f"{value:g}" if plain else _power_of_ten(value))
-    )
+    axis.set_major_formatter(lambda value, _: compact(value))
     axis.set_minor_locator(NullLocator())
-
-
-def _power_of_ten(value: float) -> str:
-    if value <= 0 or value == 1:
-        return f"{value:g}"
-    exponent = math.floor(math.log10(value) + 1e-9)
-    factor = f"{value / 10**exponent:.4g}·".removeprefix("1·")
-    return f"{factor}10{str(exponent).translate(_SUPERSCRIPTS)}"
 
 
 def wide(letter: str) -> bool:

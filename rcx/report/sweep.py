@@ -5,7 +5,7 @@ from pathlib import Path, PurePath
 from typing import TYPE_CHECKING, Any
 
 from rcx.report.tables import Grid
-from rcx.report.text import metric_name, number, phase_name, setting, shorten
+from rcx.report.text import compact, metric_name, number, phase_name, setting, shorten
 from rcx.sweep.plan import Plan
 from rcx.sweep.table import Standing, Table, read
 
@@ -42,7 +42,7 @@ def key_names(keys: Iterable[str]) -> dict[str, str]:
 def value_name(value: Any) -> str:
     """A swept value, short: a file by its name and its folder's."""
     if isinstance(value, float):
-        return f"{value:.8g}".replace("e-0", "e-")
+        return compact(value)
     if isinstance(value, str) and PurePath(value).is_absolute():
         value = "/".join(PurePath(value).parts[-2:])
     return shorten(setting(value), 24)

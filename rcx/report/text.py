@@ -1,6 +1,7 @@
 """Numbers, names and settings as short text, for tables, figures and pages alike."""
 
 import json
+import re
 from collections.abc import Mapping, Sequence
 from itertools import takewhile
 from typing import Any
@@ -34,6 +35,11 @@ def number(value: float | None, metric: str = "") -> str:
         digits, exponent = f"{value:.2e}".split("e")
         return f"{digits}e{int(exponent)}"
     return f"{value:#.3g}" if value else "0"
+
+
+def compact(value: float) -> str:
+    """A setting or a tick, with no more digits than it has: 0.25, 1e-8."""
+    return re.sub(r"e\+?(-?)0?", r"e\1", f"{value:.8g}")
 
 
 def shorten(text: object, width: int = 40) -> str:

@@ -2,13 +2,14 @@
 
 import re
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
 from rcx.record import Record, SeriesPredictions
 from rcx.report.text import shorten
 from rcx.tasks.metrics import channel_spread
-from rcx.tasks.rows import take
+from rcx.tasks.rows import by_id, take
 
 _ZONE = re.compile(r"(Z|[+-]\d\d:\d\d)$")
 
@@ -22,9 +23,10 @@ def series_phases(record: Record) -> dict[str, SeriesPredictions]:
     }
 
 
-def of_id(rows: SeriesPredictions, id: str) -> SeriesPredictions:
-    mine = rows.id == id
-    return rows if mine.all() else take(rows, mine)
+def of_id(record: Record, id: str) -> dict[str, SeriesPredictions]:
+    """One series' rows, in the phases that have any."""
+    spans = {phase: (rows, by_id(rows).get(id)) for phase, rows in series_phases(record).items()}
+    return {phase: take(rows, span) for phase, (rows, span) in spans.items() if span}
 
 
 def restarts(rows: SeriesPredictions) -> np.ndarray:
@@ -33,20 +35,8 @@ def restarts(rows: SeriesPredictions) -> np.ndarray:
     return np.flatnonzero((np.diff(rows.step) != 1) | (np.diff(ahead) < 0)) + 1
 
 
-def in_order(rows: SeriesPredictions) -> SeriesPredictions:
-    """One id's rows, without the runs that overlap an earlier one, so that steps only rise."""
-    if (np.diff(rows.step) > 0).all():
-        return rows
-    starts = np.r_[0, restarts(rows)]
-    keep, end = np.zeros(len(rows.step), bool), -1
-    for start, stop in zip(starts, [*starts[1:], len(keep)], strict=True):
-        if rows.step[start] > end:
-            keep[start:stop], end = True, rows.step[stop - 1]
-    return take(rows, keep)
-
-
 def between(rows: SeriesPredictions, start: int, stop: int) -> SeriesPredictions:
-    """Of rows in order, those from step `start` up to step `stop`."""
+    """Of one id's rows, those from step `start` up to step `stop`."""
     return take(rows, slice(*np.searchsorted(rows.step, [start, stop])))
 
 
@@ -106,7 +96,7 @@ class Timeline:
     lyapunov_per_step: float | None = None
 
     @classmethod
-    def of(cls, record: Record, test: SeriesPredictions) -> "Timeline":
+    def of(cls, record: Record, test: SeriesPredictions) -> Self:
         if "lyapunov_per_step" in record.exhibits:
             exponent = float(record.exhibits["lyapunov_per_step"])
             return cls("Lyapunov times", int(test.step[0]), exponent)

@@ -10,7 +10,7 @@ from rcx.report import listing
 from rcx.report.figures import figures
 from rcx.report.page import page
 from rcx.report.tables import results
-from rcx.report.text import number
+from rcx.report.text import compact, number
 
 
 def printed(table):
@@ -40,6 +40,16 @@ def entry(name, nrmse, **reservoir):
 )
 def test_numbers_are_short(value, text):
     assert number(value) == text
+
+
+def test_settings_and_ticks_have_no_spare_digits():
+    values = [0.1 + 0.2, 1e-8, 2e-10, 1e10, 1e8, 1000.0]
+    assert list(map(compact, values)) == ["0.3", "1e-8", "2e-10", "1e10", "1e8", "1000"]
+
+
+def test_runs_are_labelled_by_what_sets_them_apart():
+    entries = [entry("a", 0.5, units=5), entry("b", 0.1, units=9, noise=0.2)]
+    assert listing.labels(entries) == ["#1 units=5", "#2 units=9 noise=0.2"]
 
 
 def test_each_phase_stands_above_its_baseline():
