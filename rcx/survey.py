@@ -1,100 +1,110 @@
 """What `rcx init` finds in a user's files, and the keys that it proposes for them."""
 
+import logging
 import re
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass, field
-from itertools import islice
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from itertools import combinations
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
+import pandas as pd
 
-from rcx.config import Config
+from rcx.config import Config, load
 from rcx.data.base import Sequences, Series
 from rcx.data.sequences import Labelled
 from rcx.data.table import Table
 from rcx.errors import DataError
-from rcx.readers.cells import is_empty, plain
 from rcx.readers.dates import find_time, read_times
-from rcx.readers.files import BINARY, check_file, read_grid
+from rcx.readers.files import read_grid
 from rcx.readers.gaps import GapError
 from rcx.readers.grid import Grid, counted, listing
 from rcx.readers.keys import FileKeys
-from rcx.readers.labelled import ID_NAMES
+from rcx.readers.labelled import ID_NAMES, find_form
 from rcx.readers.layout import MOST_CATEGORIES, Layout, free_numbers, marks_events
-from rcx.readers.ucr import has_names, split_cells
+from rcx.readers.series import refuse_sideways
+from rcx.readers.ucr import split_cells
 
-_HELD_OUT = re.compile(r"(val|valid|validation|test)$|^(val|test)[_ ]", re.IGNORECASE)
+log = logging.getLogger("rcx")
+_HELD_OUT = re.compile(r"(Val|Valid|Validation|Test)$|(?i:(^|[_ ])(val|valid|test)([_ ]|$))")
+_NINES = re.compile(r"-99+(\.9+)?")  # what loggers write where they have no value
+
+S = TypeVar("S", bound=FileKeys)
+D = TypeVar("D", Series, Sequences)
 
 
 @dataclass
 class Survey:
-    keys: dict[str, Any] = field(default_factory=dict)  # dotted: what the user did not state
-    found: dict[str, str] = field(default_factory=dict)  # facts, by their heading
+    keys: dict[str, Any]  # of `data`: what the user did not state
+    found: dict[str, str]  # facts, by their heading
+    horizon: int | None = None
 
 
-def looks_labelled(path: Path, targets: Sequence[str]) -> bool:
-    """Whether a file holds labelled sequences, by its name and its first rows."""
-    check_file(path)
-    if path.suffix.lower() in (".ts", ".npz"):
+def looks_labelled(file: Path, targets: Sequence[str], typed: dict[str, Any]) -> bool:
+    """Whether a file holds labelled sequences. Of the `typed` keys, those that read it count."""
+    reading = {k: v for k, v in typed.items() if k.removeprefix("data.") in FileKeys.model_fields}
+    keys: Any = load({"data": {"kind": "table", "path": file}}, reading).data
+    form, lines = find_form(keys.path, keys.encoding)
+    if form in ("npz", "ts"):
         return True
-    if path.suffix.lower() in BINARY:
-        try:
-            grid = read_grid(path, FileKeys())
-        except DataError:  # it may need a key, with which the survey reads it
-            return False
-        columns = [map(str, column[:200].to_pylist()) for column in grid.columns]
-        return _has_labels([grid.names, *zip(*columns, strict=True)], targets)
-    with path.open(encoding="utf-8-sig", errors="replace") as file:
-        lines = [line.strip() for line in islice(file, 200) if line.strip()]
-    if any(line.lower().startswith("@data") for line in lines):
-        return True
-    if not lines:
+    rows = [split_cells(line.strip()) for line in lines[:200] if line.strip()]
+    if form == "tsv" and len(rows[0]) > 12:
+        labels = [row[0].strip(' "') for row in rows]
+        repeated = 2 * len(set(labels)) <= len(labels) and "." not in labels[0][:-2]
+        return repeated or file.stem.upper().endswith(("_TRAIN", "_TEST"))
+    grid = read_grid(keys.path, keys)
+    label = grid.first_of(*targets or ("label", "class"))
+    if label is None or len(targets) > 1:
         return False
-    rows = [[plain(cell.strip(' "')) for cell in split_cells(line)] for line in lines]
-    if has_names(lines):
-        return _has_labels(rows, targets)
-    repeated = 2 * len({row[0] for row in rows}) <= len(rows) and "." not in rows[0][0][:-2]
-    return len(rows[0]) > 12 and (repeated or path.stem.upper().endswith(("_TRAIN", "_TEST")))
-
-
-def _has_labels(rows: Sequence[Sequence[str]], targets: Sequence[str]) -> bool:
-    """Whether a table has ids or many columns, and its target is text or is named as a label."""
-    usual = {"label", "class"}
-    asked = {plain(name) for name in targets} or usual
-    heads = [[plain(cell) for cell in row] for row in rows[:5]]
-    at = max(range(len(heads)), key=lambda row: len(asked.intersection(heads[row])))
-    names = heads[at]
-    if not (found := asked.intersection(names)) or len(targets) > 1:
-        return False
-    column = names.index(min(found))
-    cells = [row[column] for row in rows[at + 1 :] if len(row) == len(names)]
-    text = any(not is_empty(c) for c in cells) and not any(re.search(r"^\W*\d", c) for c in cells)
-    return (found <= usual or text) and (len(names) > 12 or bool({*ID_NAMES} & {*names}))
+    is_label = label == grid.first_of("label", "class") or grid.holds(label) == "text"
+    return is_label and (len(grid.names) > 12 or grid.first_of(*ID_NAMES) is not None)
 
 
 def survey(config: Config) -> Survey:
     if isinstance(config.data, Labelled):
-        return _survey_sequences(config.data)
+        data, result = _load(config.data, Labelled.load)
+        result.keys |= {key: data.layout[key] for key in ("id", "label") if data.layout[key]}
+        return replace(result, found=_describe_sequences(data) | result.found)
     assert isinstance(config.data, Table)
-    source, result = config.data, Survey()
-    grids, tests = source.grids()
-    horizon = getattr(config.task, "horizon", None)
-    keys = _roles(grids[0], source, config.task.kind, horizon)
+    return _survey_table(config.data, config)
+
+
+def _load(source: S, read: Callable[[S], D]) -> tuple[D, Survey]:
+    """The data, and what to make of its gaps."""
     try:
-        data = source.replace(**keys).series(grids, tests)
-    except GapError:
+        gaps = "none" if source.missing == "error" else f"any follow `missing: {source.missing}`"
+        return read(source), Survey({}, {"gaps": gaps})
+    except GapError as error:
         if "missing" in source.model_fields_set:
             raise
-        keys["missing"] = "carry"
-        data = source.replace(**keys).series(grids, tests)
+        data, gaps = read(source.replace(missing="carry")), "some"
+        if isinstance(data, Series):
+            empty = np.concatenate([np.isnan(r.truth) for r in data.recordings])
+            if empty.all(axis=1).mean() > 0.5:  # as with opening hours; a model would see copies
+                raise DataError(f"Most times have no value. {error}") from error
+            if rows := empty.any(axis=1).sum():
+                gaps = f"{counted(rows, 'row')} without a target"
+        gaps += ", so the config says `missing: carry`"
+        return data, Survey({"missing": "carry"}, {"gaps": gaps})
+
+
+def _survey_table(source: Table, config: Config) -> Survey:
+    grids, tests = source.grids()
+    if not source.targets:
+        refuse_sideways(grids[0])
+    horizon = getattr(config.task, "horizon", None)
+    keys = _roles(grids[0], source, config.task.kind, horizon)
+    if not source.missing_values and (codes := _gap_codes(grids[0], keys)):
+        log.info(f"{grids[0].source}: {listing(codes)} is taken for a gap; see missing_values")
+        keys["missing_values"] = codes
+        grids, tests = source.replace(**keys).grids()
+    data, result = _load(source.replace(**keys), lambda table: table.series(grids, tests))
     layout = Layout(**data.layout)
-    if layout.time:
-        keys["time"] = layout.time
-    result.keys = {f"data.{key}": value for key, value in keys.items()}
-    result.found = _describe(grids, data, layout, [*source.test_inputs, *source.test_targets])
-    result.found["gaps"] = _gaps(keys.get("missing"), source.missing, data)
+    result.keys |= keys | ({"time": layout.time} if layout.time else {})
+    tested = [*source.test_inputs, *source.test_targets]
+    result.found = _describe(grids, data, layout, tested) | result.found
     if config.task.kind == "forecast":
         grid, time = grids[0], layout.time_columns
         names = layout.targets if len(layout.targets) > 1 and layout.missing == "carry" else ()
@@ -103,8 +113,8 @@ def survey(config: Config) -> Survey:
                 f"the last rows lack {listing(early)}. If the other columns are known ahead, "
                 "name what to forecast with --target"
             )
-        result.keys["task.horizon"] = horizon or _horizon(data)
-        config.task.replace(horizon=result.keys["task.horizon"]).settled(data, data)
+        result.horizon = horizon or _horizon(data)
+        config.task.replace(horizon=result.horizon).settled(data, data)
     return result
 
 
@@ -120,32 +130,30 @@ def _roles(grid: Grid, source: Table, task: str, horizon: int | None) -> dict[st
     time = [] if source.time is False else spelt(source.time) or find_time(grid, taken + id)
     id = id or _find_id(grid, time, taken)
     taken += [*time, *id]
-    measured = [name for name in free_numbers(grid, taken) if _is_measured(grid, name)]
-    if not targets:
-        targets = measured[-1:] if task == "regress" else measured
-        targets = targets or list(free_numbers(grid, taken))
+    numbers = list(free_numbers(grid, taken))
+    # Neither a row counter, nor a setting written in one cell.
+    measured = [n for n in numbers if not grid.counts_rows(n) and grid.sample(grid.index(n))[1:]]
+    targets = targets or (measured[-1:] if task == "regress" else measured) or numbers
     others = [name for name in measured if name not in targets]
-    if task == "regress" and not inputs and not known:
-        inputs = others
-        if not inputs:
-            raise DataError(
-                f"{grid.source} has no other column of numbers: name some with --inputs"
-            )
+    if task == "regress" and not known and not (inputs := inputs or others):
+        raise DataError(f"{grid.source} has no other column of numbers: name some with --inputs")
     if task == "forecast" and targets and not known:
-        unused = [name for name in grid.names if name not in taken and name not in targets]
-        unused = [name for name in unused if name in others or _is_category(grid, name)]
+        unused = [n for n in grid.others(taken + targets) if n in others or _is_category(grid, n)]
         known = _known_ahead(grid, _last_empty(grid, targets, time), inputs or unused, horizon)
         inputs = [name for name in inputs if name not in known]
     keys = {"targets": targets, "inputs": inputs, "known_inputs": known, "id": ",".join(id)}
     return {key: value for key, value in keys.items() if value or getattr(source, key)}
 
 
-def _is_measured(grid: Grid, name: str) -> bool:
-    """Not a row counter, and not a setting written in one cell."""
-    some = grid.sample(grid.index(name))
-    first = some[:50]
-    counts = first in ([str(start + i) for i in range(len(first))] for start in (0, 1))
-    return not counts and len(some) > 1
+def _gap_codes(grid: Grid, roles: dict[str, Any]) -> list[str]:
+    """Values like -999 that lie far below all others in their column."""
+    codes = set()
+    for name in [name for role, names in roles.items() if role != "id" for name in names][:50]:
+        values = grid.readable(name)
+        lowest = np.nanmin(values, initial=0)
+        if _NINES.fullmatch(f"{lowest:g}") and np.all(values[values < lowest / 2] == lowest):
+            codes.add(f"{lowest:g}")
+    return sorted(codes)
 
 
 def _is_category(grid: Grid, name: str) -> bool:
@@ -153,28 +161,30 @@ def _is_category(grid: Grid, name: str) -> bool:
 
 
 def _find_id(grid: Grid, time: Sequence[str], taken: Sequence[str]) -> list[str]:
-    """The one column that makes repeated times distinct, or is named as an id and repeats."""
-    free = [n for n in grid.names[:50] if n not in (*time, *taken) and grid.names.count(n) == 1]
-    named = grid.first_of(*ID_NAMES)
+    """The column, or the two, that make repeated times distinct; or one named as an id."""
+    free = [name for name in grid.others([*time, *taken])[:50] if grid.names.count(name) == 1]
+    named = grid.first_of(*ID_NAMES) or ""
     if not time:
         return [named] if named in free and 2 * len(grid.labels(named)[1]) <= len(grid) else []
-    moments = np.zeros(len(grid), np.int64)
-    for part in time:
-        codes, texts = grid.labels(part)
-        moments = moments * (len(texts) + 1) + codes + 1
-    distinct, moments = np.unique(moments, return_inverse=True)
-    if len(distinct) > 0.75 * len(grid):
+    codes = pd.DataFrame({name: grid.labels(name)[0] for name in time})
+    most = codes.value_counts().max()
+    if most == 1 or (named not in free and codes.duplicated().mean() < 0.25):
         return []
-    most, found = np.bincount(moments).max(), []
-    for name in free:
-        codes, texts = grid.labels(name)
+    codes = codes.join(pd.DataFrame({name: grid.labels(name)[0] for name in free}))
+    counts = codes.nunique()
+    free = [name for name in free if 1 < counts[name] <= len(grid) / 4]
+    names = [name for name in free if name == named or grid.holds(name) == "text"]
+
+    def tells_apart(id: Sequence[str]) -> bool:
         # A measurement could make the times distinct too, but not with one value for each series.
-        if name == named or grid.holds(name) == "text" or len(texts) == most:
-            pairs = np.unique(moments * (len(texts) + 1) + codes + 1)
-            if 4 * len(texts) <= len(grid) == len(pairs):
-                found.append(name)
-    found = [name for name in found if grid.holds(name) == "text" or name == named] or found
-    return [named] if named in found else found * (len(found) == 1)
+        fits = set(id) <= set(names) or len(codes.value_counts(list(id))) == most
+        return fits and not codes.duplicated([*time, *id]).any()
+
+    few = [name for name in free if counts[name] <= most]
+    for ids in (combinations(names, 1), combinations(few, 1), combinations(few[:6], 2)):
+        if found := list(filter(tells_apart, ids)):
+            return [named] if (named,) in found else list(found[0]) * (len(found) == 1)
+    return []
 
 
 def _last_empty(grid: Grid, targets: Sequence[str], time: Sequence[str]) -> np.ndarray:
@@ -238,32 +248,6 @@ def _describe(
             f"if {listing(held)} are test data, say so with data.test_inputs and data.test_targets"
         )
     return found
-
-
-def _gaps(chosen: str | None, stated: str, data: Series) -> str:
-    filled = sum(int(r.filled.any(axis=1).sum()) for r in data.recordings if r.filled is not None)
-    if chosen:
-        rows = f"{counted(filled, 'row')} without a target" if filled else "some empty cells"
-        return f"{rows}, so the config says `missing: carry`"
-    return "none" if stated == "error" else f"any are handled by `missing: {stated}`"
-
-
-def _survey_sequences(source: Labelled) -> Survey:
-    result = Survey(found={"gaps": "none"})
-    try:
-        data = source.load()
-    except GapError:
-        if "missing" in source.model_fields_set:
-            raise
-        result = Survey(
-            {"data.missing": "carry"}, {"gaps": "some, so the config says `missing: carry`"}
-        )
-        data = source.replace(missing="carry").load()
-    if source.missing != "error":
-        result.found["gaps"] = f"any are handled by `missing: {source.missing}`"
-    result.keys |= {f"data.{k}": data.layout[k] for k in ("id", "label") if data.layout[k]}
-    result.found = _describe_sequences(data) | result.found
-    return result
 
 
 def _describe_sequences(data: Sequences) -> dict[str, str]:

@@ -21,6 +21,7 @@ _COMMENTS = {
     "data.inputs": "columns that help; a forecast sees only their past",
     "data.known_inputs": "known ahead, from the last rows, whose targets are empty",
     "data.missing": "at gaps: error, carry (the last known value) or skip",
+    "data.missing_values": "cells that mean a gap",
     "data.id": "tells series apart",
     "task.horizon": "steps to forecast past the end, and in each backtest",
     "reservoir": "`auto`, and every key left out, is chosen on the training data",
@@ -69,7 +70,7 @@ def init(
     _check_output(output, [file, test], force)
     typed = overrides(pairs)
     kind = task.value if task else typed.get("task.kind") or _job(typed, horizon)
-    kind = kind or ("classify" if looks_labelled(file.expanduser(), target or []) else "forecast")
+    kind = kind or ("classify" if looks_labelled(file, target or [], typed) else "forecast")
     classifies = kind == "classify"
     stated = {
         "data.test_path": test,
@@ -83,7 +84,10 @@ def init(
     }
     config = load(base, {k: v for k, v in stated.items() if v not in (None, "")} | typed)
     result = survey(config)
-    config = config.override(result.keys)
+    proposed = {f"data.{key}": value for key, value in result.keys.items()}
+    config = config.override(
+        proposed | ({"task.horizon": result.horizon} if result.horizon else {})
+    )
     if "reservoir" not in config.model_fields_set or config.reservoir.kind == "esn":
         free = set(_AUTO) - config.reservoir.model_fields_set - set(config.reservoir.idle_keys())
         config = config.override({f"reservoir.{key}": "auto" for key in _AUTO if key in free})

@@ -3,31 +3,14 @@
 from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, ClassVar, Protocol
+from typing import Any, ClassVar
 
 import numpy as np
 from pydantic import Field
 
 from rcx.component import Component
 from rcx.memo import digest
-
-
-class Clock(Protocol):
-    """How a table's rows are spaced and dated."""
-
-    @property
-    def name(self) -> str:
-        """The time column's name."""
-
-    @property
-    def periods(self) -> tuple[float, ...]:
-        """The calendar's cycles in steps, the most usual first: (24, 168, 8766) for hours."""
-
-    def following(self, last: Any, count: int) -> np.ndarray:
-        """The `count` times after `last`."""
-
-    def text(self, times: np.ndarray) -> np.ndarray:
-        """Times as they are written into result files: ISO 8601, or plain numbers."""
+from rcx.readers.clock import Clock
 
 
 @dataclass(frozen=True)

@@ -32,7 +32,7 @@ def read_arrays(path: Path, keys: SequenceKeys, part: str, only: bool = False) -
     if values is None or values.dtype.kind not in "biuf" or values.ndim not in (2, 3):
         raise DataError(
             f"{path} holds {listing(list(arrays))}, and needs X, numbers shaped (sequences, steps) "
-            "or (sequences, steps, channels), and their labels y"
+            "or (sequences, steps, channels), and their labels y. Save a single series as .npy"
         )
     if not values.size:
         raise DataError(f"{path}: X has the shape {values.shape}, so it is empty")

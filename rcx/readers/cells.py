@@ -2,28 +2,42 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+SAMPLE = 400
 EMPTY = ("", "na", "n/a", "#n/a", "nan", "null", "none")
-_MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
+_WEEKDAY = "(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*"
+MONTH = (
+    "(?:jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?"
+    "|sept?|oct(?:ober)?|nov|dec|(?:sept|nov|dec)ember)"
+)
 _DATE = re.compile(
-    rf"(?:[a-z]{{3,9}},? )?(?:\d{{1,4}}[-/.]\d\d?[-/.]\d{{1,4}}|\d{{4}}[-/]\d\d?$|\d\d?[-/]\d{{4}}$"
-    rf"|\d{{1,4}}[-/ .]*{_MONTH}(?:$|[-/ ,.]*\d)|{_MONTH}[-/ .]*\d|\d{{4}}[-/ ]?[qmw]\d"
-    r"|q[1-4][-/ ]?\d{4}|\d{8}[t ]\d|\d{4}年\d)",
+    rf"(?:{_WEEKDAY},? )?(?:\d{{1,4}}[-/.]\d\d?[-/.]\d{{1,4}}|\d{{4}}[-/]\d\d?$|\d\d?[-/]\d{{4}}$"
+    rf"|\d{{1,4}}[-/ .]*{MONTH}(?:$|[-/ ,.]*\d)|{MONTH}[-/ .]*\d|\d{{4}}[-/ ]?[qmw]\d"
+    r"|(?:q[1-4]|[1-4]q)[-/ ]?\d{4}|\d{8}[t ]\d|\d{4}年\d)",
     re.IGNORECASE,
 )
 HOUR = re.compile(r"\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)?(?: ?[ap]m)?", re.IGNORECASE)
+_SPACE = "[ \u00a0\u202f]"
 _GROUPERS = {"point": "[,' \u00a0\u202f\u2019]", "comma": "[.' \u00a0\u202f\u2019]"}
-_NUMBER = {
-    decimal: rf"[-+{chr(0x2212)}]?(?:(?:[1-9][0-9]{{0,2}}(?:{_GROUPERS[decimal]}[0-9]{{3}})+"
+_DIGITS = {  # India groups by twos before the last three
+    decimal: rf"(?:(?:[1-9][0-9]{{0,2}}{twos}(?:{_GROUPERS[decimal]}[0-9]{{3}})+"
     rf"|[0-9]+)(?:{mark}[0-9]*)?|{mark}[0-9]+)(?:[eE][-+]?[0-9]+)?"
-    for decimal, mark in (("point", r"\."), ("comma", ","))
+    for decimal, mark, twos in (("point", r"\.", "(?:,[0-9]{2})*"), ("comma", ",", ""))
 }
-_POINT, _COMMA = re.compile(_NUMBER["point"]), re.compile(_NUMBER["comma"])
+_MONEY = "[A-Z]{0,2}[$£¥\u20a0-\u20c0]|USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|kr"
+_SIGN = f"(?:{_MONEY}|%|°[CF]?)"
+_POINT, _COMMA = (
+    re.compile(rf"[-+\u2212(]?(?:{_SIGN}\s*[-\u2212(]?)?{digits}[-)]?(?:\s?{_SIGN}\)?)?")
+    for digits in _DIGITS.values()
+)
+_DOLLARS = re.compile(r"\W?[$£¥₹].*,")  # $1,500 is never a dollar and a half
+# A word counts as a unit only behind a space: 12 kWh is an amount, and 12A may be a name.
+_UNIT = re.compile(rf"(?<=[\d)]\s)(?!(?i:{MONTH})$)[^\W\d][\w/]{{0,5}}$|{_SIGN}")
 
 
 def plain(name: str) -> str:
@@ -48,15 +62,30 @@ def is_value(cell: str) -> bool:
     return is_number(cell) or is_date(cell) or bool(HOUR.fullmatch(cell))
 
 
+def spread(column: pa.Array) -> pa.Array:
+    """A column's first cells, and others at even distances to its end."""
+    if len(column) <= SAMPLE:
+        return column
+    half = SAMPLE // 2
+    return column.take(np.r_[:half, np.linspace(half, len(column) - 1, half).astype(int)])
+
+
+def shared_unit(cells: Sequence[str]) -> str:
+    """The currency sign or unit that most cells carry, if no cell carries another."""
+    units = [found[0] for cell in cells if (found := _UNIT.search(cell))]
+    return units[0] if len(set(units)) == 1 and 2 * len(units) > len(cells) else ""
+
+
 def decimal_votes(cells: Iterable[str]) -> tuple[int, int, list[str]]:
     """How many cells need a decimal point, how many a comma, and those that read both ways."""
     points = commas = 0
     either = []
-    for cell in cells:
-        point, comma = bool(_POINT.fullmatch(cell)), bool(_COMMA.fullmatch(cell))
+    for cell in (cell for cell in cells if "," in cell or "." in cell):
+        point = bool(_POINT.fullmatch(cell))
+        comma = bool(_COMMA.fullmatch(cell)) and not (point and _DOLLARS.match(cell))
         points += point and not comma
         commas += comma and not point
-        if point and comma and ("," in cell or "." in cell):
+        if point and comma:
             either.append(cell)
     return points, commas, either
 
@@ -84,14 +113,27 @@ def _convert(cells: pa.Array, decimal: str) -> np.ndarray:
     # Most columns need no pattern matching, which is several times slower.
     if decimal == "point" or not pc.any(pc.match_substring(cells, ".")).as_py():
         bare = cells if decimal == "point" else pc.replace_substring(cells, ",", ".")
-        bare = pc.if_else(pc.is_in(bare, pa.array(["", "NA"])), None, bare)
+        if pc.any(blank := pc.is_in(bare, pa.array(["", "NA"]))).as_py():
+            bare = pc.if_else(blank, None, bare)
         try:
             # A cast is slow to fail, so a few cells go first.
             bare[:100].cast(pa.float64())
             return bare.cast(pa.float64()).to_numpy(zero_copy_only=False)
         except pa.ArrowInvalid:
             pass
-    cells = pc.if_else(pc.match_substring_regex(cells, f"^{_NUMBER[decimal]}$"), cells, None)
+    cells = _unadorned(cells)
+    cells = pc.if_else(pc.match_substring_regex(cells, f"^[-+]?{_DIGITS[decimal]}$"), cells, None)
     cells = pc.replace_substring_regex(cells, _GROUPERS[decimal], "")
-    cells = pc.replace_substring(pc.replace_substring(cells, ",", "."), "\u2212", "-")
-    return cells.cast(pa.float64()).to_numpy(zero_copy_only=False)
+    return pc.replace_substring(cells, ",", ".").cast(pa.float64()).to_numpy(zero_copy_only=False)
+
+
+def _unadorned(cells: pa.Array) -> pa.Array:
+    """Cells without the unit that they share, and with (5) and 5- as -5."""
+    unit = shared_unit(spread(cells.filter(pc.match_substring_regex(cells, r"\d"))).to_pylist())
+    if unit == "%":  # among these, 0.05 may be 5%
+        cells = pc.if_else(pc.match_substring_regex(cells, "%|^0$"), cells, None)
+    if unit:
+        sign = f"{_SPACE}*{re.escape(unit)}{_SPACE}*"
+        cells = pc.replace_substring_regex(cells, f"^{sign}-$|^-{sign}$", "0")  # as accountants do
+        cells = pc.replace_substring_regex(cells, sign, "")
+    return pc.replace_substring_regex(cells, "^\u2212(.+)$|^\\((.+)\\)$|^(.+)-$", r"-\1\2\3")

@@ -37,14 +37,17 @@ class Clock:
             if months.min() > 0 and (len(apart) < 12 or np.any(apart % step)):
                 times = np.append(before, after)
                 days = (times.astype("M8[D]") - times.astype("M8[M]")).astype(int) + 1
-                ends = times.astype("M8[M]") != (times + np.timedelta64(3, "D")).astype("M8[M]")
-                day = 31 if ends.all() and np.ptp(days) else int(np.median(days))
-                day = 31 if _month_ends(times) else day
+                # A month's last business day is among its last three.
+                ends = _within_last(1, times) or (_within_last(3, times) and np.ptp(days))
+                day = 31 if ends else int(np.median(days))
                 return cls(name, "month", round(_usual(months)), day, utc)
         if step == DAY and np.count_nonzero(apart >= 3 * DAY) >= 2:
             weekdays = np.is_busday(np.append(before, after).astype("M8[D]"))
             if weekdays.all():
                 return cls(name, "business day", 1, utc=utc)
+        if np.mean(apart == step) < 0.5:  # an average of uneven steps: take a round one nearby
+            rounded = (size * round(step / size) for size in (*_UNITS.values(), SECOND))
+            step = next((near for near in rounded if abs(near - step) < 0.02 * step), step)
         return cls(name, "microsecond", round(step), utc=utc)
 
     @property
@@ -67,7 +70,7 @@ class Clock:
         if self.unit == "month":
             before, after = before.astype("M8[M]"), after.astype("M8[M]")
         elif self.unit == "microsecond":
-            before, after = before.astype("M8[us]"), after.astype("M8[us]")
+            before, after = np.asarray(before, "M8[us]"), np.asarray(after, "M8[us]")
         return (after - before).astype(float) / self.step
 
     def shift(self, times: Any, steps: Any) -> np.ndarray:
@@ -120,11 +123,14 @@ class Clock:
 
 def _usual(apart: np.ndarray) -> float:
     """The step among distances, of which the long ones are gaps and a few short ones strays."""
+    if np.all(apart == apart[0]):
+        return float(apart[0])
     low = np.quantile(apart, 0.25, method="lower")
     near = apart[np.abs(apart / low - 1) < 2 * JITTER]
     middle = float(np.quantile(near, 0.5, method="lower"))
     return middle if np.mean(near == middle) > 0.8 else float(near.mean())
 
 
-def _month_ends(times: np.ndarray) -> bool:
-    return bool(np.all(times.astype("M8[M]") != (times + np.timedelta64(1, "D")).astype("M8[M]")))
+def _within_last(days: int, times: np.ndarray) -> bool:
+    later = times + np.timedelta64(days, "D")
+    return bool(np.all(times.astype("M8[M]") != later.astype("M8[M]")))

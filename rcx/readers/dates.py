@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 
 from rcx.errors import DataError
 from rcx.readers import cells
-from rcx.readers.grid import Grid, spread
+from rcx.readers.grid import Grid
 
 log = logging.LoggerAdapter(logging.getLogger("rcx"), {"once": True})
 PARTS = ("year", "month", "day", "hour", "minute", "second")
@@ -25,23 +25,16 @@ _EPOCHS = {
     "unix_ms": ("1970-01-01", 1e3, 3e11, 4e12),
     "excel": ("1899-12-30", 864e8, 15e3, 7e4),
 }
+_SPELT = ("%d %b %Y", "%b %d, %Y", "%b %d %Y")
 _DAYS = [
     *(f"%Y{s}%m{s}%d" for s in "/.-"),
     *(f"%d{s}%m{s}{year}" for year in ("%Y", "%y") for s in "/.-"),
     *(f"%m{s}%d{s}{year}" for year in ("%Y", "%y") for s in "/-"),
     *("%Y/%m", "%m/%Y", "%m-%Y", "%YM%m", "%Y%m%d", "%Y年%m月%d日", "%Y年%m月"),
-    *(
-        weekday + form.replace("%b", month)
-        for weekday in ("", "%a, ", "%A, ", "%a ")
-        for month in ("%b", "%B")
-        for form in ("%d %b %Y", "%b %d, %Y", "%b %d %Y")
-    ),
-    *(
-        form.replace("%b", month)
-        for month in ("%b", "%B")
-        for form in ("%d-%b-%Y", "%d-%b-%y", "%d%b%Y", "%b %Y", "%b-%Y", "%b-%y", "%Y %b", "%Y-%b")
-    ),
+    *(f"{day}{form}" for day in ("", "%a, ", "%A, ", "%a ") for form in _SPELT),
+    *("%d-%b-%Y", "%d-%b-%y", "%d%b%Y", "%Y-%b-%d", "%b %Y", "%b-%Y", "%b-%y", "%Y %b", "%Y-%b"),
 ]
+_DAYS += [form.replace("%b", "%B") for form in _DAYS if "%b" in form]
 _HOURS = ("%H:%M", "%H:%M:%S", "%H:%M:%S.%f", "%I:%M %p", "%I:%M:%S %p")
 
 
@@ -55,31 +48,36 @@ class Times:
 
 def find_time(grid: Grid, taken: Sequence[str]) -> tuple[str, ...]:
     """The column of times, or the columns of their parts, among those with no other role."""
-    used = {grid.index(name) for name in taken}
-    free = [n for i, n in enumerate(grid.names) if i not in used and grid.names.count(n) == 1]
+    free = [name for name in grid.others(taken) if grid.names.count(name) == 1]
     holds = {name: grid.holds(name) for name in free[:50] + free[50:][-5:]}
-    if dated := [name for name in holds if holds[name] == "dates"]:
-        hours = [name for name in holds if holds[name] == "hours"]
-        timed = any(":" in cell for cell in grid.sample(grid.index(dated[0])))
-        return (dated[0], *([] if timed else hours[:1]))
     by_part = {cells.plain(name): name for name in holds}
-    if "year" in by_part and "quarter" in by_part and "month" not in by_part:
-        return by_part["year"], by_part["quarter"]
+    if day := next((name for name in holds if holds[name] == "dates"), None):
+        some = grid.sample(grid.index(day))
+        hours = [name for name in holds if holds[name] == "hours" or name == by_part.get("hour")]
+        is_whole = len(set(some)) == len(some) or any(":" in cell for cell in some)
+        return (day,) if is_whole else (day, *hours[:1])
     count = next((i for i, part in enumerate(PARTS) if part not in by_part), len(PARTS))
     if count > 1:
         return tuple(by_part[part] for part in PARTS[:count])
-    for name in (name for name in holds if holds[name] == "numbers"):
-        some = grid.sample(grid.index(name))
-        if _compact_format(some) and (len(some[0]) >= 8 or cells.plain(name) == "month"):
-            return (name,)
-        if cells.plain(name) in ("date", "datetime", "timestamp", "time", "step"):
-            return (name,)
-        if _TIME_NAME.fullmatch(cells.plain(name)):
-            # T may be a temperature, and "wait time" a duration: a clock mostly runs one way.
-            moves = np.diff(cells.to_numbers(pa.array(some[:200]), grid.decimal)[0])
-            if max(np.mean(moves >= 0), np.mean(moves <= 0)) > 0.8 if len(moves) else True:
-                return (name,)
-    return ()
+    if count and (period := by_part.get("week") or by_part.get("quarter")):
+        return by_part["year"], period
+    return next(((n,) for n in holds if holds[n] == "numbers" and _keeps_time(grid, n)), ())
+
+
+def _keeps_time(grid: Grid, name: str) -> bool:
+    """Whether a column of numbers is a clock, by its name or by how it moves."""
+    some, word = grid.sample(grid.index(name)), cells.plain(name)
+    if _compact_format(some) and (len(some[0]) > 7 or word in ("month", "period")):
+        return True
+    if word in ("date", "datetime", "timestamp", "time", "step") or name == "ts":
+        return True
+    values = cells.to_numbers(pa.array(some[:200]), grid.decimal)[0]
+    moves = np.diff(values)
+    if _TIME_NAME.fullmatch(word):
+        # T may be a temperature, and "wait time" a duration: a clock mostly runs one way.
+        return len(set(some)) > 1 and bool(max(np.mean(moves >= 0), np.mean(moves <= 0)) > 0.8)
+    years = len(moves) > 8 and np.all((values > 1600) & (values < 2200))
+    return bool(years and name == grid.names[0] != grid.names[-1] and np.all(np.abs(moves) == 1))
 
 
 def read_times(
@@ -87,14 +85,16 @@ def read_times(
 ) -> Times:
     """Every row's time. `usual` and `local` are what an earlier file of the same kind used."""
     text = _joined(grid, names)
-    some = [cell for cell in spread(text).to_pylist() if cell]
+    some = [cell for cell in cells.spread(text).to_pylist() if cell]
     forms = [grid.keys.date_format] if grid.keys.date_format else []
-    if not forms and usual and some and _fits(pa.array(some), usual, grid):
+    if not forms and usual and some and not np.isnan(_parse(pa.array(some), usual, grid)).any():
         forms = [usual]
     forms = forms or _likely_formats(grid, names[0], some)
     readings = {form: _parse(text, form, grid) for form in forms}
     failures = {form: int(np.isnan(values).sum()) for form, values in readings.items()}
     best = [form for form in forms if failures[form] == min(failures.values())]
+    # The first of every month, year after year, is not twelve days of each January.
+    best = [form for form in best if len(best) > 1 and _are_months(readings[form])] or best
     values = readings[best[0]]
     if failures[best[0]]:
         row = int(np.isnan(values).argmax())
@@ -123,34 +123,34 @@ def read_times(
     return Times(values, best[0], utc=True)
 
 
+def _are_months(times: np.ndarray) -> bool:
+    return bool(np.all(times == times.astype("M8[M]")) and np.ptp(times) > np.timedelta64(365, "D"))
+
+
 def _joined(grid: Grid, names: Sequence[str]) -> pa.Array:
     """The time's parts as one text."""
     parts = [grid.text(name) for name in names]
     if len(parts) == 1:
         return parts[0]
-    if grid.holds(names[0]) == "dates":
-        if grid.holds(names[1]) == "numbers":
-            parts[1] = pc.binary_join_element_wise(pc.utf8_lpad(parts[1], 2, "0"), "00", ":")
-        return pc.binary_join_element_wise(*parts, " ")
+    if mark := {"quarter": "Q", "week": "W"}.get(cells.plain(names[1])):
+        count = pc.utf8_lpad(pc.utf8_ltrim(parts[1], "QqWw"), 2 if mark == "W" else 1, "0")
+        return pc.binary_join_element_wise(parts[0], count, mark)
     if {cells.plain(name) for name in names} == set(PARTS[: len(names)]):
         parts = [grid.text(name) for name in PARTS[: len(names)]]
-    elif cells.plain(names[1]) == "quarter":
-        return pc.binary_join_element_wise(parts[0], pc.utf8_ltrim(parts[1], "Qq"), "Q")
-    parts = [pc.replace_substring_regex(part, r"[.,]0*$", "") for part in parts]
+    parts = [pc.replace_substring_regex(part, r"^(\d+)[.,]0*$", r"\1") for part in parts]
     parts = [pc.utf8_lpad(part, 2, "0") for part in parts]
-    if grid.holds(names[1]) == "text":  # the month's name
-        parts[:3] = [pc.binary_join_element_wise(*parts[:3][::-1], " ")]
-        date, hours = parts[0], parts[1:]
-    else:
-        date, hours = pc.binary_join_element_wise(*parts[:3], "-"), parts[3:]
-    if not hours:
-        return date
-    hour = pc.binary_join_element_wise(*hours, *["00"] * (len(hours) == 1), ":")
-    return pc.binary_join_element_wise(date, hour, " ")
+    if grid.holds(names[0]) != "dates":
+        parts[:3] = [pc.binary_join_element_wise(*parts[:3], "-")]
+    if len(parts) == 2 and grid.holds(names[-1]) == "numbers":
+        parts.append("00")  # the minutes of a bare hour
+    hour = [pc.binary_join_element_wise(*parts[1:], ":")] if parts[1:] else []
+    return pc.binary_join_element_wise(parts[0], *hour, " ")
 
 
 def _compact_format(some: Sequence[str]) -> str | None:
-    """The format of dates written as bare digits, like 19580329."""
+    """The format of dates written as bare digits, like 19580329 or 1958.03."""
+    if len(set(some)) > 1 and all(re.fullmatch(r"[12]\d{3}\.(0[1-9]|1[012])", c) for c in some):
+        return "%Y.%m"
     form = "%Y%m%d%H%M%S"[: len(some[0]) - 2] if some else ""
     if len(form) in (4, 6, 8, 10, 12) and all(
         re.fullmatch(r"(1[6-9]|2[01])\d+", cell) and len(cell) == len(form) + 2 for cell in some
@@ -168,23 +168,19 @@ def _reads(cell: str, form: str) -> bool:
     return True
 
 
-def _fits(some: pa.Array, form: str, grid: Grid) -> bool:
-    return not np.isnan(_parse(some, form, grid)).any()
-
-
 def _likely_formats(grid: Grid, name: str, some: list[str]) -> list[str]:
     if 2 * sum(map(cells.is_number, some)) > len(some):
         if form := _compact_format(some):
             return [form]
         values = cells.to_numbers(pa.array(some), grid.decimal)[0]
         for form, (_, _, low, high) in _EPOCHS.items():
-            hint = "dat" if form == "excel" else "dat|time|epoch|unix"
+            hint = "dat" if form == "excel" else "dat|time|epoch|unix|^ts$"
             if re.search(hint, name.lower()) and np.all((low < values) & (values < high)):
                 log.info(f"{grid.source}: {name!r} is read as {form} time; see data.date_format")
                 return [form]
         return ["number"]
     cell = next(filter(cells.is_date, some), "")
-    if re.fullmatch(r"\d{4}\W?[qQ][1-4]|[qQ][1-4]\W?\d{4}", cell):
+    if re.fullmatch(r"\d{4}\W?Q[1-4]|(Q[1-4]|[1-4]Q)\W?\d{4}", cell.upper()):
         return ["quarter"]
     if re.fullmatch(r"\d{4}-?W\d\d", cell):
         return ["week"]
@@ -212,11 +208,9 @@ def _parse(text: pa.Array, form: str, grid: Grid) -> np.ndarray:
         ticks = np.where(np.abs(values) < 1e17 / unit, values, np.nan) * unit
         return np.datetime64(start, "us") + np.round(ticks, -3 * (form == "excel")).astype("m8[us]")
     if form == "quarter":
-        text = pc.replace_substring_regex(text, r"^[qQ](\d)\W?(\d{4})$", r"\2Q\1")
-        for quarter in range(4):
-            text = pc.replace_substring_regex(
-                text, rf"\W?[qQ]{quarter + 1}$", f"-{3 * quarter + 1}"
-            )
+        text = pc.replace_substring_regex(text, r"^[qQ]?(\d)[qQ]?\W?(\d{4})$", r"\2Q\1")
+        for quarter, month in enumerate((1, 4, 7, 10), 1):
+            text = pc.replace_substring_regex(text, rf"\W?[qQ]{quarter}$", f"-{month}")
         form = "%Y-%m"
     elif form == "week":
         text = pc.replace_substring_regex(text, r"-?W(\d\d)$", r"-\1-1")
@@ -231,8 +225,16 @@ def _parse(text: pa.Array, form: str, grid: Grid) -> np.ndarray:
                 form = "ISO8601"
         zoned = pc.match_substring_regex(text, _OFFSET)
         text = pc.if_else(pc.equal(zoned, zoned[0]), text, "")
+    ends_day = pc.match_substring(text, " 24:00")  # as meters count their hours
+    text = pc.replace_substring(text, " 24:00", " 00:00")
     try:
         parsed = pd.to_datetime(text.to_pandas(), format=form, errors="coerce", utc=True)
     except (ValueError, re.error) as error:
         raise DataError(f"data.date_format: {form!r} is not a format ({error})") from error
-    return parsed.dt.tz_localize(None).to_numpy("M8[us]")
+    if "%y" in form:
+        # Python's century ends in 2068. Ours ends in 2049, or where the years before 2050 begin.
+        years, first = set(parsed.dt.year.unique()), 2050
+        while {first - 1, first} <= years:
+            first -= 1
+        parsed = parsed.where(parsed.dt.year < first, parsed - pd.DateOffset(years=100))
+    return parsed.dt.tz_localize(None).to_numpy("M8[us]") + np.asarray(ends_day).astype("m8[D]")

@@ -1,6 +1,5 @@
 """Opens a table, whatever its format."""
 
-import logging
 import warnings
 import zipfile
 from collections.abc import Sequence
@@ -8,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -20,13 +20,15 @@ from rcx.readers.grid import Grid, listing
 from rcx.readers.keys import FileKeys
 from rcx.readers.text import read_text
 
-log = logging.getLogger("rcx")
-_OTHER_FORMATS = {
+OTHER_FORMATS = {
     ".ts": "holds sequences: use data.kind=sequences",
     ".npz": "holds several arrays: use data.kind=sequences, or save one as .npy",
     **dict.fromkeys((".xls", ".ods", ".numbers"), "is not read: save it as .xlsx or CSV"),
     **dict.fromkeys((".gz", ".zip", ".bz2", ".xz"), "is compressed: unpack it first"),
-    **dict.fromkeys((".json", ".jsonl", ".mat", ".pkl", ".h5"), "is not read: save it as CSV"),
+    **dict.fromkeys(
+        (".json", ".jsonl", ".mat", ".pkl", ".h5", ".nc", ".feather", ".arrow"),
+        "is not read: save it as CSV or Parquet",
+    ),
 }
 
 
@@ -42,8 +44,8 @@ def check_file(path: Path) -> None:
 def read_grid(path: Path, keys: FileKeys) -> Grid:
     check_file(path)
     suffix = path.suffix.lower()
-    if suffix in _OTHER_FORMATS:
-        raise DataError(f"{path} {_OTHER_FORMATS[suffix]}")
+    if suffix in OTHER_FORMATS:
+        raise DataError(f"{path} {OTHER_FORMATS[suffix]}")
     if suffix not in BINARY:
         return read_text(path, keys)
     try:
@@ -54,43 +56,41 @@ def read_grid(path: Path, keys: FileKeys) -> Grid:
         raise DataError(f"{path} is not a whole {suffix} file ({error}): save it again") from error
 
 
-def frame_grid(frame: Any, keys: FileKeys) -> Grid:
+def frame_grid(frame: Any, keys: FileKeys, source: str = "the DataFrame") -> Grid:
     """A pandas DataFrame or Series. Its index is a column, unless it merely numbers the rows."""
-    import pandas as pd
-
     if not isinstance(frame, pd.DataFrame | pd.Series):
         raise DataError(f"`table` is a {type(frame).__name__}: give a pandas DataFrame")
     numbered = frame.index.name is None and frame.index.dtype.kind in "iu"
-    try:
-        flat = pd.DataFrame(frame)
-        if flat.index.names == [None] and flat.index.dtype.kind in "fm" and "time" not in flat:
-            flat = flat.rename_axis("time")
-        flat = flat.reset_index(drop=numbered).rename(columns=str)
-        table = pa.Table.from_pandas(flat, preserve_index=False, nthreads=1)
-    except (pa.ArrowException, ValueError) as error:
-        raise DataError(
-            f"the DataFrame cannot be read ({error}): give each column one name and one type"
-        ) from error
-    return _arrow_grid("the DataFrame", table, keys)
+    flat = pd.DataFrame(frame)
+    if flat.index.names == [None] and flat.index.dtype.kind in "fm" and "time" not in flat:
+        flat = flat.rename_axis("time")
+    flat = flat.reset_index(drop=numbered, allow_duplicates=True)
+    names = [str(name).strip() for name in flat.columns]
+    return _typed_grid(source, names, [_to_arrow(column) for _, column in flat.items()], keys)
 
 
-def _typed_grid(
-    path: Path | str, names: Sequence[str], columns: list[pa.Array], keys: FileKeys
-) -> Grid:
+def _to_arrow(column: pd.Series) -> pa.Array:
+    """Numbers as they are, durations as seconds, and the rest as text."""
+    if isinstance(column.dtype, pd.PeriodDtype):
+        column = column.dt.to_timestamp()
+    elif column.dtype.kind == "m":
+        column = column.dt.total_seconds()
+    elif column.dtype.kind not in "iufM" or isinstance(column.dtype, pd.SparseDtype):
+        column = column.astype("string")
+    array = pa.table({"cells": column})[0].combine_chunks()
+    if column.dtype.kind in "iuf":
+        return array
+    return pc.utf8_trim_whitespace(array.cast(pa.string()).fill_null(""))
+
+
+def _typed_grid(source: str, names: Sequence[str], columns: list[pa.Array], keys: FileKeys) -> Grid:
     if not columns or not len(columns[0]):
-        raise DataError(f"{path} has no rows of data")
+        raise DataError(f"{source} has no rows of data")
     if keys.names and len(keys.names) != len(columns):
-        raise DataError(f"{path} has {len(columns)} columns, and data.names {len(keys.names)}")
-    given = keys.names or names
-    return Grid(
-        str(path),
-        given or [f"column{i + 1}" for i in range(len(columns))],
-        columns,
-        np.arange(1, len(columns[0]) + 1),
-        keys,
-        named=bool(given),
-        usual_decimal="point",
-    )
+        raise DataError(f"{source} has {len(columns)} columns, and data.names {len(keys.names)}")
+    given, lines = keys.names or names, np.arange(1, len(columns[0]) + 1)
+    names = given or [f"column{i + 1}" for i in range(len(columns))]
+    return Grid(source, names, columns, lines, keys, named=bool(given), usual_decimal="point")
 
 
 def _read_array(path: Path, keys: FileKeys) -> Grid:
@@ -99,39 +99,21 @@ def _read_array(path: Path, keys: FileKeys) -> Grid:
     if array.dtype.kind not in "biuf" or array.ndim not in (1, 2):
         raise DataError(
             f"{path} holds {array.dtype} of shape {array.shape}: "
-            "a table is real numbers, of shape (rows,) or (rows, columns)"
+            "a table is real numbers, of shape (rows,) or (rows, columns); sequences go into .npz"
         )
     array = array[:, None] if array.ndim == 1 else array
     if array.shape[1] > max(array.size and len(array), 1000):
         raise DataError(f"{path} has shape {array.shape}: save it with time along the first axis")
-    return _typed_grid(path, (), [pa.array(column.astype(float)) for column in array.T], keys)
+    return _typed_grid(str(path), (), [pa.array(column.astype(float)) for column in array.T], keys)
 
 
 def _read_parquet(path: Path, keys: FileKeys) -> Grid:
     import pyarrow.parquet
 
-    file = pyarrow.parquet.ParquetFile(path)
-    size = 16.0 * file.metadata.num_rows * file.metadata.num_columns
+    metadata = pyarrow.parquet.read_metadata(path)
+    size = 24.0 * metadata.num_rows * metadata.num_columns
     limits.require_memory(size, f"Reading {path}", "use part of it")
-    return _arrow_grid(path, file.read(), keys)
-
-
-def _arrow_grid(path: Path | str, table: pa.Table, keys: FileKeys) -> Grid:
-    names, columns = [], []
-    for name, chunks in zip(table.column_names, table.columns, strict=True):
-        column = chunks.combine_chunks()
-        if pa.types.is_nested(column.type):
-            log.info(f"{path}: left out the column {name!r}, whose cells are not single values")
-            continue
-        if isinstance(column, pa.ExtensionArray):  # such as pandas' periods
-            column = pa.array(table.select([name]).to_pandas().reset_index()[name].astype(str))
-        if pa.types.is_duration(column.type):
-            column = pa.array(column.to_numpy(zero_copy_only=False) / np.timedelta64(1, "s"))
-        if not (pa.types.is_floating(column.type) or pa.types.is_integer(column.type)):
-            column = pc.utf8_trim_whitespace(column.cast(pa.string()).fill_null(""))
-        names.append("index" if name == "__index_level_0__" else name.strip())
-        columns.append(column)
-    return _typed_grid(path, names, columns, keys)
+    return frame_grid(pd.read_parquet(path), keys, str(path))
 
 
 def _read_workbook(path: Path, keys: FileKeys) -> Grid:

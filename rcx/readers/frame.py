@@ -5,17 +5,18 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import takewhile
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from rcx.errors import DataError
-from rcx.readers.cells import is_date, is_empty, is_number, is_value, plain
+from rcx.readers.cells import is_date, is_empty, is_number, is_value, plain, to_numbers
 from rcx.readers.grid import Grid, counted
 from rcx.readers.keys import FileKeys
 
-log = logging.getLogger("rcx")
+log = logging.LoggerAdapter(logging.getLogger("rcx"), {"once": True})
 HEAD_ROWS = 300  # the table starts within these, comment lines aside
 FOOTER_ROWS = 30
 _SUMMARY = re.compile(
@@ -23,6 +24,7 @@ _SUMMARY = re.compile(
 )
 _SPOILT = re.compile(r"\W*\d[\d.,]*\W*|#[A-Z/0]+[!?]")
 _COMMENT = "^#($|[^A-Z]|[A-Z][^A-Z/])"  # and not a spreadsheet's #N/A or #DIV/0!
+_FRACTION = re.compile(r"[-+]?[\d,]*\.\d+([eE][-+]?\d+)?")
 _UNIT = re.compile(r"[(\[].*[)\]]")
 
 Row = Sequence[str]
@@ -69,28 +71,31 @@ def read_head(source: str, rows: Sequence[Row], lines: Sequence[int], keys: File
         stated = list(lines).index(keys.header)
         return Head(rows[stated], keys.header, stated + 1, width, valued)
 
-    def is_data(row: Row) -> bool:
+    def is_data(at: int) -> bool:
+        row = rows[at]
         own = [row[column] for column in valued if column < len(row)]
         if is_comment(row) or not own or (len(row) < width and len(own) < len(valued)):
             return False
-        if row[0].endswith(":"):
+        # A lone date or year is a title if a row of words stands close below it.
+        alone = sum(map(bool, row)) == 1
+        if row[0].endswith(":") or (alone and any(map(_are_words, rows[at + 1 : at + 6]))):
             return False
-        numbered = row is rows[0] and width > 1 and list(row) == _counting(width)
-        if numbered and keys.header is None and _has_fractions(body):
+        numbered = at == 0 and width > 1 and list(row) == _counting(width)
+        if numbered and keys.header is None and all("." in cell for r in body for cell in r):
             log.info(f"{source}: line 1 is taken for names; if it is data, set data.header=0")
             return False
         # A spoilt or empty cell in the first row must not make it pass for the names.
         if is_value(own[0]) or _SPOILT.fullmatch(own[0]):
-            return len(valued) == 1 or sum(map(bool, row)) > 1 or _like(own[0], body[0][valued[0]])
+            return len(valued) == 1 or not alone or is_date(own[0]) == is_date(body[0][valued[0]])
         if all(map(is_empty, own)):
             return any(own) and all(is_empty(cell) for cell in row)
         return (
             2 * sum(map(is_value, own)) >= len(own) > 1
-            and (is_empty(own[0]) or any("." in cell and is_number(cell) for cell in own))
+            and (is_empty(own[0]) or any(map(_FRACTION.fullmatch, own)))
             and list(row[1:]) != _counting(width - 1)
         )
 
-    first = next((i for i in filled if is_data(rows[i])), filled[-1])
+    first = next(filter(is_data, filled), filled[-1])
     above = [i for i in filled if i < first]
     at = None if keys.header == 0 else _names_row(rows, above, width)
     if skipped := [i for i in above if i != at]:
@@ -105,12 +110,8 @@ def _counting(count: int) -> list[str]:
     return [str(i) for i in range(count)]
 
 
-def _has_fractions(rows: Sequence[Row]) -> bool:
-    return all("." in cell for row in rows for cell in row)
-
-
-def _like(cell: str, other: str) -> bool:
-    return is_date(cell) == is_date(other)
+def _are_words(row: Row) -> bool:
+    return sum(not is_empty(cell) for cell in row) > 1 and not any(map(is_value, row))
 
 
 def _uncommented(row: Row, width: int) -> Row:
@@ -120,13 +121,15 @@ def _uncommented(row: Row, width: int) -> Row:
 
 
 def _names_row(rows: Sequence[Row], above: Sequence[int], width: int) -> int | None:
+    """Of the last few rows above the data, the one with the most different names."""
     if plain_rows := [i for i in above if not is_comment(rows[i])]:
         last = plain_rows[-1]
-        if last - 1 not in plain_rows or len(rows[last - 1]) != len(rows[last]):
-            return last
-        upper, lower = rows[last - 1], rows[last]
-        units = any(_UNIT.fullmatch(cell) for cell in lower) and all(upper[1:])
-        return last - 1 if units or len(set(upper) - {""}) > len(set(lower) - {""}) else last
+        alike = {i for i in plain_rows if len(rows[i]) == len(rows[last])}
+        block = list(takewhile(alike.__contains__, range(last, last - 3, -1)))
+        if len(block) > 1 and any(map(_UNIT.fullmatch, rows[last])) and all(rows[last - 1][1:]):
+            return last - 1
+        best = max(block, key=lambda i: len(set(rows[i]) - {""}))
+        return best if width < 3 or sum(map(bool, rows[best])) > 1 else None  # else it is a title
     if above and width > 1 and len(_uncommented(rows[above[-1]], width)) == width:
         return above[-1]
     return None
@@ -162,17 +165,23 @@ def to_grid(
     def row(index: int) -> list[str]:
         return [column[index].as_py() for column in columns]
 
-    used = np.array([pc.not_equal(c, "").to_numpy(zero_copy_only=False) for c in columns])
+    def leave_out(what: str, rows: np.ndarray) -> None:
+        if rows.any():
+            _report(source, what, row(int(rows.argmax())), lines[rows.argmax()], int(rows.sum()))
+            keep[rows] = False
+
+    used = np.array([pc.binary_length(column).to_numpy() > 0 for column in columns])
     keep = np.logical_or.reduce(used)
     empty = ~keep
     if pc.any(pc.starts_with(columns[0], "#")).as_py():
-        comments = pc.match_substring_regex(columns[0], _COMMENT)
-        comments = comments.to_numpy(zero_copy_only=False)
-        comments = comments & ((fields != head.width) | (0 in head.valued))
-        if comments.any():
-            at = int(comments.argmax())
-            _report(source, "of comment", row(at), lines[at], int(comments.sum()))
-            keep &= ~comments
+        comments = np.asarray(pc.match_substring_regex(columns[0], _COMMENT))
+        leave_out("of comment", comments & ((fields != head.width) | (0 in head.valued)))
+    for i, name in enumerate(head.names or ()):
+        if (
+            i in head.valued and not is_empty(name) and name[0].isalpha()
+        ):  # files that were joined keep their names
+            leave_out("repeating the names", np.asarray(pc.equal(columns[i], name)))
+            break
     rows = np.flatnonzero(keep)
     end = len(rows)
     while end > max(len(rows) - FOOTER_ROWS, 1) and _is_footer(row(rows[end - 1]), head.valued):
@@ -192,15 +201,22 @@ def to_grid(
     names = _names(source, head, keys, used, lines, fields)
     kept = [i for i, name in enumerate(names) if name or used[i].any()]
     columns += [pa.repeat("", len(lines)) for _ in names[len(columns) :]]
-    return Grid(
-        source,
-        [names[i] or f"column{place + 1}" for place, i in enumerate(kept)],
-        [columns[i] for i in kept],
-        lines,
-        keys,
-        named=any(names),
-        separator=separator,
-    )
+    shown = [names[i] or f"column{place + 1}" for place, i in enumerate(kept)]
+    grid = Grid(source, shown, [columns[i] for i in kept], lines, keys, any(names), separator)
+    set_apart = len(lines) > 3 and (lines[-1] > lines[-2] + 1 or not used[kept[0], -1])
+    if set_apart and any(map(_ends_in_its_sum, grid.columns[:50])):
+        _report(source, "of totals", row(-1), lines[-1], 1)
+        return grid.take(np.arange(len(grid) - 1))
+    return grid
+
+
+def _ends_in_its_sum(column: pa.Array) -> bool:
+    for decimal in ("point", "comma") if is_number(column[-1].as_py()) else ():
+        values = np.nan_to_num(to_numbers(column, decimal)[0])
+        total = values[:-1].sum()
+        if total > 2 * values[:-1].max() > 0 and np.isclose(total, values[-1], rtol=1e-4):
+            return True
+    return False
 
 
 def _names(
@@ -230,7 +246,9 @@ def _names(
     if wrong.mean() < 0.5:
         raise DataError(f"{problem}. Mend the row; a cell that holds the separator needs quotes")
     example = ",".join(f"name{i + 1}" for i in range(min(fields[at], 12)))
-    other = "; or, if the commas are decimal marks, set data.separator=tab" * (len(names) == 1)
+    other = "; or, if numbers hold commas, " + (
+        "set data.separator=tab" if len(names) == 1 else "save them in quotes"
+    )
     raise DataError(
         f"{problem}, so it is unclear which column is which. "
         f"Name every field, in order, with data.names={example}{other}"

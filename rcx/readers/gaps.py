@@ -56,12 +56,12 @@ def to_recordings(
         counted(tally[kind], kind) for kind in ("empty cell", "absent time") if tally[kind]
     ]:
         done = "take the last known value" if layout.missing == "carry" else "cut the series"
-        log.info(f"{source}: {' and '.join(gaps)} {done}, and are not scored")
+        log.info(f"{source}: the gaps ({' and '.join(gaps)}) {done}, and are not scored")
     if tally["early"]:
         log.info(f"{source}: left out {counted(tally['early'], 'first row')}: nothing to carry yet")
     if tally["late"]:
-        use = "give the known inputs ahead" if layout.known_inputs else "are left out"
-        log.info(f"{source}: {counted(tally['late'], 'last row')} without a target {use}")
+        use = "the known inputs ahead come from" if layout.known_inputs else "left out"
+        log.info(f"{source}: {use} {counted(tally['late'], 'last row')} without a target")
     return found
 
 
@@ -164,6 +164,5 @@ def _first_gap(rows: Rows, layout: Layout, places: np.ndarray, empty: np.ndarray
             f"{rows.grid.at(rows.index[row], _columns(layout)[channel])} has no value "
             f"({counted(int(empty.any(axis=1).sum()), 'such row')}). {_REMEDY}"
         )
-    return GapError(
-        f"{_absence(rows, layout, places, int(np.argmax(np.diff(places) > 1)))}. {_REMEDY}"
-    )
+    absence = _absence(rows, layout, places, int(np.argmax(np.diff(places) > 1)))
+    return GapError(f"{absence}. {_REMEDY}; data.time=false takes the rows as they come")

@@ -2,7 +2,7 @@
 
 import logging
 import unicodedata
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -16,7 +16,6 @@ from rcx.readers import cells
 from rcx.readers.keys import FileKeys
 
 log = logging.getLogger("rcx")
-SAMPLE = 400
 
 
 @dataclass(frozen=True)
@@ -73,20 +72,21 @@ class Grid:
 
     def find(self, names: Sequence[str]) -> tuple[str, ...]:
         """Names that are all columns. A typed name that was split at its commas is rejoined."""
-        if all(map(self.has, names)):
-            found = list(names)
-        else:
-            found, start = [], 0
-            longest = 1 + max(name.count(",") for name in self.names)
-            while start < len(names):
-                spans = (names[start : start + count] for count in range(longest, 0, -1))
-                joined = ((glue.join(span), len(span)) for span in spans for glue in (", ", ","))
-                name, parts = next((j for j in joined if self.has(j[0])), (names[start], 1))
-                found.append(name)
-                start += parts
-        for name in found:
+        found, start = [], 0
+        longest = 1 if all(map(self.has, names)) else 1 + max(n.count(",") for n in self.names)
+        while start < len(names):
+            spans = (names[start : start + count] for count in range(longest, 0, -1))
+            joined = ((glue.join(span), len(span)) for span in spans for glue in (", ", ","))
+            name, parts = next((j for j in joined if self.has(j[0])), (names[start], 1))
             self.index(name)
+            found.append(name)
+            start += parts
         return tuple(found)
+
+    def others(self, taken: Iterable[str]) -> list[str]:
+        """The columns beside these."""
+        used = {self.index(name) for name in taken}
+        return [name for index, name in enumerate(self.names) if index not in used]
 
     def text(self, name: str) -> pa.Array:
         return self.columns[self.index(name)].cast(pa.string()).fill_null("")
@@ -96,13 +96,19 @@ class Grid:
         whole = self.columns[column]
         if pa.types.is_string(whole.type) and len(whole) and cells.is_empty(whole[0].as_py()):
             whole = whole.filter(pc.not_equal(whole, whole[0]))
-        some = spread(whole).cast(pa.string()).fill_null("").to_pylist()
+        some = cells.spread(whole).cast(pa.string()).fill_null("").to_pylist()
         skipped = self.keys.missing_values
         return [cell for cell in some if not cells.is_empty(cell) and cell not in skipped]
 
+    def _amounts(self, column: int) -> list[str]:
+        """The sample without a unit that its cells end in."""
+        some = self.sample(column)
+        unit = cells.shared_unit(some)
+        return [cell.removesuffix(unit).rstrip() for cell in some] if unit else some
+
     def holds(self, name: str) -> str:
         """What most of a column's cells are: numbers, dates, hours, text or nothing."""
-        some = self.sample(self.index(name))
+        some = self._amounts(self.index(name))
         tests: dict[str, Callable[[str], object]] = {
             "numbers": cells.is_number,
             "dates": cells.is_date,
@@ -112,6 +118,13 @@ class Grid:
             if some and 2 * sum(bool(test(cell)) for cell in some) >= len(some):
                 return kind
         return "text" if some else "nothing"
+
+    def counts_rows(self, name: str) -> bool:
+        """Whether a column goes up by ones, or is the unnamed index that pandas and R write."""
+        if self.named and name == self.names[0] == "column1" and "column2" not in self.names:
+            return True
+        first = cells.to_numbers(self.columns[self.index(name)][:50], "point")[0]
+        return len(first) > 2 and bool(np.all(np.diff(first) == 1))
 
     def at(self, row: int, name: str) -> str:
         """A cell's place, for a message."""
@@ -123,7 +136,7 @@ class Grid:
         """The decimal mark, by the evidence of all columns."""
         if self.keys.decimal:
             return self.keys.decimal
-        votes = [cells.decimal_votes(self.sample(i)) for i in range(min(len(self.names), 50))]
+        votes = [cells.decimal_votes(self._amounts(i)) for i in range(min(len(self.names), 50))]
         points, commas = sum(vote[0] for vote in votes), sum(vote[1] for vote in votes)
         if points or commas:
             return "comma" if commas > points else "point"
@@ -133,12 +146,17 @@ class Grid:
         usual, doubtful = ("comma", ".") if self.separator == ";" else ("point", ",")
         for name, column, (_, _, either) in zip(self.names, self.columns, votes, strict=False):
             if cell := next((cell for cell in either if doubtful in cell), None):
-                row = pc.index(column.cast(pa.string()), cell).as_py()
+                row = pc.index(pc.starts_with(column.cast(pa.string()), cell), True).as_py()
                 raise DataError(
                     f"{self.at(row, name)}: {cell!r} may have a decimal mark or a thousands "
                     "mark. Set data.decimal=point or data.decimal=comma"
                 )
         return usual
+
+    def readable(self, name: str) -> np.ndarray:
+        """A column's values, with NaN for whatever is not a number."""
+        column = self.columns[self.index(name)]
+        return cells.to_numbers(column, self.decimal, self.keys.missing_values)[0]
 
     def numbers(self, name: str) -> np.ndarray:
         """A column's values, with NaN where it is empty."""
@@ -153,11 +171,14 @@ class Grid:
         if self.keys.unreadable == "missing" and not (hopeless and count == len(values)):
             log.info(f"{self.at(row, name)}: {counted(count, 'cell')} like {cell!r} taken as empty")
             return values
-        if cells.is_number(cell) and ("," in cell or "." in cell):
+        other = "comma" if self.decimal == "point" else "point"
+        if not cells.to_numbers(column, other)[1][row]:
             remedy = f"The decimal mark is taken to be a {self.decimal}: see data.decimal"
+        elif cells.is_number(cell) or cells.shared_unit([cell]):
+            remedy = "Write all of the column in one unit, or as plain numbers"
         elif hopeless:
             remedy = (
-                "The column holds no plain numbers; text can only be an input, an id, or the "
+                "Write the column as plain numbers; text can only be an input, an id, or the "
                 "label of sequences (`rcx init --task classify`)"
             )
         else:
@@ -200,14 +221,6 @@ class Grid:
         """The name of each row's series."""
         codes, texts = self.groups(id)
         return [texts[code] for code in codes]
-
-
-def spread(column: pa.Array) -> pa.Array:
-    """A column's first cells, and others at even distances to its end."""
-    if len(column) <= SAMPLE:
-        return column
-    half = SAMPLE // 2
-    return column.take(np.r_[:half, np.linspace(half, len(column) - 1, half).astype(int)])
 
 
 def counted(count: int, noun: str) -> str:

@@ -9,14 +9,14 @@ from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
+import pandas as pd
 from pydantic import Field
 
 from rcx import limits
 from rcx.data.base import Sequences
 from rcx.errors import DataError
 from rcx.readers.arrays import read_arrays
-from rcx.readers.cells import to_numbers
-from rcx.readers.files import BINARY, check_file, read_grid
+from rcx.readers.files import BINARY, OTHER_FORMATS, check_file, read_grid
 from rcx.readers.gaps import GapError, carry
 from rcx.readers.grid import Grid, counted, listing
 from rcx.readers.keys import FileKeys, SequenceKeys, TableKeys
@@ -85,20 +85,27 @@ def _natural(label: str) -> tuple[int, float, str]:
     return (0, float(label), label) if re.fullmatch(r"-?\d+(\.\d+)?", label) else (1, 0, label)
 
 
+def find_form(path: Path, encoding: str) -> tuple[str, list[str]]:
+    """A file's format, by its name and its first lines; and its lines, if it is text."""
+    check_file(path)
+    suffix = path.suffix.lower()
+    if suffix != ".ts" and suffix in (*BINARY, *OTHER_FORMATS):
+        return "npz" if suffix == ".npz" else "table", []
+    lines = read_characters(path, encoding).split("\n")
+    if suffix == ".ts" or any(line.lower().startswith("@data") for line in lines[:200]):
+        return "ts", lines
+    return "table" if has_names(lines) else "tsv", lines
+
+
 def read_examples(
     path: Path, layout: SequenceLayout, part: str = "train"
 ) -> tuple[list[Example], SequenceLayout]:
     """A file's sequences, and the layout with what this file settled."""
-    check_file(path)
-    suffix = path.suffix.lower()
-    text = "" if suffix in (*BINARY, ".npz") else read_characters(path, layout.encoding)
-    lines = text.split("\n")
-    colons = suffix == ".ts" or any(line.lower().startswith("@data") for line in lines[:200])
-    if suffix == ".npz":
-        examples, form = read_arrays(path, layout, part), "npz"
-    elif colons or not (layout.id or layout.label or layout.table or has_names(lines)):
-        reader = Lines(str(path), layout, colons, layout.steps)
-        examples, form = reader.read(enumerate(lines, 1)), "ts" if colons else "tsv"
+    form, lines = find_form(path, layout.encoding)
+    if form == "npz":
+        examples = read_arrays(path, layout, part)
+    elif form == "ts" or (form == "tsv" and not (layout.id or layout.label or layout.table)):
+        examples = Lines(str(path), layout, form == "ts", layout.steps).read(enumerate(lines, 1))
     else:
         grid = read_grid(path, layout)
         layout = layout if layout.table else _settle_table(grid, layout)
@@ -125,15 +132,19 @@ def _settle_table(grid: Grid, layout: SequenceLayout) -> SequenceLayout:
         )
     keys: dict[str, Any] = {key: getattr(layout, key) for key in FileKeys.model_fields}
     keys |= {"id": id, "targets": layout.channels}
-    if wide := _is_wide(grid, id):
+    numbered = sum(name[-1:].isdigit() for name in grid.names) > max(3, len(grid.names) / 2)
+    if id is None and len(grid) > 2 and not numbered:  # as steps are: t1, t2, t3
+        raise DataError(
+            f"{grid.source} has the columns {listing(grid.names)}: name the one that tells "
+            "sequences apart with data.id"
+        )
+    if wide := id is None or (numbered and len(grid.groups(id)[1]) == len(grid)):
         keys["time"] = False
     table = settle([grid], TableKeys(**keys), [label])
     if not layout.channels:
         table = _without_bookkeeping(grid, table, wide)
     if wide:
-        log.info(
-            f"{grid.source}: each row is one sequence of {counted(len(table.targets), 'step')}"
-        )
+        log.info(f"{grid.source}: each row is a sequence of {counted(len(table.targets), 'step')}")
     return layout.replace(id=id, label=label, table=table, wide=wide)
 
 
@@ -143,18 +154,13 @@ def _without_bookkeeping(grid: Grid, table: Layout, wide: bool) -> Layout:
     Neither is a signal, and either gives the label away if the file is sorted by class or
     has a code for it.
     """
-    codes = np.zeros(len(grid), int) if wide else grid.groups(table.id or "")[0]
-    order = np.argsort(codes, kind="stable")
-    within = np.diff(codes[order]) == 0
+    ids = None if wide else grid.groups(table.id or "")[0]
 
     def keeps_books(name: str) -> bool:
-        values = to_numbers(grid.columns[grid.index(name)], grid.decimal, table.missing_values)[0]
-        if len(values) > 2 and np.all(np.diff(values) == 1):
-            return True
-        moves = np.diff(values[order])[within]
-        return not wide and bool(np.all(moves == 0) or np.all(moves == 1))
+        moves = pd.Series(grid.readable(name)).groupby(ids).diff().dropna()
+        return bool(np.all(moves == 0) or np.all(moves == 1))
 
-    left = [name for name in table.targets if keeps_books(name)]
+    left = [n for n in table.targets if grid.counts_rows(n) or (not wide and keeps_books(n))]
     if len(left) in (0, len(table.targets)):
         return table
     log.info(
@@ -162,20 +168,6 @@ def _without_bookkeeping(grid: Grid, table: Layout, wide: bool) -> Layout:
         "each sequence. To use such a column, list it in data.channels"
     )
     return table.replace(targets=tuple(name for name in table.targets if name not in left))
-
-
-def _is_wide(grid: Grid, id: str | None) -> bool:
-    if id is None and len(grid) > 2 and not _numbered(grid.names):
-        raise DataError(
-            f"{grid.source} has the columns {listing(grid.names)}: name the one that tells "
-            "sequences apart with data.id"
-        )
-    return id is None or (len(grid.groups(id)[1]) == len(grid) and _numbered(grid.names))
-
-
-def _numbered(names: Sequence[str]) -> bool:
-    """Whether most columns are steps in time, like t1, t2, t3."""
-    return sum(name[-1:].isdigit() for name in names) > max(3, len(names) / 2)
 
 
 def table_examples(grid: Grid, layout: SequenceLayout) -> list[Example]:

@@ -144,20 +144,13 @@ def settle(grids: Sequence[Grid], keys: TableKeys, reserved: Sequence[str] = ())
     }
     given: dict[str, Any] = {key: getattr(keys, key) for key in TableKeys.model_fields}
     given |= roles | {"id": keys.id, "time": roles["time"] or False}
-    return Layout(
-        **given,
-        columns=tuple(names),
-        levels=levels,
-        usual_separator=grid.separator,
-        usual_decimal=grid.decimal,
-    )
+    given |= {"usual_separator": grid.separator, "usual_decimal": grid.decimal}
+    return Layout(**given, columns=tuple(names), levels=levels)
 
 
 def free_numbers(grid: Grid, taken: Sequence[str]) -> tuple[str, ...]:
     """The columns of numbers that have no role yet."""
-    used = {grid.index(name) for name in taken}
-    free = [name for index, name in enumerate(grid.names) if index not in used]
-    return tuple(name for name in free if grid.holds(name) == "numbers")
+    return tuple(name for name in grid.others(taken) if grid.holds(name) == "numbers")
 
 
 def _levels(grids: Sequence[Grid], name: str, asked: bool) -> tuple[str, ...]:

@@ -39,6 +39,8 @@ class Rows:
         if self.times is None or clock is None:
             return np.arange(len(self))
         steps = clock.steps(self.times[:-1], self.times[1:])
+        if np.all(steps == 1):
+            return np.arange(len(self))
         whole = np.round(steps)
         if (off := (whole < 1) | (np.abs(steps - whole) > JITTER) | (whole > 1e12)).any():
             at = int(off.argmax())
@@ -95,25 +97,25 @@ def read_rows(
     return groups, replace(times, utc=times.utc or zoned)
 
 
-def find_clock(name: str, groups: Sequence[Rows], utc: bool) -> Clock:
+def find_clock(columns: Sequence[str], groups: Sequence[Rows], utc: bool) -> Clock:
     times = [rows.times for rows in groups if rows.times is not None]
     before, after = np.concatenate([t[:-1] for t in times]), np.concatenate([t[1:] for t in times])
-    return Clock.of(name, before, after, utc)
+    return Clock.of("time" if columns[1:] else columns[0], before, after, utc)
 
 
 def _in_order(rows: Rows, layout: Layout, zoned: bool, notes: set[str]) -> Rows:
-    assert rows.times is not None
-    if np.sum(rows.times[1:] < rows.times[:-1]) > np.sum(rows.times[1:] > rows.times[:-1]):
+    times = rows.times
+    assert times is not None
+    if np.count_nonzero(times[1:] < times[:-1]) > np.count_nonzero(times[1:] > times[:-1]):
         notes.add("the rows run newest first, and were turned round")
-        rows = rows[::-1]
+        rows, times = rows[::-1], times[::-1]
     if zoned:
-        rows = replace(rows, times=_to_utc(rows, layout))
-    assert rows.times is not None
-    if np.any(rows.times[1:] < rows.times[:-1]):
+        times = _to_utc(rows, layout)
+        rows = replace(rows, times=times)
+    if np.any(times[1:] < times[:-1]):
         notes.add("the rows were sorted by time")
-        rows = rows[np.argsort(rows.times, kind="stable")]
-    assert rows.times is not None
-    new = np.append(True, rows.times[1:] != rows.times[:-1])
+        rows, times = rows[np.argsort(times, kind="stable")], np.sort(times)
+    new = np.append(True, times[1:] != times[:-1])
     if new.all():
         return rows
     if layout.duplicates == "error":
@@ -128,7 +130,7 @@ def _repeated(rows: Rows, layout: Layout, new: np.ndarray) -> DataError:
     at, name, grid = int(new.argmin()), layout.time_columns[0], rows.grid
     cell = grid.text(name)[rows.index[at]].as_py()
     remedies = ["set data.duplicates to first, last or mean"]
-    if not layout.id and new.mean() < 0.75:
+    if new.mean() < 0.75:
         remedies.insert(0, "name the column or columns that tell series apart with data.id")
     elif ":" in cell or len(layout.time_columns) > 1:
         remedies.append("if the clocks went back, name the zone like data.timezone=Europe/Berlin")

@@ -1,6 +1,7 @@
 """Tables as series: the training files, and test data from files or from columns."""
 
 import logging
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import chain
@@ -10,6 +11,7 @@ import numpy as np
 
 from rcx.data.base import Recording, Series
 from rcx.errors import DataError
+from rcx.readers.cells import MONTH, is_date
 from rcx.readers.gaps import to_recordings
 from rcx.readers.grid import Grid, counted
 from rcx.readers.keys import TableKeys
@@ -17,6 +19,7 @@ from rcx.readers.layout import Layout, Seen, settle
 from rcx.readers.rows import Rows, find_clock, read_rows
 
 log = logging.getLogger("rcx")
+_MONTH = re.compile(MONTH, re.IGNORECASE)
 
 
 def to_training(
@@ -28,7 +31,15 @@ def to_training(
 ) -> Series:
     """The series in the training files, with its test set if it has one."""
     test_targets, test_inputs = grids[0].find(test_targets), grids[0].find(test_inputs)
-    layout, files = _read_training(grids, keys, [*test_targets, *test_inputs])
+    if not keys.targets:
+        refuse_sideways(grids[0])
+    layout, files = settle(grids, keys, [*test_targets, *test_inputs]), []
+    for grid, id in zip(grids, _ids(grids), strict=True):
+        groups, times = read_rows(layout.align(grid), layout, id)
+        files.append(groups)
+        if times and not layout.clock:  # the first file's holds for all
+            clock = find_clock(layout.time_columns, groups, times.utc)
+            layout = layout.replace(clock=clock, usual_date_format=times.format, local=times.local)
     tests = [layout.align(grid) for grid in tests]
     if test_targets:
         tests = [_side_by_side(grid, layout, test_targets, test_inputs) for grid in grids]
@@ -42,6 +53,17 @@ def to_training(
         id_name=layout.id or ("file" if max(len(grids), len(tests)) > 1 else None),
         layout=layout.model_dump(mode="json"),
     )
+
+
+def refuse_sideways(grid: Grid) -> None:
+    """Dates or months side by side, or a few long rows, mean that time runs from left to right."""
+    tops = (grid.names, [str(column[0].as_py()) for column in grid.columns[:50]])
+    times = max(sum(is_date(cell) or bool(_MONTH.fullmatch(cell)) for cell in top) for top in tops)
+    if times > max(8, len(tops[1]) / 2) or len(grid) < 10 < len(grid.names) / len(grid):
+        raise DataError(
+            f"{grid.source} seems to have a column for each time. Save it with a row for each "
+            "time, or if it has that, name what to predict with data.targets"
+        )
 
 
 def _refuse_overlap(
@@ -74,26 +96,7 @@ def _refuse_overlap(
 
 
 def _seen(files: Sequence[Sequence[Rows]], layout: Layout) -> list[Seen]:
-    return [Seen.of(r.id, r.values, len(layout.targets)) for groups in files for r in groups]
-
-
-def _read_training(
-    grids: Sequence[Grid], keys: TableKeys, reserved: Sequence[str] = ()
-) -> tuple[Layout, list[list[Rows]]]:
-    """The layout of these files, and each one's rows."""
-    layout = settle(grids, keys, reserved)
-    files, ids = [], _ids(grids)
-    for grid, id in zip(grids, ids, strict=True):
-        groups, times = read_rows(layout.align(grid), layout, id)
-        files.append(groups)
-        if times and not layout.clock:
-            name = layout.time_columns[0] if len(layout.time_columns) == 1 else "time"
-            layout = layout.replace(
-                clock=find_clock(name, groups, times.utc),
-                usual_date_format=times.format,
-                local=times.local,
-            )
-    return layout, files
+    return [Seen.of(r.id, r.values, len(layout.targets)) for r in chain(*files)]
 
 
 def to_series(recordings: Sequence[Recording], layout: Layout) -> Series:
@@ -117,7 +120,7 @@ def _ids(grids: Sequence[Grid]) -> list[str]:
 
 def _recordings(files: Sequence[Sequence[Rows]], layout: Layout) -> list[Recording]:
     owner: dict[str, Grid] = {}
-    for rows in (rows for groups in files for rows in groups):
+    for rows in chain(*files):
         if owner.setdefault(rows.id, rows.grid) is not rows.grid:
             raise DataError(
                 f"the id {rows.id!r} is in both {owner[rows.id].source} and {rows.grid.source}: "

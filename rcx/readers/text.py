@@ -1,6 +1,7 @@
 """Delimited text: CSV, TSV and columns between spaces."""
 
 import csv
+import io
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -59,10 +60,7 @@ def find_separator(lines: list[str]) -> str:
 
 
 def read_text(path: Path, keys: FileKeys) -> Grid:
-    content = path.read_bytes()
-    # Decoding would change nothing in most large files, and take a quarter of the time.
-    if keys.encoding != "utf-8-sig" or not content.isascii():
-        content = read_characters(path, keys.encoding).encode()
+    content = read_characters(path, keys.encoding).encode()
     try:
         return _parse(str(path), content, keys)
     except (csv.Error, pa.ArrowInvalid) as error:
@@ -72,9 +70,8 @@ def read_text(path: Path, keys: FileKeys) -> Grid:
 
 
 def _parse(source: str, content: bytes, keys: FileKeys) -> Grid:
-    raw = content[:HEAD_BYTES].splitlines(keepends=True)
-    raw = raw[:-1] if len(content) > HEAD_BYTES else raw  # the last may be cut
-    count = HEAD_ROWS + sum(line.startswith(b"#") for line in raw[: 10 * HEAD_ROWS])
+    raw = io.BytesIO(content).readlines(HEAD_BYTES)[: 11 * HEAD_ROWS]
+    count = HEAD_ROWS + sum(line.startswith(b"#") for line in raw)
     top = [line.decode() for line in raw[:count]]
     separator = keys.separator or find_separator(top)
     numbered = list(split_rows(top, separator))
@@ -87,10 +84,10 @@ def _parse(source: str, content: bytes, keys: FileKeys) -> Grid:
     if separator == "space":
         body = b"\n".join(b" ".join(line.split()) for line in content[start:].splitlines())
     elif any(' "' in line for line in top):
-        body = re.sub(f'(?m)(^|[{DELIMITERS[separator]}]) +"'.encode(), rb'\1"', body)
+        body = re.sub(f'(?m)(^|[{DELIMITERS[separator]}]) +"'.encode(), rb'\1"', bytes(body))
     if quoted and head.width == 1:
         # That is how an empty cell differs from an empty row when it has no neighbours.
-        body = re.sub(rb'(?m)^""(?=\r?$)', b"NA", body)
+        body = re.sub(rb'(?m)^""$', b"NA", body)
     columns, fields = _split_columns(source, body, separator, head.width)
     lines = np.arange(len(fields)) + starts[head.first]
     if quoted and content.count(b"\n", start, -1) >= len(fields):
@@ -98,8 +95,13 @@ def _parse(source: str, content: bytes, keys: FileKeys) -> Grid:
         lines += np.cumsum(breaks) - breaks
         if np.any(breaks) and content.count(b'"', start) % 2:
             raise DataError(f"{source}, line {lines[np.argmax(breaks)]}: a quote is never closed")
-    columns = [pc.utf8_trim_whitespace(column) for column in columns]
-    return to_grid(source, head, columns, lines, fields, keys, separator)
+    return to_grid(source, head, list(map(_trimmed, columns)), lines, fields, keys, separator)
+
+
+def _trimmed(column: pa.Array) -> pa.Array:
+    """Trimming is slow, and needless where every byte is a visible ASCII character."""
+    visible = np.frombuffer(column.buffers()[2], np.int8).min(initial=127) > ord(" ")
+    return column if visible else pc.utf8_trim_whitespace(column)
 
 
 def _split_columns(
@@ -124,7 +126,7 @@ def _split_columns(
             ignore_empty_lines=False,
             invalid_row_handler=set_aside,
         ),
-        pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
+        pyarrow.csv.ConvertOptions(check_utf8=False, column_types=dict.fromkeys(names, "string")),
     )
     columns = [c.chunk(0) if c.num_chunks == 1 else c.combine_chunks() for c in table.columns]
     fields = np.full(len(table) + len(uneven), width)

@@ -1,6 +1,8 @@
 import io
 import logging
 import re
+import subprocess
+import sys
 
 import numpy as np
 import pandas as pd
@@ -51,6 +53,16 @@ SAVED = {
     "comments": "# from the shop\n" + CLEAN.replace(ROWS[3], "# closed early\n" + ROWS[3]),
     "units": CLEAN.replace("Sales\n", "Sales\n,(EUR)\n"),
     "footer": CLEAN + "\nTotal,99999\nSource: the shop, 2024, and its till\n",
+    "dated title": "January 2024,\nGenerated 2024-02-01,\n,\n" + CLEAN,
+    "three rows of names": CLEAN.replace("Sales\n", "Sales\nTicker,Ticker\nDay,\n"),
+    "joined files": CLEAN.replace(ROWS[9], "Date,Sales\n" + ROWS[9]),
+    "unlabelled totals": CLEAN + f",{SALES.sum():.2f}\n",
+    "quotes behind spaces": re.sub(",(.*)", r', "\1"', CLEAN),
+    "dollars": re.sub(r",(\d)(.*)", r',"$\1,\2"', CLEAN),
+    "euros": re.sub(r",(\d)(\d+)\.(.*)", ";\\1.\\2,\\3\u00a0€", CLEAN).replace("e,", "e;"),
+    "currency codes": re.sub(r",(\d)", r",CHF \1", CLEAN),
+    "percent": re.sub(r"(\d)\n", r"\1%\n", CLEAN),
+    "a unit in each cell": re.sub(r"(\d)\n", r"\1 kWh\n", CLEAN),
     "empty rows": CLEAN.replace(ROWS[5], "\n,\n" + ROWS[5]) + ",\n\n",
     "trailing commas": CLEAN.replace("\n", ",\n"),
     "some trailing commas": CLEAN.replace(ROWS[2], ROWS[2] + ",,"),
@@ -69,6 +81,82 @@ SAVED = {
 @pytest.mark.parametrize("way", SAVED)
 def test_a_file_as_people_save_it_gives_the_clean_result(load, way):
     assert_clean(load(SAVED[way], targets="Sales"))
+
+
+@pytest.mark.parametrize(
+    ("cells", "values"),
+    [
+        ("$1,500|-$20|$(3)|($4)|$ -|7", [1500, -20, -3, -4, 0, 7]),
+        ("1.5|(2.5)|3.5-|\u22124.5", [1.5, -2.5, -3.5, -4.5]),
+        ("₹1,23,456|₹12,000", [123456, 12000]),
+        ("12,5 %|0|-3,0 %", [12.5, 0, -3]),
+        ("1,25 kg|1.000,5 kg", [1.25, 1000.5]),
+        ("$1|€2|$3", "line 2.*one unit"),
+        ("5%|6%|0.07", "line 4.*one unit"),
+        ("5|6|7|8%", "line 5.*one unit"),
+        ("1.5M|900K|2M", "line 2.*plain numbers"),
+    ],
+)
+def test_amounts_are_read_if_they_share_their_unit(load, cells, values):
+    text = "t\ty\n" + "".join(f"{t}\t{cell}\n" for t, cell in enumerate(cells.split("|")))
+    if isinstance(values, str):
+        with pytest.raises(DataError, match=values):
+            load(text, targets="y")
+    else:
+        assert load(text).recordings[0].targets[:, 0].tolist() == values
+
+
+@pytest.mark.parametrize("names", ["t,2.5%,50%,97.5%", "marker1,marker2,decay1,decay2"])
+def test_names_that_resemble_values_stay_names(load, names):
+    data = load(f"{names}\n0,1,2,3\n1,5,4,2\n2,0,1,1\n", time=False)
+    assert ",".join(data.target_names) == names
+
+
+MONTHS = pd.date_range("1949-01-01", "1970-12-01", freq="MS")
+HOURS = pd.date_range("2024-01-13", periods=48, freq="h")
+WEEKS = pd.date_range("2020-11-02", periods=20, freq="7D")
+DUE = HOURS + pd.Timedelta("1h")
+
+
+@pytest.mark.parametrize(
+    ("names", "cells", "times"),
+    [
+        *(
+            ("Month", MONTHS.strftime(f), MONTHS)
+            for f in ("%b-%y", "%d/%m/%Y", "%m/%d/%y", "%Y.%m")
+        ),
+        ("Period", MONTHS.strftime("%Y%m"), MONTHS),
+        ("Year,Month", MONTHS.strftime("%Y,%B"), MONTHS),
+        ("Quarter", [f"{m.quarter}Q{m.year}" for m in MONTHS[::3]], MONTHS[::3]),
+        ("Year,Week", WEEKS.strftime("%G,%V"), WEEKS),
+        ("Date,Hour", [f"{h:%d.%m.%Y},{h.hour + 1}" for h in HOURS], DUE),
+        ("Date,Time", [f"{h:%Y-%m-%d},{h.hour + 1:02}:00" for h in HOURS], DUE),
+        ("year,month,day,hour", HOURS.strftime("%Y,%m,%d,%H"), HOURS),
+        ("Date,Sunrise", [f"{d:%Y-%m-%d},07:{d.day:02}" for d in DAYS], DAYS),
+        ("ts", [int(h.timestamp()) * 1000 for h in HOURS], HOURS),
+        ("Jahr", range(1990, 2020), np.arange(1990, 2020)),
+    ],
+)
+def test_the_time_is_found_and_is_no_target(load, names, cells, times):
+    data = load(f"{names},y\n" + "".join(f"{cell},1.5\n" for cell in cells))
+    assert data.target_names == ("y",)
+    assert np.array_equal(data.recordings[0].times, times)
+
+
+def test_a_dataframes_odd_columns_do_not_stop_it():
+    odd = {"band": pd.cut(SALES, 3), "mixed": [1, "a"] * 10, "tags": [[1, 2]] * 20, "none": None}
+    table = Table(path="-", targets="Sales")
+    assert_clean(table.series(*table.grids(pd.DataFrame({"Sales": SALES, **odd}, DAYS))))
+
+
+def test_periods_in_parquet_are_dates(tmp_path):
+    pd.DataFrame({"Date": DAYS.to_period(), "Sales": SALES}).to_parquet(tmp_path / "a.parquet")
+    # In a new process, Arrow has not yet been told of pandas' types.
+    code = "from rcx.data.table import Table; print(Table(path='a.parquet').load().recordings)"
+    said = subprocess.run(
+        [sys.executable, "-c", code], cwd=tmp_path, capture_output=True, text=True
+    )
+    assert "2024-01-05" in said.stdout
 
 
 @pytest.mark.parametrize("suffix", ["xlsx", "parquet"])
@@ -128,6 +216,9 @@ def test_what_is_ambiguous_names_its_place_and_the_key_that_settles_it(load, tex
         ('a,b\n1,x\n2,x\n3,"y\n4,z\n', "line 4: a quote is never closed"),
         ("a,b\n#DIV/0!,1\n2,2\n3,3\n", "line 2, column 'a'"),
         ("a,b\n", "no rows"),
+        (pd.DataFrame(np.eye(12), columns=MONTHS[:12].strftime("%b")).to_csv(), "for each time"),
+        (pd.DataFrame(np.eye(20), columns=DAYS).to_csv(), "for each time"),
+        (",".join(map(str, SALES)), "for each time"),
         ("", "no rows"),
         (CLEAN.replace("2024-01-24", "2204-01-24"), "line 21.*too many"),
         (CLEAN.replace("2024-01-09", "2024-13-09"), "line 6.*not a time"),
@@ -147,6 +238,11 @@ def test_a_broken_file_is_refused(load, text, message):
         ("2023Q3 2023Q4 2024Q1", "2024-04-01 2024-07-01", (4,)),
         ("2021-12-31 2022-12-31 2023-12-31", "2024-12-31 2025-12-31", ()),
         ("1998 1999 2000", "2001 2002", ()),
+        (
+            "2024-01-01 2024-01-15 2024-02-01 2024-02-15 2024-03-01",
+            "2024-03-16 2024-03-31",
+            (24.35,),
+        ),
         ("0.1 0.2 0.3", "0.4 0.5", ()),
         ("2023-W51 2023-W52 2024-W01", "2024-01-08 2024-01-15", (52.18,)),
         ("2024-01-01 2024-01-29 2024-02-26 2024-03-25", "2024-04-22 2024-05-20", (13.04,)),

@@ -1,0 +1,53 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from rcx.cli import main
+from rcx.config import load
+
+DAYS = pd.DataFrame({"day": pd.date_range("2024-01-01", periods=60), "y": np.sin(np.arange(60))})
+
+
+@pytest.fixture
+def init(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+    def init(frame, *words, **saving):
+        frame.to_csv("a.csv", **{"index": False} | saving)
+        return load("a.yaml") if main(["init", "a.csv", *words]) == 0 else None
+
+    return init
+
+
+def test_two_columns_may_tell_series_apart(init):
+    parts = [DAYS.assign(store=store, item=item) for store in (1, 2) for item in (1, 2, 3)]
+    data = init(pd.concat(parts)).data
+    assert (data.id, data.targets) == ("store,item", ("y",))
+
+
+def test_a_short_second_series_is_found_by_its_id(init):
+    assert init(pd.concat([DAYS.assign(id="a"), DAYS[:4].assign(id="b")])).data.id == "id"
+
+
+def test_the_index_that_pandas_writes_is_no_target(init):
+    assert init(DAYS.sample(frac=1, random_state=0), index=True).data.targets == ("y",)
+
+
+@pytest.mark.parametrize(("scale", "codes"), [(1, ("-999",)), (900, ())])
+def test_nines_are_a_gap_only_far_below_the_other_values(init, scale, codes):
+    data = init(DAYS.assign(y=(scale * DAYS.y).mask(DAYS.index == 9, -999))).data
+    assert data.missing_values == codes
+    assert (data.load().recordings[0].targets.min() == -999) == (not codes)
+
+
+def test_values_are_not_carried_over_most_times_unless_asked(init, capsys):
+    hours = pd.date_range("2024-01-01", periods=240, freq="h")
+    frame = pd.DataFrame({"time": hours, "y": np.sin(np.arange(240))})[hours.hour < 8]
+    assert init(frame) is None
+    assert "data.time=false" in capsys.readouterr().err
+    assert init(frame, "missing=carry").data.missing == "carry"
+
+
+def test_labels_are_found_in_a_file_that_needs_a_key(init):
+    frame = DAYS.assign(id=DAYS.index // 6, label=np.repeat(["up", "down"], 30))
+    assert init(frame, "encoding=utf-16", encoding="utf-16").task.kind == "classify"
