@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -6,7 +8,7 @@ from pydantic import ValidationError
 from scipy.integrate import solve_ivp
 from scipy.interpolate import CubicSpline
 
-from rcx.component import lookup
+from rcx.component import kinds, lookup
 from rcx.errors import ConfigError
 
 KINDS = [
@@ -53,6 +55,19 @@ def test_the_seed_draws_the_data_and_more_samples_extend_it(kind):
     assert data.recordings[0].inputs.shape == (300, len(data.input_names))
     np.testing.assert_allclose(values(kind, samples=400)[:300], first, atol=1e-14, rtol=0)
     assert np.abs(values(kind, samples=300, seed=1) - first).max() > 0.1
+
+
+def test_the_manual_lists_every_bundled_source():
+    page = (Path(__file__).parents[2] / "docs" / "generators.md").read_text(encoding="utf-8")
+    own = [kind for kind, source in kinds("data").items() if source.__module__.startswith("rcx.")]
+    assert {kind for kind in own if f"`{kind}`" not in page} == {"table", "sequences"}
+
+
+def test_a_drifting_sine_changes_its_period_size_and_mean_at_once():
+    before, after = np.split(values("sine_drift", samples=400)[:, 0], 2)
+    np.testing.assert_allclose(before, np.sin(2 * np.pi * np.arange(1, 201) / 50), atol=1e-9)
+    wave = np.sin(2 * np.pi * np.arange(1, 201) / 20)
+    np.testing.assert_allclose(after, 1.5 * wave + 0.5, atol=1e-9)
 
 
 @pytest.mark.parametrize("kind", sorted(set(KINDS) - {"narma", "frequency_generator"}))
