@@ -1,5 +1,6 @@
 """Config files: the user's, and those that ship with rcx."""
 
+import logging
 import os
 from collections.abc import Mapping
 from pathlib import Path
@@ -9,7 +10,7 @@ from rcx import limits
 from rcx.component import suggest
 from rcx.config.build import Tree, anchored, build
 from rcx.config.overrides import apply, with_members
-from rcx.config.problems import key_of, nothing_drawn
+from rcx.config.problems import SEEDS_ALIKE, key_of, nothing_drawn
 from rcx.config.schema import Config
 from rcx.config.text import Document, quoted
 from rcx.errors import ConfigError
@@ -43,9 +44,11 @@ def locate(source: str | os.PathLike[str]) -> Path:
 def load(source: ConfigSource, overrides: Mapping[str, Any] | None = None) -> Config:
     """A checked config from a path, a bundled name or a dict, with dotted or bare keys changed."""
     config = _loaded(source, overrides or {})
-    for key in {"seed", "ensemble"}.intersection(overrides or ()):
-        if not config.is_random() and getattr(config, key) != Config.model_fields[key].default:
-            raise nothing_drawn(key)
+    if overrides and not config.is_random():
+        if "ensemble" in overrides and config.ensemble != 1:
+            raise nothing_drawn("ensemble")
+        if "seed" in overrides:  # no error, so that one loop over seeds serves every config
+            logging.getLogger("rcx").warning(SEEDS_ALIKE)
     return config
 
 

@@ -11,6 +11,7 @@ from rcx.component import PACKAGES, Settings, kinds, suggest
 from rcx.config.text import scalar
 from rcx.errors import ConfigError
 
+SEEDS_ALIKE = "Nothing here is random: every seed gives this run."
 _SWEEP = re.compile(r"(log:)?[-+.0-9eE]+(:[-+.0-9eE]+){1,2}\Z|[-+.\w]+(,[-+.\w]+)+\Z")
 
 
@@ -24,7 +25,7 @@ def key_of(error: ConfigError) -> str:
 
 
 def nothing_drawn(key: str) -> ConfigError:
-    """The error for a key or an option that varies the seed, where the seed draws nothing."""
+    """The error for a key that varies the seed, where the seed draws nothing."""
     return ConfigError(
         f"{key}: it has no effect here (nothing in this reservoir is random). Leave it out"
     )

@@ -147,7 +147,7 @@ def _plan(base: Config, axes: Axes, options: Options) -> Plan:
             metric = ranking.checked(metric, config)
             phases.add(ranking.judged_phase(config))
             is_random |= config.is_random()
-    seeded = ["seeds"] if seeds > 1 else [key for key in axes if key in ("seed", "ensemble")]
+    seeded = [key for key in axes if key in ("seed", "ensemble")]
     if seeded and not is_random:
         raise nothing_drawn(seeded[0])
     # Trials that differ only in the readout then have neighbouring numbers.

@@ -1,10 +1,11 @@
 """How much a config's results owe to the draw of its reservoir."""
 
+import logging
 from collections.abc import Sequence
 from typing import Any
 
 from rcx import limits
-from rcx.config.problems import nothing_drawn
+from rcx.config.problems import SEEDS_ALIKE
 from rcx.config.schema import Config
 from rcx.data.base import Data
 from rcx.errors import ConfigError, RcxError
@@ -22,7 +23,7 @@ def over_seeds(
     if not 1 <= count <= limits.TRIALS:
         raise ConfigError(f"seeds: should be from 1 to {limits.TRIALS:,}, not {count}")
     if not config.is_random():
-        raise nothing_drawn("seeds")
+        logging.getLogger("rcx").warning(SEEDS_ALIKE)
     seeds = list(range(config.seed, config.seed + count))
     runs = [] if first is None else [first]
     configs = [config.override({"seed": seed}) for seed in seeds[len(runs) :]]

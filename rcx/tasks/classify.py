@@ -8,7 +8,7 @@ from pydantic import Field, model_validator
 
 from rcx.data.base import Sequences
 from rcx.errors import DataError
-from rcx.record import ClassPredictions
+from rcx.record import ClassPredictions, evenly
 from rcx.tasks.base import Blueprint, Conclusion, Phase, Task, Trial
 from rcx.tasks.metrics import Metrics, agreement
 
@@ -103,14 +103,14 @@ class Classify(Task):
         return model.scaler.apply(data.values[:_DRIVING, 0][steps])
 
     def failure(self, predictions: ClassPredictions) -> str | None:
-        if np.isfinite(predictions.scores).all():
+        if not predictions.diverged.any():
             return None
         return "gave scores that are not finite: lower `learning_rate` or `spectral_radius`"
 
     def conclude(self, trial: Trial, model: Any) -> Conclusion:
         test = trial.test if len(trial.test) else trial.train
-        shown = np.unique(np.linspace(0, len(test) - 1, _SHOWN).astype(int))  # a file may be sorted
-        exhibits = _trajectories(trial.trained.members[0], test.take(shown))
+        shown = test.take(evenly(_SHOWN, len(test)))
+        exhibits = _trajectories(trial.trained.members[0], shown)
         if "test" in trial.predictions:
             exhibits |= _mistakes(trial.predictions["test"], test)
         return Conclusion(trial.predictions, model, exhibits=exhibits)
@@ -128,7 +128,7 @@ def _trajectories(model: Any, shown: Sequences) -> dict[str, np.ndarray]:
 
 def _mistakes(rows: ClassPredictions, test: Sequences) -> dict[str, np.ndarray]:
     margins = rows.scores.max(axis=1) - rows.scores[np.arange(len(test)), rows.label]
-    wrong = np.flatnonzero((rows.prediction != rows.label) & (rows.label >= 0))
+    wrong = np.flatnonzero(rows.mistaken)
     worst = wrong[np.argsort(-margins[wrong], kind="stable")[:_MISTAKES]]
     chosen = test.take(worst)
     within = np.arange(chosen.values.shape[2]) < chosen.lengths[:, None]

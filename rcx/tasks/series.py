@@ -173,7 +173,7 @@ class SeriesTask(Task):
         return drive
 
     def failure(self, predictions: SeriesPredictions) -> str | None:
-        lost = np.flatnonzero(np.isnan(predictions.prediction).any(axis=1))
+        lost = np.flatnonzero(predictions.diverged)
         if not len(lost):
             return None
         id = str(predictions.id[lost[0]])

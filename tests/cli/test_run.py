@@ -231,16 +231,13 @@ def test_only_long_work_shows_progress(terminal, seconds, quiet, shown, capsys, 
     assert (out, "Working [hard]" in err, "\x1b" in err) == ("", shown, shown and terminal)
 
 
-@pytest.mark.parametrize(
-    "line",
-    [
-        "run seed=1",
-        "run ensemble=3",
-        "run --seeds 3",
-        "sweep seed=1:3",
-        "sweep ridge=1,2 --seeds 2",
-    ],
-)
+@pytest.mark.parametrize("words", ["seed=3", "--seeds 2"])
+def test_a_loop_over_seeds_serves_a_model_that_draws_nothing(words, capsys):
+    assert main(["run", "lorenz_ngrc", "--no-plots", *words.split()]) == 0
+    assert "Nothing here is random" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("line", ["run ensemble=2", "sweep seed=1:3"])
 def test_seeds_are_refused_where_they_draw_nothing(line, capsys):
     command, *words = line.split()
     words = [command, "sine_online", "reservoir=ngrc", "--no-plots", *words]
