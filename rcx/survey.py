@@ -138,7 +138,8 @@ def _roles(grid: Grid, source: Table, task: str, horizon: int | None) -> dict[st
     if task == "regress" and not known and not (inputs := inputs or others):
         raise DataError(f"{grid.source} has no other column of numbers: name some with --inputs")
     if task == "forecast" and targets and not known:
-        unused = [n for n in grid.others(taken + targets) if n in others or _is_category(grid, n)]
+        texts = [name for name in grid.others(taken + targets) if grid.holds(name) == "text"]
+        unused = others + [name for name in texts if len(grid.labels(name)[1]) <= MOST_CATEGORIES]
         known = _known_ahead(grid, _last_empty(grid, targets, time), inputs or unused, horizon)
         inputs = [name for name in inputs if name not in known]
     keys = {"targets": targets, "inputs": inputs, "known_inputs": known, "id": ",".join(id)}
@@ -154,10 +155,6 @@ def _gap_codes(grid: Grid, roles: dict[str, Any]) -> list[str]:
         if _NINES.fullmatch(f"{lowest:g}") and np.all(values[values < lowest / 2] == lowest):
             codes.add(f"{lowest:g}")
     return sorted(codes)
-
-
-def _is_category(grid: Grid, name: str) -> bool:
-    return grid.holds(name) == "text" and len(grid.labels(name)[1]) <= MOST_CATEGORIES
 
 
 def _find_id(grid: Grid, time: Sequence[str], taken: Sequence[str]) -> list[str]:

@@ -145,17 +145,14 @@ def _commented(config: "Config", output: Path) -> str:
         del tree["readout"]
     data = {key: value for key, value in tree["data"].items() if value != []}
     tree["data"] = {key: data[key] for key in ("kind", "path", "test_path") if key in data} | data
+    comments = {key: f"  # {comment}" for key, comment in _COMMENTS.items()}
     lines = ["# Written by `rcx init`. `rcx list` shows every key."]
     for name in (name for name in type(config).model_fields if tree.get(name, {}) != {}):
         if not isinstance(tree[name], dict):
             lines.append(dump({name: tree[name]}).rstrip())
             continue
-        lines.append(_with_comment(f"{name}:", name))
+        lines.append(f"{name}:{comments.get(name, '')}")
         for key, value in tree[name].items():
             text = dump({name: {key: value}}).rstrip().partition("\n")[2]
-            lines.append(_with_comment(text, f"{name}.{key}"))
+            lines.append(text + comments.get(f"{name}.{key}", ""))
     return "\n".join(lines) + "\n"
-
-
-def _with_comment(text: str, key: str) -> str:
-    return f"{text}  # {_COMMENTS[key]}" if key in _COMMENTS else text

@@ -72,7 +72,7 @@ def spread(column: pa.Array) -> pa.Array:
 
 def shared_unit(cells: Sequence[str]) -> str:
     """The currency sign or unit that most cells carry, if no cell carries another."""
-    units = [found[0] for cell in cells if (found := _UNIT.search(cell))]
+    units = [m[0] for cell in cells if cell.strip("-.,: 0123456789") and (m := _UNIT.search(cell))]
     return units[0] if len(set(units)) == 1 and 2 * len(units) > len(cells) else ""
 
 

@@ -71,13 +71,17 @@ def _keeps_time(grid: Grid, name: str) -> bool:
         return True
     if word in ("date", "datetime", "timestamp", "time", "step") or name == "ts":
         return True
-    values = cells.to_numbers(pa.array(some[:200]), grid.decimal)[0]
-    moves = np.diff(values)
     if _TIME_NAME.fullmatch(word):
         # T may be a temperature, and "wait time" a duration: a clock mostly runs one way.
+        moves = np.diff(cells.to_numbers(pa.array(some[:200]), grid.decimal)[0])
         return len(set(some)) > 1 and bool(max(np.mean(moves >= 0), np.mean(moves <= 0)) > 0.8)
-    years = len(moves) > 8 and np.all((values > 1600) & (values < 2200))
-    return bool(years and name == grid.names[0] != grid.names[-1] and np.all(np.abs(moves) == 1))
+    if name != grid.names[0] or len(grid.names) == 1 or len(grid) < 10:
+        return False
+    # A first column in even steps is a clock in any language, unless it only numbers the rows.
+    values = grid.readable(name)
+    moves = np.diff(values)
+    even = moves[0] != 0 and np.allclose(moves, moves[0], 1e-6, 0)
+    return bool(even and (abs(moves[0]) != 1 or 1600 < values.min() < values.max() < 2200))
 
 
 def read_times(

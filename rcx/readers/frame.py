@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import takewhile
+from itertools import filterfalse, takewhile
 
 import numpy as np
 import pyarrow as pa
@@ -25,7 +25,7 @@ _SUMMARY = re.compile(
 _SPOILT = re.compile(r"\W*\d[\d.,]*\W*|#[A-Z/0]+[!?]")
 _COMMENT = "^#($|[^A-Z]|[A-Z][^A-Z/])"  # and not a spreadsheet's #N/A or #DIV/0!
 _FRACTION = re.compile(r"[-+]?[\d,]*\.\d+([eE][-+]?\d+)?")
-_UNIT = re.compile(r"[(\[].*[)\]]")
+_UNIT = re.compile(r"[(\[].*[)\]]|%|°.|")  # or an empty cell
 
 Row = Sequence[str]
 
@@ -71,6 +71,8 @@ def read_head(source: str, rows: Sequence[Row], lines: Sequence[int], keys: File
         stated = list(lines).index(keys.header)
         return Head(rows[stated], keys.header, stated + 1, width, valued)
 
+    counting = [str(i) for i in range(width)]  # the names that pandas gives unnamed columns
+
     def is_data(at: int) -> bool:
         row = rows[at]
         own = [row[column] for column in valued if column < len(row)]
@@ -80,7 +82,7 @@ def read_head(source: str, rows: Sequence[Row], lines: Sequence[int], keys: File
         alone = sum(map(bool, row)) == 1
         if row[0].endswith(":") or (alone and any(map(_are_words, rows[at + 1 : at + 6]))):
             return False
-        numbered = at == 0 and width > 1 and list(row) == _counting(width)
+        numbered = at == 0 and width > 1 and list(row) == counting
         if numbered and keys.header is None and all("." in cell for r in body for cell in r):
             log.info(f"{source}: line 1 is taken for names; if it is data, set data.header=0")
             return False
@@ -92,7 +94,7 @@ def read_head(source: str, rows: Sequence[Row], lines: Sequence[int], keys: File
         return (
             2 * sum(map(is_value, own)) >= len(own) > 1
             and (is_empty(own[0]) or any(map(_FRACTION.fullmatch, own)))
-            and list(row[1:]) != _counting(width - 1)
+            and list(row[1:]) != counting[:-1]
         )
 
     first = next(filter(is_data, filled), filled[-1])
@@ -103,11 +105,6 @@ def read_head(source: str, rows: Sequence[Row], lines: Sequence[int], keys: File
     if at is None:
         return Head(None, 0, first, width, valued)
     return Head(_uncommented(rows[at], width), lines[at], first, width, valued)
-
-
-def _counting(count: int) -> list[str]:
-    """The names that pandas writes over unnamed columns."""
-    return [str(i) for i in range(count)]
 
 
 def _are_words(row: Row) -> bool:
@@ -125,10 +122,8 @@ def _names_row(rows: Sequence[Row], above: Sequence[int], width: int) -> int | N
     if plain_rows := [i for i in above if not is_comment(rows[i])]:
         last = plain_rows[-1]
         alike = {i for i in plain_rows if len(rows[i]) == len(rows[last])}
-        block = list(takewhile(alike.__contains__, range(last, last - 3, -1)))
-        if len(block) > 1 and any(map(_UNIT.fullmatch, rows[last])) and all(rows[last - 1][1:]):
-            return last - 1
-        best = max(block, key=lambda i: len(set(rows[i]) - {""}))
+        block = takewhile(alike.__contains__, range(last, last - 3, -1))
+        best = max(block, key=lambda i: len(set(filterfalse(_UNIT.fullmatch, rows[i]))))
         return best if width < 3 or sum(map(bool, rows[best])) > 1 else None  # else it is a title
     if above and width > 1 and len(_uncommented(rows[above[-1]], width)) == width:
         return above[-1]
@@ -230,11 +225,9 @@ def _names(
         names = list(keys.names)
     while len(names) > len(used) and not names[-1]:
         names.pop()
-    needed = max(
-        (i + 1 for i, name in enumerate(names) if name or used[i : i + 1].any()), default=0
-    )
+    filled = [i for i, name in enumerate(names, 1) if name or used[i - 1 : i].any()]
     beyond = used[len(names) :].any(axis=0)
-    if not (wrong := beyond | (fields < needed)).any():
+    if not (wrong := beyond | (fields < max(filled, default=0))).any():
         return names
     at = int(wrong.argmax())
     own = "data.names has" if keys.names else f"line {head.names_line} has" if head.names else ""
@@ -246,10 +239,9 @@ def _names(
     if wrong.mean() < 0.5:
         raise DataError(f"{problem}. Mend the row; a cell that holds the separator needs quotes")
     example = ",".join(f"name{i + 1}" for i in range(min(fields[at], 12)))
-    other = "; or, if numbers hold commas, " + (
-        "set data.separator=tab" if len(names) == 1 else "save them in quotes"
-    )
+    whole = "set data.separator=tab" if len(names) == 1 else "save them in quotes"
     raise DataError(
         f"{problem}, so it is unclear which column is which. "
-        f"Name every field, in order, with data.names={example}{other}"
+        f"Name every field, in order, with data.names={example}; "
+        f"or, if cells were split, {whole}"
     )

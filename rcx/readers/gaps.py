@@ -9,7 +9,7 @@ import numpy as np
 from rcx import limits
 from rcx.data.base import Recording
 from rcx.errors import DataError
-from rcx.readers.grid import counted
+from rcx.readers.grid import counted, listing
 from rcx.readers.layout import Layout
 from rcx.readers.rows import Rows
 
@@ -49,12 +49,8 @@ def to_recordings(
     source = groups[0].grid.source
     if not found and not live:
         names = layout.targets * need_targets + layout.inputs + layout.known_inputs
-        raise DataError(
-            f"{source} has no row with a value in each of {', '.join(map(repr, names))}"
-        )
-    if gaps := [
-        counted(tally[kind], kind) for kind in ("empty cell", "absent time") if tally[kind]
-    ]:
+        raise DataError(f"{source} has no row with a value in each of {listing(names)}")
+    if gaps := [counted(tally[gap], gap) for gap in ("empty cell", "absent time") if tally[gap]]:
         done = "take the last known value" if layout.missing == "carry" else "cut the series"
         log.info(f"{source}: the gaps ({' and '.join(gaps)}) {done}, and are not scored")
     if tally["early"]:
@@ -88,8 +84,8 @@ def _pieces(
     if absent or empty[:end].any():
         if layout.missing == "error":
             raise _first_gap(rows[:end], layout, places[:end], empty[:end])
-        columns = _columns(layout)
-        cells = int(empty[:end, [columns.index(name) for name in set(columns)]].sum())
+        one_each = {column: i for i, (column, _) in enumerate(layout.channels(layout.roles))}
+        cells = int(empty[:end, list(one_each.values())].sum())
         tally.update({"empty cell": cells, "absent time": absent})
 
     # Known inputs reach as far as they are unbroken: the future is not carried.
@@ -126,10 +122,6 @@ def _pieces(
     return pieces
 
 
-def _columns(layout: Layout) -> list[str]:
-    return [column for column, _ in layout.channels(layout.roles)]
-
-
 def _with_absent(rows: Rows, layout: Layout, places: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Values and times with an empty row for each absent time."""
     assert layout.clock and rows.times is not None
@@ -160,8 +152,9 @@ def _absence(rows: Rows, layout: Layout, places: np.ndarray, at: int) -> str:
 def _first_gap(rows: Rows, layout: Layout, places: np.ndarray, empty: np.ndarray) -> GapError:
     if empty.any():
         row, channel = np.argwhere(empty)[0]
+        column, _ = layout.channels(layout.roles)[channel]
         return GapError(
-            f"{rows.grid.at(rows.index[row], _columns(layout)[channel])} has no value "
+            f"{rows.grid.at(rows.index[row], column)} has no value "
             f"({counted(int(empty.any(axis=1).sum()), 'such row')}). {_REMEDY}"
         )
     absence = _absence(rows, layout, places, int(np.argmax(np.diff(places) > 1)))

@@ -194,9 +194,8 @@ class Grid:
         encoded = self.text(name).dictionary_encode()
         texts = [unicodedata.normalize("NFC", text) for text in encoded.dictionary.to_pylist()]
         blank = {"", *self.keys.missing_values}
-        index = {
-            text: i for i, text in enumerate(dict.fromkeys(t for t in texts if t not in blank))
-        }
+        distinct = dict.fromkeys(text for text in texts if text not in blank)
+        index = {text: i for i, text in enumerate(distinct)}
         codes = np.array([index.get(text, -1) for text in texts], dtype=np.int64)
         return codes[encoded.indices.to_numpy()], list(index)
 

@@ -52,11 +52,6 @@ class FileKeys(Settings):
     def _join_columns(cls, value: Any) -> Any:
         return ",".join(map(str, value)) if isinstance(value, list | tuple) else value
 
-    @field_validator("time", mode="wrap")
-    @classmethod
-    def _keep_false(cls, value: Any, check: Any) -> Any:
-        return False if value is False else check(value)
-
 
 class TableKeys(FileKeys):
     """What a table's columns are for."""

@@ -21,7 +21,7 @@ from rcx.readers.gaps import GapError, carry
 from rcx.readers.grid import Grid, counted, listing
 from rcx.readers.keys import FileKeys, SequenceKeys, TableKeys
 from rcx.readers.layout import Layout, fingerprint, settle
-from rcx.readers.rows import Rows, read_rows
+from rcx.readers.rows import read_rows
 from rcx.readers.text import read_characters
 from rcx.readers.ucr import Example, Lines, has_names
 
@@ -175,15 +175,19 @@ def table_examples(grid: Grid, layout: SequenceLayout) -> list[Example]:
     assert layout.table and layout.label
     table = layout.table
     grid = table.align(grid, layout.label)
-    codes, labels = np.full(len(grid), -1), [""]
-    if grid.has(layout.label):
-        codes, labels = grid.labels(layout.label)
-        labels.append("")
+    labelled = grid.has(layout.label)
+    codes, labels = grid.labels(layout.label) if labelled else (np.full(len(grid), -1), [])
+    labels.append("")  # for the code -1
+
+    def place(rows: Sequence[int] | np.ndarray, step: int, channel: int) -> str:
+        row, column = (rows[0], step) if layout.wide else (rows[step], channel)
+        return grid.at(row, table.targets[column])
+
     if layout.wide:
         values = table.encode(grid, table.targets)
         ids = grid.ids(table.id) if table.id else map(str, range(len(grid)))
         return [
-            Example(values[row, :, None], labels[codes[row]], id, partial(_cell, grid, table, row))
+            Example(values[row, :, None], labels[codes[row]], id, partial(place, [row]))
             for row, id in enumerate(ids)
         ]
     examples = []
@@ -194,16 +198,9 @@ def table_examples(grid: Grid, layout: SequenceLayout) -> list[Example]:
                 f"{grid.at(rows.index[other.argmax()], layout.label)}: the sequence {rows.id!r} "
                 "has a second label. Give each labelled stretch an id of its own"
             )
-        examples.append(Example(rows.values, labels[own.max()], rows.id, partial(_at, rows, table)))
+        label = labels[own.max()]
+        examples.append(Example(rows.values, label, rows.id, partial(place, rows.index)))
     return examples
-
-
-def _cell(grid: Grid, table: Layout, row: int, step: int, channel: int) -> str:
-    return grid.at(row, table.targets[step])
-
-
-def _at(rows: Rows, table: Layout, step: int, channel: int) -> str:
-    return rows.grid.at(rows.index[step], table.targets[channel])
 
 
 def pack(

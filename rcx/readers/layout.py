@@ -115,8 +115,7 @@ def settle(grids: Sequence[Grid], keys: TableKeys, reserved: Sequence[str] = ())
     roles["id"] = grid.id_columns(keys.id) if keys.id else ()
     taken = [*reserved, *(name for names in roles.values() for name in names)]
     roles["time"] = () if keys.time is False else grid.find(keys.time) or find_time(grid, taken)
-    if not roles["targets"]:
-        roles["targets"] = free_numbers(grid, [*taken, *roles["time"]])
+    roles["targets"] = roles["targets"] or free_numbers(grid, [*taken, *roles["time"]])
     if not roles["targets"]:
         raise DataError(
             f"{grid.source} has no column of plain numbers to predict among "

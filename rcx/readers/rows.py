@@ -105,7 +105,8 @@ def find_clock(columns: Sequence[str], groups: Sequence[Rows], utc: bool) -> Clo
 
 def _in_order(rows: Rows, layout: Layout, zoned: bool, notes: set[str]) -> Rows:
     times = rows.times
-    assert times is not None
+    if times is None or (not zoned and np.all(times[1:] > times[:-1])):
+        return rows
     if np.count_nonzero(times[1:] < times[:-1]) > np.count_nonzero(times[1:] > times[:-1]):
         notes.add("the rows run newest first, and were turned round")
         rows, times = rows[::-1], times[::-1]

@@ -99,9 +99,10 @@ def _parse(source: str, content: bytes, keys: FileKeys) -> Grid:
 
 
 def _trimmed(column: pa.Array) -> pa.Array:
-    """Trimming is slow, and needless where every byte is a visible ASCII character."""
-    visible = np.frombuffer(column.buffers()[2], np.int8).min(initial=127) > ord(" ")
-    return column if visible else pc.utf8_trim_whitespace(column)
+    """Trimming is slow, and most columns have no space. Bytes past ASCII count as negative."""
+    lowest = np.frombuffer(column.buffers()[2], np.int8).min(initial=127)
+    trim = pc.utf8_trim_whitespace if lowest < 0 else pc.ascii_trim_whitespace
+    return column if lowest > ord(" ") else trim(column)
 
 
 def _split_columns(

@@ -52,6 +52,7 @@ SAVED = {
     "title": "Sales, by day\nExported:,2024-02-01\n\n" + CLEAN,
     "comments": "# from the shop\n" + CLEAN.replace(ROWS[3], "# closed early\n" + ROWS[3]),
     "units": CLEAN.replace("Sales\n", "Sales\n,(EUR)\n"),
+    "bare units": CLEAN.replace("Sales\n", "Sales\nTS,%\n,Avg\n"),
     "footer": CLEAN + "\nTotal,99999\nSource: the shop, 2024, and its till\n",
     "dated title": "January 2024,\nGenerated 2024-02-01,\n,\n" + CLEAN,
     "three rows of names": CLEAN.replace("Sales\n", "Sales\nTicker,Ticker\nDay,\n"),
@@ -134,6 +135,7 @@ DUE = HOURS + pd.Timedelta("1h")
         ("year,month,day,hour", HOURS.strftime("%Y,%m,%d,%H"), HOURS),
         ("Date,Sunrise", [f"{d:%Y-%m-%d},07:{d.day:02}" for d in DAYS], DAYS),
         ("ts", [int(h.timestamp()) * 1000 for h in HOURS], HOURS),
+        ("Zeit [s]", np.arange(20) / 2, np.arange(20) / 2),
         ("Jahr", range(1990, 2020), np.arange(1990, 2020)),
     ],
 )
