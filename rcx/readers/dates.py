@@ -81,7 +81,8 @@ def _keeps_time(grid: Grid, name: str) -> bool:
     values = grid.readable(name)
     moves = np.diff(values)
     even = moves[0] != 0 and np.allclose(moves, moves[0], 1e-6, 0)
-    return bool(even and (abs(moves[0]) != 1 or 1600 < values.min() < values.max() < 2200))
+    # Only years may fall: turning the rows round by a countdown would run time backwards.
+    return bool(even and (0 < moves[0] != 1 or 1600 < values.min() < values.max() < 2200))
 
 
 def read_times(

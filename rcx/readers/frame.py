@@ -172,9 +172,8 @@ def to_grid(
         comments = np.asarray(pc.match_substring_regex(columns[0], _COMMENT))
         leave_out("of comment", comments & ((fields != head.width) | (0 in head.valued)))
     for i, name in enumerate(head.names or ()):
-        if (
-            i in head.valued and not is_empty(name) and name[0].isalpha()
-        ):  # files that were joined keep their names
+        # Files that were joined keep their names.
+        if i in head.valued and not is_empty(name) and name[0].isalpha():
             leave_out("repeating the names", np.asarray(pc.equal(columns[i], name)))
             break
     rows = np.flatnonzero(keep)

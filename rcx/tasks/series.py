@@ -62,7 +62,11 @@ class SeriesTask(Task):
 
     def settled(self, data: Series, train: Series) -> Self:
         if not train.recordings:
-            raise ConfigError("split.train leaves no samples to train on: raise it")
+            rows = sum(map(len, data.recordings))
+            raise ConfigError(
+                f"split.train leaves none of the {rows:,} usable rows to train on: "
+                "raise it, or bring more rows"
+            )
         if self.washout is not None:
             return self
         return self.replace(

@@ -145,6 +145,11 @@ def test_the_time_is_found_and_is_no_target(load, names, cells, times):
     assert np.array_equal(data.recordings[0].times, times)
 
 
+def test_a_countdown_does_not_turn_the_rows_round(load):
+    data = load("left,y\n" + "".join(f"{40 - 2 * row},{row}.5\n" for row in range(20)))
+    assert np.array_equal(data.recordings[0].targets[:, -1], np.arange(20) + 0.5)
+
+
 def test_a_dataframes_odd_columns_do_not_stop_it():
     odd = {"band": pd.cut(SALES, 3), "mixed": [1, "a"] * 10, "tags": [[1, 2]] * 20, "none": None}
     table = Table(path="-", targets="Sales")
