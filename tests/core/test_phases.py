@@ -244,7 +244,7 @@ def test_feedback_is_taught_in_training_and_runs_free_in_the_test():
     [
         ({"split": {"train": 500}}, "500.*200"),
         ({"split": {"train": 1.0}}, "no samples to test"),
-        ({"split": {"train": 0}}, "no samples to train"),
+        ({"split": {"train": 0}}, "none of the 200 usable rows"),
         ({"split": {"train": 150, "test": 100}}, "more than the 200"),
         ({"task": {"washout": 170}}, "170.*159"),
     ],
