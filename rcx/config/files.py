@@ -43,12 +43,13 @@ def locate(source: str | os.PathLike[str]) -> Path:
 
 def load(source: ConfigSource, overrides: Mapping[str, Any] | None = None) -> Config:
     """A checked config from a path, a bundled name or a dict, with dotted or bare keys changed."""
-    config = _loaded(source, overrides or {})
-    if overrides and not config.is_random():
-        if "ensemble" in overrides and config.ensemble != 1:
-            raise nothing_drawn("ensemble")
-        if "seed" in overrides:  # no error, so that one loop over seeds serves every config
-            logging.getLogger("rcx").warning(SEEDS_ALIKE)
+    overrides = overrides or {}
+    config = _loaded(source, overrides)
+    if "ensemble" in overrides and config.ensemble != 1 and not config.is_random():
+        raise nothing_drawn("ensemble")
+    if "seed" in overrides and not config.is_random():
+        # No error, so that one loop over seeds serves every config.
+        logging.getLogger("rcx").warning(SEEDS_ALIKE)
     return config
 
 

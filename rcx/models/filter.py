@@ -132,7 +132,8 @@ def _gains(structure: Structure, variances: np.ndarray, gaps: np.ndarray) -> np.
 
 def _trace(structure: Structure, gains: np.ndarray, values: np.ndarray) -> np.ndarray:
     trace, state = np.empty((4, len(values))), np.zeros(len(structure.seen))
-    trace[VALUE], state[0] = values, _bridged(values)[0]
+    first_known = values[np.isnan(values).argmin()]
+    trace[VALUE], state[0] = values, 0 if np.isnan(first_known) else first_known
     kalman.follow(structure.forward, structure.seen, gains, state, 0, trace, 0, len(values), True)
     return trace
 

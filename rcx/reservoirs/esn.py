@@ -95,9 +95,10 @@ class ESN(Reservoir):
 
     @property
     def is_random(self) -> bool:
-        drawn = {"topology", "input_scaling", "bias_scaling"} - self.idle_keys().keys()
-        noisy = self.noise or self.input_noise or self.feedback_scaling
-        return bool(self.weights is None or drawn or noisy)
+        if self.weights is None or self.noise or self.input_noise or self.feedback_scaling:
+            return True
+        # A file that gives W, W_in and bias leaves all three of these idle.
+        return not {"topology", "input_scaling", "bias_scaling"} <= self.idle_keys().keys()
 
     def build(self, channels: int, outputs: int, seed: int) -> Network:
         given: dict[str, Any] = {}

@@ -127,18 +127,19 @@ class Forecast(SeriesTask):
         return model
 
     def _leg(self, model: "Model", recording: Recording, state: "State", washout: int) -> Leg:
-        carried = values = np.hstack([recording.targets, recording.inputs])
-        if model.codec.filters:  # they bridge a gap far better than its last value does
-            values = np.hstack([recording.truth, recording.inputs])
+        truth = np.hstack([recording.truth, recording.inputs])
+        carried = np.hstack([recording.targets, recording.inputs])
+        # Filters bridge a gap far better than its last value does.
+        values = truth if model.codec.filters else carried
         if state.queue is None:
-            values[:1] = carried[:1]
+            values = np.vstack([carried[:1], values[1:]])  # a filter cannot start at a gap
         else:
             values = np.vstack([state.queue, values])
             carried = np.vstack([state.last_known, carried])
         count = max(0, len(values) - model.lead)
+        targets = truth[len(recording) - count :]
         recording = recording.cut(len(recording) - count, len(recording))
         inputs = np.hstack([values[:count], recording.known[:count]])
-        targets = np.hstack([recording.truth, recording.inputs])
         return Leg(recording, inputs, targets, state, washout, values[count:].copy(), carried)
 
     def _names(self, data: Series) -> tuple[list[str], list[str]]:

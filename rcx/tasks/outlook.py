@@ -9,7 +9,7 @@ import numpy as np
 
 from rcx.data.base import Recording, Series
 from rcx.errors import ConfigError, DataError
-from rcx.record import Outlook, SeriesPredictions
+from rcx.record import Outlook, SeriesPredictions, evenly
 from rcx.tasks import intervals, legs
 from rcx.tasks.base import Conclusion, Trial
 from rcx.tasks.forecast import Forecast, Rehearsal
@@ -185,7 +185,7 @@ def _validation_errors(task: Forecast, trial: Trial, horizon: int) -> dict[str, 
         found = []
     if not found:
         for recording in trial.train.recordings:
-            origins = np.unique(np.linspace(1, len(recording), _ORIGINS).astype(int))
+            origins = 1 + evenly(_ORIGINS, len(recording))
             naive = np.repeat(recording.targets[origins - 1, None], horizon, axis=1)
             found.append(Rehearsal(recording, origins, naive))
     errors: dict[str, Errors] = {}
