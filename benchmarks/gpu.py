@@ -18,7 +18,8 @@ from resdag.layers import ESNLayer
 from resdag.models import classic_esn
 
 import rcx
-from rcx import config, device, experiment
+from rcx import config, experiment
+from rcx._runtime import device
 from rcx.models.pooling import Pooling
 from rcx.network.topologies import recurrent
 
@@ -137,7 +138,7 @@ def row(*cells):
 
 def stand_in():
     os.environ["TRITON_INTERPRET"] = "1"
-    from rcx.device import gpu, kernel
+    from rcx._runtime.device import gpu, kernel
 
     kernel.TILE = 32, 64
     opened = device.OPENED["cuda"] = gpu.Gpu("cpu")

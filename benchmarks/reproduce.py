@@ -75,7 +75,7 @@ def worst_frequency_error(asked, made):
 def frequency_error(name, overrides):
     result = run(name, overrides)
     made = result.predictions["test"].prediction
-    return worst_frequency_error(result.exhibits["drive"][:, 0], made[:, 0])
+    return worst_frequency_error(result.plot_data["drive"][:, 0], made[:, 0])
 
 
 def memory_capacity(name, overrides):

@@ -10,9 +10,9 @@ from pathlib import Path
 
 from distributed import LocalCluster
 
-from rcx.sweep import driver, request
-from rcx.sweep.evaluate import Evaluator
-from rcx.sweep.table import Table
+from rcx.search import driver, request
+from rcx.search.evaluate import Evaluator
+from rcx.search.table import Table
 
 TRIALS = 1000
 

@@ -9,11 +9,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from rcx import config as configs
-from rcx import experiment, tune
+from rcx import experiment
+from rcx._runtime.device import find
 from rcx.config.files import ConfigSource
 from rcx.data.table import Table
-from rcx.device import find
 from rcx.errors import ConfigError
+from rcx.search import tuning
 from rcx.store import folders, predictions
 
 if TYPE_CHECKING:
@@ -31,9 +32,9 @@ class Result(experiment.Result):
     @property
     def forecast(self) -> "pd.DataFrame":
         """The steps past the data's end, with the columns of forecast.csv."""
-        if self.outlook is None:
+        if self.future is None:
             raise ConfigError("only a table with a `horizon` is forecast past its end: set one")
-        return _frame(self.outlook.columns, self.outlook.time_name)
+        return _frame(self.future.columns, self.future.time_name)
 
     def frame(self) -> "pd.DataFrame":
         """Every phase's predictions, with the columns of predictions.csv."""
@@ -112,10 +113,10 @@ def run(
         log.info("The config's sweep block is ignored: `rcx sweep` runs it.")
     reader = settings.data
     data = reader.series(*reader.grids(table)) if isinstance(reader, Table) else reader.load()
-    settings = tune.resolve(settings, data)
+    settings = tuning.resolve(settings, data)
     result = experiment.run(settings, data)
     if seeds != 1:
-        from rcx.sweep.seeds import over_seeds
+        from rcx.search.seeds import over_seeds
 
         spread = over_seeds(settings, data, seeds, result.metrics)
         result = replace(result, metrics=result.metrics | {"seeds": spread})

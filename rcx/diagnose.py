@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from rcx import limits
+from rcx._runtime import limits
 from rcx.config.schema import Config
 from rcx.data.base import Data, Sequences
 from rcx.network.network import Network

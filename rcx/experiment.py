@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
+from rcx._runtime.progress import track
 from rcx.config.schema import Config
 from rcx.data.base import Data, Series, checksum
 from rcx.errors import ConfigError
 from rcx.models.ensemble import Ensemble
-from rcx.progress import track
 from rcx.record import Record
 from rcx.streams import spawn
 from rcx.tasks.base import Blueprint, Task, Trial
@@ -51,9 +51,9 @@ def run(config: Config, data: Data | None = None) -> Result:
             model = moved
     with _timed(seconds, "conclusion"):
         trial = Trial(data, train, test, config.split, partial(fit, config), trained, predictions)
-        predictions, model, outlook, exhibits = task.conclude(trial, model)
+        predictions, model, future, plot_data = task.conclude(trial, model)
 
-    outcomes = predictions | ({} if outlook is None else {"the forecast": outlook.rows})
+    outcomes = predictions | ({} if future is None else {"the forecast": future.rows})
     failures = [f"{name} {why}" for name, rows in outcomes.items() if (why := task.failure(rows))]
     metrics = {
         **verdict(next(iter(failures), None)),
@@ -65,7 +65,7 @@ def run(config: Config, data: Data | None = None) -> Result:
         "seconds": seconds,
     }
     return Result(
-        config.to_dict(), metrics, predictions, outlook, exhibits or {}, model, checksum(data)
+        config.to_dict(), metrics, predictions, future, plot_data or {}, model, checksum(data)
     )
 
 

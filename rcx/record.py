@@ -62,7 +62,7 @@ def evenly(count: int, total: int) -> np.ndarray:
 
 
 @dataclass(frozen=True)
-class Outlook:
+class FutureForecast:
     """The forecast past the data's end."""
 
     rows: SeriesPredictions
@@ -90,7 +90,7 @@ class Record:
     `seconds`, `model` (the ridge and noise in effect, features, rows fitted) and `phases`. Each
     phase holds its metrics, and the same under `baseline` and, with a season, `seasonal_baseline`.
 
-    `exhibits` holds what figures need beyond the predictions, where the data has it:
+    `plot_data` holds what figures need beyond the predictions, where the data has it:
 
     | name | shape | holds |
     | --- | --- | --- |
@@ -106,5 +106,5 @@ class Record:
     config: dict[str, Any]  # as in config.yaml
     metrics: dict[str, Any]
     predictions: dict[str, Predictions]  # by phase
-    outlook: Outlook | None = None
-    exhibits: dict[str, np.ndarray] = field(default_factory=dict)
+    future: FutureForecast | None = None
+    plot_data: dict[str, np.ndarray] = field(default_factory=dict)

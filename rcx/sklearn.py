@@ -10,8 +10,8 @@ from rcx.data.base import Sequences
 from rcx.errors import DataError, import_extra
 from rcx.models.arrays import as_count, as_pairs, as_sequences, is_batch
 from rcx.models.classifier import Classifier
-from rcx.models.codec import Codec, Scaler
 from rcx.models.model import Model
+from rcx.preprocessing.preprocessor import Preprocessor, Scaler
 from rcx.readouts.base import Readout
 from rcx.readouts.bayesian import Ridge
 from rcx.readouts.lms import LMS
@@ -122,7 +122,7 @@ class ReservoirRegressor(base.MultiOutputMixin, base.RegressorMixin, _Estimator)
             # The ridge penalises the constant too, so targets are measured from the first one
             # learnt. Unlike their mean, that is the same however the rows arrive.
             origin = Scaler(targets[washout].copy(), np.ones(targets.shape[1]))
-            self.model_.codec = Codec(Scaler.identity(X.shape[1]), origin)
+            self.model_.preprocessor = Preprocessor(Scaler.identity(X.shape[1]), origin)
         self.n_samples_seen_ += len(X)
         return X, targets, max(0, washout)
 

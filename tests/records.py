@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from rcx.record import ClassPredictions, Outlook, Record, SeriesPredictions
+from rcx.record import ClassPredictions, FutureForecast, Record, SeriesPredictions
 
 
 def wave(step, channels):
@@ -45,17 +45,17 @@ def forecast_record(train=250, test=750, horizon=None, **shape):
         ),
         "online": series_rows(train, end, error=0.01, **shape),
     }
-    outlook = None
+    future = None
     if horizon:
         future = series_rows(end, end + horizon, error=0.01, horizon=horizon, **shape)
         future.truth[:] = np.nan
-        outlook = Outlook(future, "day", "shop" if "ids" in shape else None)
+        future = FutureForecast(future, "day", "shop" if "ids" in shape else None)
     phases = {"train": scores(0.001), "closed_loop": scores(0.71), "online": scores(0.017)}
     return Record(
         {"seed": 0, "data": {"kind": "sine"}, "task": {"kind": "forecast"}},
         {"format": 1, "status": "ok", "phases": phases, "seconds": {"total": 0.1}},
         predictions,
-        outlook,
+        future,
     )
 
 
@@ -67,7 +67,7 @@ def class_record(classes=("a", "b", "c"), count=60, images=True):
     rows = ClassPredictions(list(classes), np.arange(count).astype(str), label, probabilities)
     worst = np.arange(0, count, 10)[:16]
     random = np.random.default_rng(0)
-    exhibits = {
+    plot_data = {
         "inputs": random.random((50, 8)),
         "states": random.uniform(-1, 1, (50, 20)),
         "borders": np.arange(5, 55, 5),
@@ -75,11 +75,11 @@ def class_record(classes=("a", "b", "c"), count=60, images=True):
         "mistake_values": random.random((len(worst), 5, 8)),
     }
     if images:
-        exhibits["mistake_images"] = random.random((len(worst), 8, 5))
+        plot_data["mistake_images"] = random.random((len(worst), 8, 5))
     block = {"accuracy": 0.9, "macro_f1": 0.9, "baseline": {"accuracy": 1 / 3, "macro_f1": 0.17}}
     return Record(
         {"seed": 0, "data": {"kind": "sequences"}, "task": {"kind": "classify"}},
         {"format": 1, "status": "ok", "phases": {"test": block, "online": block}, "seconds": {}},
         {"test": rows, "online": rows},
-        exhibits=exhibits,
+        plot_data=plot_data,
     )

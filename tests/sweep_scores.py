@@ -3,7 +3,7 @@
 import os
 import time
 
-from rcx import threads
+from rcx._runtime import threads
 
 TINY = {
     "data": {"kind": "sine", "samples": 300, "periods": 9, "noise": 0.01},

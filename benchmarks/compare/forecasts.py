@@ -8,7 +8,7 @@ from platformdirs import user_cache_path
 import rcx
 from benchmarks.compare import peers, series
 from rcx import config
-from rcx.tune import series as tuner
+from rcx.search.tuning import series as tuner
 
 SEEDS = range(5)
 REPORTED, DESIGNED = 0, 1  # the seeds of the generated series

@@ -63,8 +63,8 @@ def init(
     """
     from rcx.cli.output import show, show_json
     from rcx.config import load
+    from rcx.config.infer import looks_labelled, survey
     from rcx.store.files import write_text
-    from rcx.survey import looks_labelled, survey
 
     output = (output or Path(f"{file.stem}.yaml")).expanduser()
     _check_output(output, [file, test], force)

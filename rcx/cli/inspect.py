@@ -18,13 +18,13 @@ def inspect(config: ConfigName, pairs: Pairs = None, out: Out = None, show: Show
 
     from rich.text import Text
 
-    from rcx import tune
     from rcx.cli import output
     from rcx.diagnose import diagnose
     from rcx.report import diagnosis, style
+    from rcx.search import tuning
 
     data = settings.data.load()
-    found = diagnose(tune.resolve(settings, data), data)
+    found = diagnose(tuning.resolve(settings, data), data)
     advice = diagnosis.advice(found)
     if not shared().json:
         output.show(diagnosis.table(found), "", *map(Text, advice))

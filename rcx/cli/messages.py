@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from time import monotonic
 from typing import Any
 
-from rcx import progress
+from rcx._runtime import progress
 
 PATIENCE = 1.0  # seconds of work before it gets a bar
 LINE_EVERY = 15.0  # seconds between lines of progress, where stderr is not a terminal

@@ -11,8 +11,8 @@ from rcx.cli.options import Pairs, RunName, overrides, shared
 from rcx.errors import ConfigError, DataError, RcxError
 
 if TYPE_CHECKING:
-    from rcx.reuse.saved import Saved
-    from rcx.reuse.update import Update
+    from rcx.store.saved import Saved
+    from rcx.store.update import Update
 
 log = logging.getLogger("rcx")
 _RUN_FILES = (
@@ -56,8 +56,8 @@ def predict(
       rcx predict runs/latest --horizon 24
     """
     from rcx.cli.output import show, show_json
-    from rcx.reuse.export import write_matrix, write_table
-    from rcx.reuse.predict import Request, answer
+    from rcx.store.export import write_matrix, write_table
+    from rcx.store.predict import Request, answer
 
     if file and "=" in file and not Path(file).exists():
         pairs = [file, *(pairs or [])]
@@ -102,18 +102,18 @@ def update(
       tail -f sensor.csv | rcx update runs/latest -
     """
     from rcx.cli.output import finish
-    from rcx.reuse.predict import feeder_for
-    from rcx.reuse.update import KEPT, Update
     from rcx.store.folders import require_writable
+    from rcx.store.predict import feed_for
+    from rcx.store.update import KEPT, Update
 
     saved = _open(run, overrides(pairs), learning=True)
     require_writable(shared().runs_dir)
-    feeder = feeder_for(saved, learning=True, resume=resume)
+    feed = feed_for(saved, learning=True, resume=resume)
     if file == "-":
-        _follow(Update(saved, feeder, KEPT))
+        _follow(Update(saved, feed, KEPT))
         return
-    learner, data = Update(saved, feeder), feeder.read(Path(file).expanduser())
-    feeder.report()
+    learner, data = Update(saved, feed), feed.read(Path(file).expanduser())
+    feed.report()
     if learner.learn(data) is None:
         _nothing_new(saved)
     else:
@@ -121,8 +121,8 @@ def update(
 
 
 def _open(run: str, typed: dict[str, Any], learning: bool) -> "Saved":
-    from rcx.reuse.saved import open_run
     from rcx.store.folders import resolve_run
+    from rcx.store.saved import open_run
 
     return open_run(resolve_run(run, shared().runs_dir), typed, learning)
 
@@ -165,13 +165,13 @@ def _follow(learner: "Update") -> None:
     """Answer each row of stdin. Whatever ends that, save what was learnt."""
     from rcx.cli.output import save, show_json
     from rcx.readers.grid import counted
-    from rcx.reuse import live
-    from rcx.reuse.export import csv_lines
+    from rcx.store import live
+    from rcx.store.export import csv_lines
 
-    feeder: Any = learner.feeder
-    stream = live.Stream(sys.stdin.buffer, feeder.layout.encoding)  # type: ignore[arg-type]
+    feed: Any = learner.feed
+    stream = live.Stream(sys.stdin.buffer, feed.layout.encoding)  # type: ignore[arg-type]
     classifies = learner.saved.config.task.kind == "classify"
-    batches = (live.sequence_batches if classifies else live.series_batches)(feeder, stream)
+    batches = (live.sequence_batches if classifies else live.series_batches)(feed, stream)
     problem: Exception | None = None
     with stream.guarded():
         log.info("Learning from the stream; its end, Ctrl-C or SIGTERM saves the model.")
@@ -181,12 +181,12 @@ def _follow(learner: "Update") -> None:
                 if (rows := learner.learn(data)) is None:
                     continue
                 if first:
-                    feeder.report()
+                    feed.report()
                 if not shared().json:
                     print(csv_lines(rows, "online", first), end="", flush=True)
         except (DataError, BrokenPipeError) as error:
             problem = error
-        feeder.report()
+        feed.report()
         if learner.rows:
             result = learner.result()
             folder = save(result, _name(learner.saved))

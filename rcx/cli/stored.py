@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from rcx.report import listing, sweep, tables
+from rcx.search import table
 from rcx.store import folders, runs
 from rcx.store.files import write_text
-from rcx.sweep import table
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -37,7 +37,7 @@ class Stored:
             return f"This sweep is unfinished. To go on: {folders.resume_command(self.folder)}"
         return self._metrics.get("message", "")
 
-    def tables(self) -> dict[str, tables.Grid]:
+    def tables(self) -> dict[str, tables.TextTable]:
         """A sweep's best trials; the results; the settings."""
         found = {}
         if self._is_sweep:

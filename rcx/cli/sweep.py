@@ -50,8 +50,8 @@ def sweep(
       rcx sweep --resume runs/2027-01-02T09-30-00_sine_online
     """
     from rcx.config.text import split_pairs
+    from rcx.search import request
     from rcx.store.folders import title
-    from rcx.sweep import request
 
     if jobs and scheduler:
         raise ConfigError("--jobs: a cluster's workers set how many trials run at once: drop it")

@@ -11,26 +11,27 @@ from typing import Any
 
 import typer
 
-from rcx import experiment, npz, progress, tune
+from rcx import experiment
+from rcx._runtime import npz, progress
+from rcx._runtime.device import find
 from rcx.cli import output
 from rcx.cli.messages import transcript
 from rcx.cli.options import shared
 from rcx.config import Config
 from rcx.config.text import dump
 from rcx.data.base import Data
-from rcx.device import find
 from rcx.errors import ConfigError, DataError, RcxError, import_extra
 from rcx.record import Record
 from rcx.report import sweep as report
 from rcx.report import tables
+from rcx.search import driver, table, tuning
+from rcx.search import folder as stored
+from rcx.search.evaluate import Evaluator
+from rcx.search.plan import Plan, Point
+from rcx.search.request import configure
+from rcx.search.table import TrialTable
 from rcx.store import folders, runs
 from rcx.store.files import FORMAT, write_json, write_text
-from rcx.sweep import driver, table
-from rcx.sweep import folder as stored
-from rcx.sweep.evaluate import Evaluator
-from rcx.sweep.plan import Plan, Point
-from rcx.sweep.request import configure
-from rcx.sweep.table import Table
 
 log = logging.getLogger("rcx")
 
@@ -51,7 +52,7 @@ class Execution:
 def start(name: str, asked: Config, plan: Plan, how: Execution) -> None:
     """Run a new sweep. Whatever can be refused is refused before its folder is made."""
     if how.dry_run:
-        _list(Table(plan), asked)
+        _list(TrialTable(plan), asked)
         return
     options = shared()
     folders.require_writable(options.runs_dir)
@@ -107,11 +108,11 @@ def _resolved(config: Config, plan: Plan, data: Data) -> Config:
     held = config
     with suppress(ConfigError):  # the middles may not suit each other
         held = configure(config, middle)
-    resolved = tune.resolve(held, data)
+    resolved = tuning.resolve(held, data)
     return config if resolved is held and not config.auto else resolved
 
 
-def _list(done: Table, base: Config) -> None:
+def _list(done: TrialTable, base: Config) -> None:
     plan = done.plan
     trials: dict[int, Point] = {}
     for points in driver.rounds(done, base.seed):
@@ -130,7 +131,7 @@ def _list(done: Table, base: Config) -> None:
 
 
 def _complete(
-    folder: Path, done: Table, base: Config, data: Data, evaluator: Evaluator, how: Execution
+    folder: Path, done: TrialTable, base: Config, data: Data, evaluator: Evaluator, how: Execution
 ) -> None:
     log.info("%s, in %s", report.headline(done.plan), folder)
     started = time.perf_counter()
@@ -158,7 +159,7 @@ def _complete(
 
 
 @contextmanager
-def _resumable(folder: Path, done: Table) -> Iterator[None]:
+def _resumable(folder: Path, done: TrialTable) -> Iterator[None]:
     """Keep the log, and say how to go on if the sweep stops."""
     try:
         yield
@@ -172,7 +173,7 @@ def _resumable(folder: Path, done: Table) -> Iterator[None]:
 
 
 @contextmanager
-def _watching(done: Table) -> Iterator[Callable[[], object]]:
+def _watching(done: TrialTable) -> Iterator[Callable[[], object]]:
     """What to call after each trial: it keeps a live table of the best, or else the progress."""
     if shared().quiet or not sys.stderr.isatty():
         steps = iter(progress.track(range(done.plan.trials - len(done.trials)), "Trials"))
@@ -194,7 +195,7 @@ def _watching(done: Table) -> Iterator[Callable[[], object]]:
         yield tick
 
 
-def _refit(folder: Path, done: Table, base: Config, data: Data) -> dict[str, Any]:
+def _refit(folder: Path, done: TrialTable, base: Config, data: Data) -> dict[str, Any]:
     """Run the winner on all the training data, and on the test data. Returns its metrics."""
     if (winner := done.winner()) is None:
         causes = [trial.message for _, trial in sorted(done.trials.items()) if trial.message]
@@ -216,14 +217,14 @@ def _draw(folder: Path) -> None:
         style.save(report.figures(folder), plots)
 
 
-def _announce(folder: Path, done: Table, metrics: dict[str, Any]) -> None:
+def _announce(folder: Path, done: TrialTable, metrics: dict[str, Any]) -> None:
     winner = done.winner()
     if shared().json:
         output.show_json(metrics | {"run": str(folder)})
     elif winner:
-        exhibits = npz.read(folder / "best" / "exhibits.npz")
+        plot_data = npz.read(folder / "best" / "exhibits.npz")
         tested = tables.results(
-            Record(runs.read_config(folder / "best"), metrics, {}, None, exhibits)
+            Record(runs.read_config(folder / "best"), metrics, {}, None, plot_data)
         )
         title = f"The winner, {driver.describe(winner.values)}, refitted and tested:"
         ranked = f"Ranked by {report.criterion(done.plan)}:"

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from rcx import limits
+from rcx._runtime import limits
 from rcx.component import suggest
 from rcx.config.build import Tree, anchored, build
 from rcx.config.overrides import apply, with_members

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
-from rcx import limits
+from rcx._runtime import limits
 from rcx.component import PACKAGES, Component, Settings
 from rcx.config import fields
 from rcx.config.build import BLOCKS, Tree, anchored, block_of, build, classes

@@ -37,7 +37,7 @@ class Config(Settings):
         None, exclude=True, description="What `rcx sweep` tries. `rcx run` ignores it."
     )
     # The dotted reservoir and task keys that were given as `auto`. Their components hold
-    # defaults until `rcx.tune` has chosen them.
+    # defaults until `rcx.search.tuning` has chosen them.
     auto: tuple[str, ...] = Field((), exclude=True)
 
     def blocks(self) -> dict[str, Settings]:

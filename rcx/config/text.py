@@ -13,7 +13,7 @@ from typing import Any
 
 import yaml
 
-from rcx import limits
+from rcx._runtime import limits
 from rcx.errors import ConfigError
 
 # Leading zeros and long exponents mark names, such as 007 or 695e0514.

@@ -8,8 +8,8 @@ from typing import Any, ClassVar
 import numpy as np
 from pydantic import Field
 
+from rcx._runtime.cache import digest
 from rcx.component import Component
-from rcx.memo import digest
 from rcx.readers.clock import Clock
 
 

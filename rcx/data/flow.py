@@ -4,7 +4,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from rcx import limits
+from rcx._runtime import limits
 from rcx.data.base import Series
 from rcx.data.generator import Generator
 from rcx.streams import stream
@@ -22,7 +22,7 @@ class Flow(Generator):
         self, equations: list[dict[str, float]], dt: float, exponent: float | None
     ) -> Series:
         """Sample every `dt`. An equation maps its terms, such as "1", "x" or "xz", to factors."""
-        from rcx.kernels.flows import quadratic_flow
+        from rcx.data.kernels.flows import quadratic_flow
 
         limits.require_memory(24 * self.samples, f"{self.kind} data", "lower data.samples")
         factors = np.zeros((3, 4, 4))

@@ -5,7 +5,7 @@ from typing import ClassVar, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from rcx import limits
+from rcx._runtime import limits
 from rcx.data.base import Recording, Series, Source
 from rcx.streams import stream
 

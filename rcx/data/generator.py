@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from pydantic import Field
 
-from rcx import limits
+from rcx._runtime import limits
 from rcx.data.base import Recording, Series, Source
 from rcx.errors import ConfigError
 from rcx.streams import stream

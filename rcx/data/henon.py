@@ -4,7 +4,7 @@ from typing import ClassVar
 
 from pydantic import Field
 
-from rcx import limits
+from rcx._runtime import limits
 from rcx.data.base import Series
 from rcx.data.generator import Generator
 from rcx.streams import stream
@@ -22,7 +22,7 @@ class Henon(Generator):
     b: float = Field(0.3, description="The factor by which a step shrinks areas.")
 
     def load(self) -> Series:
-        from rcx.kernels.maps import henon
+        from rcx.data.kernels.maps import henon
 
         limits.require_memory(16 * self.samples, "henon data", "lower data.samples")
         x, y = stream(self.seed, "data").uniform(-0.1, 0.1, 2)

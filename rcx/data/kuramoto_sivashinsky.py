@@ -5,7 +5,7 @@ from typing import ClassVar
 import numpy as np
 from pydantic import Field
 
-from rcx import limits
+from rcx._runtime import limits
 from rcx.data.base import Series
 from rcx.data.generator import Generator
 from rcx.streams import stream
@@ -30,7 +30,7 @@ class KuramotoSivashinsky(Generator):
     points: int = Field(64, ge=1, le=10_000, description="Evenly spaced places to observe.")
 
     def load(self) -> Series:
-        from rcx.kernels.spectral import kuramoto_sivashinsky
+        from rcx.data.kernels.spectral import kuramoto_sivashinsky
 
         modes = int(np.ceil(TOP_WAVENUMBER * self.length / (2 * np.pi)))
         limits.require_memory(

@@ -25,7 +25,7 @@ class MackeyGlass(Generator):
     n: float = Field(10.0, gt=0, description="The steepness of the feedback.")
 
     def load(self) -> Series:
-        from rcx.kernels.flows import mackey_glass
+        from rcx.data.kernels.flows import mackey_glass
 
         history = stream(self.seed, "data").uniform(0.5, 1.3)
         substeps = self._substeps(self.dt, LONGEST_STEP)

@@ -99,7 +99,7 @@ class Mnist(Source):
             )
         pixels = images
         if self.normalize:
-            from rcx.kernels.moments import normalize
+            from rcx.data.kernels.moments import normalize
 
             pixels = normalize(images)
         views = [pixels if scan == "rows" else pixels.swapaxes(1, 2) for scan in scans]

@@ -5,7 +5,7 @@ from typing import ClassVar
 import numpy as np
 from pydantic import Field
 
-from rcx import limits
+from rcx._runtime import limits
 from rcx.data.base import Recording, Series, Source
 from rcx.errors import ConfigError
 from rcx.streams import stream
@@ -33,7 +33,7 @@ class Narma(Source):
     d: float = Field(0.1, description="The constant term.")
 
     def load(self) -> Series:
-        from rcx.kernels.maps import narma
+        from rcx.data.kernels.maps import narma
 
         limits.require_memory(16 * self.samples, "narma data", "lower data.samples")
         # Going on past the end shows a runaway that begins in the last rows.

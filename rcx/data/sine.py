@@ -5,7 +5,7 @@ from typing import ClassVar
 import numpy as np
 from pydantic import Field
 
-from rcx import limits
+from rcx._runtime import limits
 from rcx.data.base import Recording, Series, Source
 from rcx.streams import stream
 

@@ -2,25 +2,25 @@
 
 import numpy as np
 
-from rcx import linalg
-from rcx.learning.summary import Spectrum, Summary
+from rcx._runtime import linalg
+from rcx.learning.problem import LeastSquaresProblem, Spectrum
 
 _PER_DECADE = 4
 
 
-def choose_ridge(samples: Summary, noise_std: float, classes: bool) -> float:
+def choose_ridge(samples: LeastSquaresProblem, noise_std: float, classes: bool) -> float:
     """The ridge with the most evidence, or for `classes` the least leave-one-out error.
 
     A `noise_std` of 0 is chosen along with it.
     """
     spectrum = samples.rough_spectrum
-    ridges = _candidates(spectrum, 1e3 * spectrum.blur)
+    ridges = _candidates(spectrum, 1e3 * spectrum.roundoff)
     if classes:
         return float(ridges[np.argmin(_leave_one_out(spectrum, ridges, samples.count))])
     best = np.argmin(_surprise(spectrum, ridges, samples.count, noise_std))
     if best < _PER_DECADE:  # at the edge of what the Gram matrix can tell
         spectrum = samples.spectrum
-        ridges = _candidates(spectrum, 1e8 * spectrum.blur)
+        ridges = _candidates(spectrum, 1e8 * spectrum.roundoff)
         best = np.argmin(_surprise(spectrum, ridges, samples.count, noise_std))
     return float(ridges[best])
 

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from rcx.kernels.learning import descend
+from rcx.learning.kernels import descend
 from rcx.learning.weights import NO_QUERIES, Weights
 
 

@@ -5,7 +5,7 @@ With K = Phi Phi' + ridge I = C'C, which is then the smaller matrix, the mean is
 
 import numpy as np
 
-from rcx import linalg
+from rcx._runtime import linalg
 from rcx.learning.posterior import Posterior
 
 
@@ -21,7 +21,7 @@ def _factor(features: np.ndarray, ridge: float) -> np.ndarray:
     gram = linalg.add_gram(linalg.square(len(features)), features.T)
     factor = linalg.cholesky(gram, ridge, 0) if ridge > 1e-9 * gram.trace() else None
     if factor is None:
-        return linalg.fold(ridge**0.5 * np.eye(len(features)), np.array(features.T, order="F"))
+        return linalg.qr_update(ridge**0.5 * np.eye(len(features)), np.array(features.T, order="F"))
     return factor
 
 

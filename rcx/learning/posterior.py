@@ -7,9 +7,9 @@ from typing import Any, Literal, Self
 
 import numpy as np
 
-from rcx import limits, linalg
-from rcx.device import Array, device_of, host
-from rcx.kernels.learning import rotate
+from rcx._runtime import limits, linalg
+from rcx._runtime.device import Array, device_of, host
+from rcx.learning.kernels import rotate
 from rcx.learning.weights import NO_QUERIES, Weights
 
 # Forgetting wears the prior away; without it, an input that never varies would leave the other
@@ -71,7 +71,7 @@ class Posterior(Weights):
             factor = np.zeros((width, width), order="F")
             np.fill_diagonal(factor, [self.ridge**0.5] * self.size + [1.0] * self.outputs)
             if len(self.rows):
-                factor = linalg.fold(factor, np.array(self.rows, order="F"))
+                factor = linalg.qr_update(factor, np.array(self.rows, order="F"))
             self._factor, self.rows, self._directions = factor, None, None
         return self._factor
 
@@ -185,7 +185,7 @@ class Posterior(Weights):
         if largest < _LEVERAGE_FOR_GRAM:
             c = linalg.cholesky(linalg.add_gram(linalg.square(count), v), 1.0, 0)
         if c is None:
-            c = linalg.fold(np.eye(count, order="F"), v)
+            c = linalg.qr_update(np.eye(count, order="F"), v)
         errors = linalg.solve(c, targets - frozen, transposed=True)
         predictions[:] = (frozen + linalg.product(np.triu(c, 1).T, errors)) / boost
 
@@ -197,7 +197,7 @@ class Posterior(Weights):
         spreads[:] = np.sqrt((self.noise_std**2 or variance) * (1 + leverage))
 
         self.tally = tallies[-1].copy()
-        self._factor = linalg.fold(factor, linalg.beside(rows, targets))
+        self._factor = linalg.qr_update(factor, linalg.beside(rows, targets))
         if self.forgetting < 1:
             self._factor[: self.size] /= boost[-1]
         return count

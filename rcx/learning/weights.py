@@ -5,8 +5,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from rcx import linalg
-from rcx.device import Array
+from rcx._runtime import linalg
+from rcx._runtime.device import Array
 
 NO_QUERIES = np.empty((0, 0))
 

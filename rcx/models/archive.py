@@ -11,18 +11,18 @@ from typing import Any
 
 import numpy as np
 
-from rcx import npz
+from rcx._runtime import npz
+from rcx._runtime.device import find
 from rcx.component import lookup
-from rcx.device import find
 from rcx.errors import ConfigError, DataError
 from rcx.models.classifier import Classifier
-from rcx.models.codec import Codec, Power, Scaler
 from rcx.models.ensemble import Ensemble
-from rcx.models.filter import Filter
 from rcx.models.model import Model
 from rcx.models.pooling import Pooling
 from rcx.models.state import Bookmark, State
 from rcx.network import files
+from rcx.preprocessing.filter import Filter
+from rcx.preprocessing.preprocessor import BoxCox, Preprocessor, Scaler
 
 FORMAT = 1
 
@@ -97,7 +97,9 @@ def _pack(model: Model | Classifier) -> dict[str, Any]:
         "lead": model.lead,
         "washout": model.washout,
         "names": [model.input_names, model.target_names],
-        "codec": asdict(model.codec) if isinstance(model.codec, Codec) else None,
+        "codec": asdict(model.preprocessor)
+        if isinstance(model.preprocessor, Preprocessor)
+        else None,
         "state": model.state._asdict(),
         "bookmarks": [
             {"id": id, **mark._asdict(), "state": mark.state._asdict()}
@@ -125,11 +127,13 @@ def _unpack(parts: dict[str, Any]) -> Model | Classifier:
     model.lead, model.washout = parts["lead"], parts["washout"]
     model.input_names, model.target_names = parts["names"]
     model.outputs, model.state = model.weights.mean.shape[1], State(**parts["state"])
-    if codec := parts["codec"]:
-        scalers = {name: Scaler(*codec[name]) for name in ("inputs", "targets")}
-        filters = [Filter(**each) for each in codec["filters"]]
-        model.codec = Codec(
-            **codec | scalers | {"power": Power(**codec["power"]), "filters": filters}
+    if preprocessor := parts["codec"]:
+        scalers = {name: Scaler(*preprocessor[name]) for name in ("inputs", "targets")}
+        filters = [Filter(**each) for each in preprocessor["filters"]]
+        model.preprocessor = Preprocessor(
+            **preprocessor
+            | scalers
+            | {"power": BoxCox(**preprocessor["power"]), "filters": filters}
         )
     for mark in parts["bookmarks"]:
         id = mark.pop("id")

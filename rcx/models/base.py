@@ -10,14 +10,14 @@ from typing import Any, Self, TypeVar, cast
 
 import numpy as np
 
-from rcx import memo
-from rcx.device import HOST, Device, find
+from rcx._runtime import cache
+from rcx._runtime.device import HOST, Device, find
 from rcx.errors import ConfigError
 from rcx.learning.weights import Weights
 from rcx.models.arrays import as_count
-from rcx.models.codec import Scaler
 from rcx.network.network import Network
 from rcx.network.wiring import step_cost
+from rcx.preprocessing.preprocessor import Scaler
 from rcx.readouts.base import Readout
 from rcx.readouts.bayesian import Bayesian
 from rcx.reservoirs.base import Reservoir
@@ -84,14 +84,14 @@ class Learner(Saveable):
         return hasattr(self, "weights")
 
     @property
-    def exposed(self) -> int:
+    def direct_inputs(self) -> int:
         """How many input channels are features too."""
         return self.network.channels if self.readout.include_inputs else 0
 
     @property
     def width(self) -> int:
         """How many features the readout sees."""
-        return 1 + self.exposed + self.network.width
+        return 1 + self.direct_inputs + self.network.width
 
     def fork(self) -> Self:
         """A copy that runs and learns without changing this model."""
@@ -124,7 +124,7 @@ class Learner(Saveable):
             return replace(network, W_in=W_in)
 
         key = (self.reservoir.model_dump_json(), self.seed, channels, outputs, unseen)
-        return memo.recall(key, build)
+        return cache.recall(key, build)
 
     def _require_training(self) -> None:
         if not self.is_trained:

@@ -7,21 +7,21 @@ from typing import Any, Self
 
 import numpy as np
 
-from rcx import memo
+from rcx._runtime import cache
+from rcx._runtime.device import Array, Device, device_of, host
+from rcx._runtime.progress import track
 from rcx.data.base import Sequences
-from rcx.device import Array, Device, device_of, host
 from rcx.errors import ConfigError, DataError
 from rcx.learning import dual
 from rcx.learning.posterior import Posterior
-from rcx.learning.summary import Block, Summary, require_room
+from rcx.learning.problem import Block, LeastSquaresProblem, require_room
 from rcx.models.arrays import as_sequences
 from rcx.models.base import Learner, all_or_nothing
-from rcx.models.codec import Scaler
 from rcx.models.pooling import Pooling
 from rcx.network import pieces, stepping
 from rcx.network.network import Network
 from rcx.network.plasticity import pretrain
-from rcx.progress import track
+from rcx.preprocessing.preprocessor import Scaler
 from rcx.readouts.base import Readout
 from rcx.reservoirs.base import Reservoir
 
@@ -92,7 +92,7 @@ class Classifier(Learner):
         self.network = self._draw(channels, 0)
         pooling, device = self.pooling, self._device_to_read(sequences, summarised=True)
 
-        def summarize() -> tuple[Network, Summary]:
+        def summarize() -> tuple[Network, LeastSquaresProblem]:
             some = sequences.take(slice(None, None, len(sequences) // 100 + 1))
             drives = [v[0, :n] for v, n in zip(some.values, some.lengths, strict=True)]
             self.network = pretrain(self.network, [self.scaler.apply(drive) for drive in drives])
@@ -103,11 +103,11 @@ class Classifier(Learner):
                     yield features, np.repeat(self._one_hot(sequences.labels[span]), rows[span], 0)
 
             shape = int(rows.sum()), self.width, len(self.classes)
-            return self.network, Summary(blocks, *shape, threaded=True, device=device)
+            return self.network, LeastSquaresProblem(blocks, *shape, threaded=True, device=device)
 
         key = (
             self.network,
-            self.exposed,
+            self.direct_inputs,
             pooling,
             scale,
             changes,
@@ -116,7 +116,7 @@ class Classifier(Learner):
             sequences.lengths,
             sequences.labels,
         )
-        self.network, summary = memo.recall(key, summarize)
+        self.network, summary = cache.recall(key, summarize)
         self.weights, self.fitted = self.readout.fit(summary, classes=True), summary.count
         return self
 
@@ -188,7 +188,7 @@ class Classifier(Learner):
     @property
     def width(self) -> int:
         views = self.views if self.change_scale is None else 2 * self.views
-        return self.pooling.width(self.network, self.exposed, views)
+        return self.pooling.width(self.network, self.direct_inputs, views)
 
     def _learn(self, features: np.ndarray, targets: np.ndarray) -> np.ndarray:
         if isinstance(self.weights, Posterior) and dual.can_extend(self.weights, targets):
@@ -233,7 +233,9 @@ class Classifier(Learner):
         size = pooling.block(network, self.width, sequences.values.shape[1:], device)
 
         def read(values: np.ndarray, lengths: np.ndarray) -> Array:
-            return pooling.features(network, self.exposed, self._scaled(values, device), lengths, x)
+            return pooling.features(
+                network, self.direct_inputs, self._scaled(values, device), lengths, x
+            )
 
         for start in track(range(0, len(sequences), size), work):
             span = slice(start, start + size)
@@ -241,7 +243,7 @@ class Classifier(Learner):
             if pooling.reset:
                 key = (
                     network,
-                    self.exposed,
+                    self.direct_inputs,
                     pooling,
                     device,
                     *self.scaler,
@@ -250,7 +252,7 @@ class Classifier(Learner):
                     lengths,
                 )
                 held = 8 * self.width * int(self._rows(lengths).sum())
-                yield span, memo.recall(key, partial(read, values, lengths), held)
+                yield span, cache.recall(key, partial(read, values, lengths), held)
             else:
                 yield span, read(values, lengths)
 

@@ -4,11 +4,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from rcx import limits
+from rcx._runtime import limits
+from rcx._runtime.progress import track
 from rcx.errors import ConfigError, DataError
 from rcx.models.arrays import as_rows
 from rcx.network import stepping
-from rcx.progress import track
 
 if TYPE_CHECKING:
     from rcx.models.model import Model
@@ -19,7 +19,7 @@ def check(model: "Model", steps: int, known: Any) -> np.ndarray:
     channels, outputs, queue = model.network.channels, model.outputs, model.state.queue
     if steps > limits.ROWS:
         raise ConfigError(f"steps is {steps:,}, past the limit of {limits.ROWS:,}: lower it")
-    if channels and (channels < outputs or not model.codec.closes):
+    if channels and (channels < outputs or not model.preprocessor.closes):
         raise ConfigError("a closed loop needs a model whose targets are its next inputs")
     if channels and (queue is None or len(queue) < model.lead):
         raise ConfigError("the state is empty: call predict on some inputs, then generate")
@@ -44,13 +44,13 @@ def close(model: "Model", x: np.ndarray, drive: np.ndarray, inputs: bool = True)
         sources[network.channels :] = each
     readout, increments = model.weights.mean.T, model.readout.increments
     return stepping.outputs(
-        network, x, drive, model.exposed, readout, increments, sources, model.lead
+        network, x, drive, model.direct_inputs, readout, increments, sources, model.lead
     )
 
 
 def _run_free(model: "Model", x: np.ndarray, drive: np.ndarray) -> np.ndarray:
     """A closed loop's outputs, with what the readout gave held within the codec's bounds."""
-    outputs, bounds, lead = close(model, x, drive), model.codec.bounds, model.lead
+    outputs, bounds, lead = close(model, x, drive), model.preprocessor.bounds, model.lead
     if bounds is None:
         return outputs
     if not model.readout.increments:
@@ -70,7 +70,7 @@ def generate(model: "Model", known: np.ndarray) -> np.ndarray:
     drive, trace = model.encode(inputs)  # the loop overwrites all but the queue's rows
     x = state.x.copy()
     outputs = _run_free(model, x, drive)
-    predictions = model.codec.decode_free_runs(outputs[None], trace, np.ones(1, int))[0]
+    predictions = model.preprocessor.decode_free_runs(outputs[None], trace, np.ones(1, int))[0]
     fed = np.vstack([state.queue, predictions])
     if trace is not None:
         trace = model.encode(np.hstack([fed[:steps], known]))[1]
@@ -102,4 +102,4 @@ def backtest(model: "Model", inputs: np.ndarray, origins: np.ndarray, horizon: i
     stepping.outputs(model.network, x, drive[at:], 0, nothing)
     memory = model.state.memory if trace is None else trace.after
     model.state = model.state._replace(x=x, memory=memory)
-    return model.codec.decode_free_runs(runs, trace, origins + 1)
+    return model.preprocessor.decode_free_runs(runs, trace, origins + 1)

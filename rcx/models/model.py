@@ -6,21 +6,21 @@ from typing import Any, Self
 
 import numpy as np
 
-from rcx import memo
-from rcx.device import HOST, Array, Device
+from rcx._runtime import cache
+from rcx._runtime.device import HOST, Array, Device
+from rcx._runtime.progress import track
 from rcx.errors import ConfigError, DataError
 from rcx.learning.posterior import Posterior
-from rcx.learning.summary import Summary, require_room
+from rcx.learning.problem import LeastSquaresProblem, require_room
 from rcx.models import loop, online
 from rcx.models.arrays import as_count, as_pairs, as_rows, by_name, is_batch, names_of
 from rcx.models.base import Learner, all_or_nothing
-from rcx.models.codec import Codec, Plain, Trace
 from rcx.models.state import Bookmark, State
 from rcx.models.training import Training
 from rcx.network import pieces, stepping
 from rcx.network.network import Network
 from rcx.network.plasticity import pretrain
-from rcx.progress import track
+from rcx.preprocessing.preprocessor import Plain, Preprocessor, Trace
 from rcx.readouts.base import Readout
 from rcx.reservoirs.base import Reservoir
 from rcx.streams import stream
@@ -40,7 +40,7 @@ class Model(Learner):
         self, reservoir: Reservoir, readout: Readout, seed: int = 0, device: str = "cpu"
     ) -> None:
         super().__init__(reservoir, readout, seed, device)
-        self.codec: Codec | Plain = Plain()  # a run sets its scaling here
+        self.preprocessor: Preprocessor | Plain = Plain()  # a run sets its scaling here
         self.lead = 1  # how many steps after its input a target arrives
         self.washout = 0
         self.input_names: Sequence[str] = ()
@@ -55,7 +55,7 @@ class Model(Learner):
         if len(inputs) != len(targets):
             raise DataError("fit takes as many target as input recordings")
         shape: tuple[int | None, int | None] = None, None
-        if isinstance(self.codec, Codec):  # scaled by a run, for that run's channels
+        if isinstance(self.preprocessor, Preprocessor):  # scaled by a run, for that run's channels
             shape = self.network.channels, self.outputs
         else:
             self.input_names, self.target_names = names_of(inputs[0]), names_of(targets[0])
@@ -93,13 +93,18 @@ class Model(Learner):
 
         device = self._device_for(count, count, pieces.STEPS)
 
-        def summarize() -> tuple[Network, Training, Summary]:
+        def summarize() -> tuple[Network, Training, LeastSquaresProblem]:
             network = pretrain(self.network, [drive for drive, _ in recordings])
-            training = Training(network, recordings, self.exposed, washout, self.seed, device)
+            training = Training(network, recordings, self.direct_inputs, washout, self.seed, device)
             return network, training, training.summary()
 
-        key = (self.network, self.exposed, washout, *(part for pair in recordings for part in pair))
-        self.network, training, summary = memo.recall((*key, device), summarize)
+        key = (
+            self.network,
+            self.direct_inputs,
+            washout,
+            *(part for pair in recordings for part in pair),
+        )
+        self.network, training, summary = cache.recall((*key, device), summarize)
         self.weights = self.readout.fit(summary)
         self.washout, self.fitted = washout, summary.count
         ends = [end._replace(x=x) for end, x in zip(ends, training.ends, strict=True)]
@@ -124,14 +129,16 @@ class Model(Learner):
         x = self.state.x.copy()
         spreads = np.empty((len(drive) if return_std else 0, self.outputs))
         device = self._device_for(len(drive), len(spreads), pieces.STEPS)
-        if return_std or device is not HOST or memo.is_sharing() or pieces.suits(self.network):
+        if return_std or device is not HOST or cache.is_sharing() or pieces.suits(self.network):
             outputs = np.empty((len(drive), self.outputs))
             for span, features in self._features(x, drive, "Predicting", device):
                 outputs[span] = self.weights.predict(features)
                 if return_std:
                     spreads[span] = self.weights.spread(features)
         else:  # quicker: no features are kept
-            outputs = stepping.outputs(self.network, x, drive, self.exposed, self.weights.mean.T)
+            outputs = stepping.outputs(
+                self.network, x, drive, self.direct_inputs, self.weights.mean.T
+            )
         predictions = self._decode(outputs, drive, trace)
         self._advance(x, drive, trace, predictions[-self.lead :].copy(), outputs)
         if return_std:
@@ -192,7 +199,7 @@ class Model(Learner):
         drive, _ = self.encode(self._checked(inputs))
         if self.network.feedback:
             loop.close(self, self.state.x.copy(), drive, inputs=False)
-        return stepping.features(self.network, self.state.x.copy(), drive, self.exposed)
+        return stepping.features(self.network, self.state.x.copy(), drive, self.direct_inputs)
 
     def reset(self) -> Self:
         """Clear the state, and keep the weights."""
@@ -207,7 +214,7 @@ class Model(Learner):
 
     def _checked(self, inputs: Any) -> np.ndarray:
         inputs = by_name(inputs, "inputs", self.input_names)
-        return as_rows(inputs, "inputs", self.network.channels, gaps=len(self.codec.filters))
+        return as_rows(inputs, "inputs", self.network.channels, gaps=len(self.preprocessor.filters))
 
     def _pairs(
         self, inputs: Any, targets: Any, shape: tuple[int | None, int | None], gaps: bool = False
@@ -215,7 +222,9 @@ class Model(Learner):
         if self.input_names or self.target_names:
             inputs = by_name(inputs, "inputs", self.input_names)
             targets = by_name(targets, "targets", self.target_names)
-        return as_pairs(inputs, targets, shape, (len(self.codec.filters), sys.maxsize * gaps))
+        return as_pairs(
+            inputs, targets, shape, (len(self.preprocessor.filters), sys.maxsize * gaps)
+        )
 
     def _prepare(self, channels: int, outputs: int) -> None:
         if not outputs or (self.readout.increments and channels < outputs):
@@ -232,7 +241,10 @@ class Model(Learner):
         rows = stepping.block_rows(self.network, device)
         for start in track(range(0, len(drive), rows), work):
             span = slice(start, start + rows)
-            yield span, stepping.features(self.network, x, drive[span], self.exposed, device=device)
+            yield (
+                span,
+                stepping.features(self.network, x, drive[span], self.direct_inputs, device=device),
+            )
 
     def _learn(self, features: np.ndarray, wanted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Learn online. With a lead, each sample waits in the backlog until its target's time."""
@@ -250,7 +262,7 @@ class Model(Learner):
 
     def encode(self, inputs: np.ndarray) -> tuple[np.ndarray, Trace | None]:
         """The drive [u, y fed back], of whose y only the first row is filled in, and the trace."""
-        drive, trace = self.codec.encode(inputs, self.state.memory)
+        drive, trace = self.preprocessor.encode(inputs, self.state.memory)
         if self.network.feedback:
             drive = np.pad(drive, ((0, 0), (0, self.outputs)))
             if self.state.echo is not None:
@@ -259,7 +271,7 @@ class Model(Learner):
 
     def teach(self, drive: np.ndarray, targets: np.ndarray, trace: Trace | None) -> np.ndarray:
         """What the readout should give for `targets`; with feedback, they join the drive."""
-        wanted = self.codec.encode_targets(targets, trace)
+        wanted = self.preprocessor.encode_targets(targets, trace)
         if self.network.feedback:
             drive[1:, -self.outputs :] = np.nan_to_num(wanted[:-1])
         return wanted - drive[:, : self.outputs] if self.readout.increments else wanted
@@ -267,12 +279,12 @@ class Model(Learner):
     def _decode(self, outputs: np.ndarray, drive: np.ndarray, trace: Trace | None) -> np.ndarray:
         if self.readout.increments:
             outputs = outputs + drive[:, : self.outputs]
-        return self.codec.decode(outputs, trace)
+        return self.preprocessor.decode(outputs, trace)
 
     def _decode_spread(
         self, outputs: np.ndarray, spreads: np.ndarray, drive: np.ndarray, trace: Trace | None
     ) -> np.ndarray:
-        if isinstance(self.codec, Plain):
+        if isinstance(self.preprocessor, Plain):
             return spreads
         high, low = (self._decode(outputs + sign * spreads, drive, trace) for sign in (1, -1))
         return (high - low) / 2

@@ -4,9 +4,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from rcx.kernels.online import follow, follow_once
+from rcx._runtime.progress import track
 from rcx.learning.posterior import Posterior
-from rcx.progress import track
+from rcx.models.kernels import follow, follow_once
 
 if TYPE_CHECKING:
     from rcx.models.model import Model
@@ -23,7 +23,7 @@ def learn_once(
     """
     answers = np.empty(wanted.shape), np.empty(wanted.shape)
     wiring = model.network.wiring
-    weights.rotate_once(follow_once, wiring, x, model.exposed, False, drive, wanted, *answers)
+    weights.rotate_once(follow_once, wiring, x, model.direct_inputs, False, drive, wanted, *answers)
     return answers
 
 
@@ -52,16 +52,18 @@ def learn_in_loop(model: "Model", known: np.ndarray, targets: np.ndarray) -> Ans
 
 def _compiled(model: "Model", weights: Posterior, drive: np.ndarray, targets: np.ndarray) -> Answer:
     """`learn_in_loop`, where an output as it stands is the next input."""
-    codec, x = model.codec, model.state.x.copy()
-    wanted = np.ascontiguousarray(codec.encode_targets(targets, None))
+    preprocessor, x = model.preprocessor, model.state.x.copy()
+    wanted = np.ascontiguousarray(preprocessor.encode_targets(targets, None))
     outputs, spreads = np.empty((2, *wanted.shape))
-    network = model.network.wiring, x, model.exposed, model.readout.increments
+    network = model.network.wiring, x, model.direct_inputs, model.readout.increments
 
     def kernel(span: slice, *posterior: Any) -> int:
         answers = outputs[span], spreads[span]
         return follow(*network, drive[span.start :], wanted[span], *answers, *posterior)
 
     weights.rotate_with(len(targets), kernel)
-    predictions, high, low = (codec.decode(outputs + side * spreads, None) for side in (0, 1, -1))
+    predictions, high, low = (
+        preprocessor.decode(outputs + side * spreads, None) for side in (0, 1, -1)
+    )
     model.state = model.state._replace(x=x, queue=predictions[-1:].copy())
     return predictions, (high - low) / 2

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rcx import threads
-from rcx.device import HOST, Array, Device, device_of, host
+from rcx._runtime import threads
+from rcx._runtime.device import HOST, Array, Device, device_of, host
 from rcx.network import pieces, stepping
 from rcx.network.batch import Batch
 from rcx.network.network import Network
@@ -31,9 +31,9 @@ class Pooling:
         """Whether each step is a sample, instead of each sequence."""
         return self.pool == ("vote",)
 
-    def width(self, network: Network, exposed: int, views: int) -> int:
+    def width(self, network: Network, direct_inputs: int, views: int) -> int:
         parts = views * (1 + self.bidirectional) * len(self.pool) * self.segments
-        return 1 + parts * (exposed + network.width)
+        return 1 + parts * (direct_inputs + network.width)
 
     def block(self, network: Network, width: int, shape: tuple[int, ...], device: Device) -> int:
         """How many sequences of a `shape` (views, steps, channels) to read at once."""
@@ -50,7 +50,12 @@ class Pooling:
         return np.minimum(self.washout, lengths - 1)
 
     def features(
-        self, network: Network, exposed: int, values: Array, lengths: np.ndarray, x: np.ndarray
+        self,
+        network: Network,
+        direct_inputs: int,
+        values: Array,
+        lengths: np.ndarray,
+        x: np.ndarray,
     ) -> Array:
         """A row [1, ...] per sequence, or if it `votes` per step after the washout.
 
@@ -64,8 +69,8 @@ class Pooling:
             backwards = (lengths[:, None] - 1 - np.arange(lengths.max())).clip(0)
             places = device.put(np.arange(len(values))[:, None]), device.put(backwards)
             readings += [reading[places] for reading in readings]
-        count, steps, size = len(values), int(lengths.max()), exposed + network.width
-        width = self.width(network, exposed, values.shape[1])
+        count, steps, size = len(values), int(lengths.max()), direct_inputs + network.width
+        width = self.width(network, direct_inputs, values.shape[1])
         out = device.empty((count, steps if self.votes else 1, width))
         out[:, :, 0] = 1
         share = (width - 1) // len(readings)
@@ -75,9 +80,9 @@ class Pooling:
             index, lanes = job
             inputs = readings[index][lanes, : lengths[lanes].max()]
             if self.reset:
-                trajectory = _side_by_side(network, exposed, inputs, self.precision)
+                trajectory = _side_by_side(network, direct_inputs, inputs, self.precision)
             else:
-                trajectory = _end_to_end(network, exposed, inputs, lengths[lanes], x[index])
+                trajectory = _end_to_end(network, direct_inputs, inputs, lengths[lanes], x[index])
             part = out[lanes, :, 1 + index * share :][:, :, :share]
             if self.votes:
                 for t, features in enumerate(trajectory):
@@ -142,19 +147,21 @@ def _lanes(chosen: np.ndarray, out: Array) -> Array | slice:
     return slice(None) if every else device_of(out).put(chosen)
 
 
-def _side_by_side(network: Network, exposed: int, inputs: Array, precision: str) -> Iterator[Array]:
+def _side_by_side(
+    network: Network, direct_inputs: int, inputs: Array, precision: str
+) -> Iterator[Array]:
     batch = Batch(network, len(inputs), np.dtype(precision).type, device_of(inputs))
     for t in range(inputs.shape[1]):
         batch.step(inputs[:, t].T)
-        yield batch.features(exposed)
+        yield batch.features(direct_inputs)
 
 
 def _end_to_end(
-    network: Network, exposed: int, inputs: Array, lengths: np.ndarray, x: np.ndarray
+    network: Network, direct_inputs: int, inputs: Array, lengths: np.ndarray, x: np.ndarray
 ) -> Iterator[Array]:
     device, steps = device_of(inputs), np.arange(inputs.shape[1])
     drive = host(inputs)[steps < lengths[:, None]].astype(float)
-    features = stepping.features(network, x, drive, exposed, device=device)
+    features = stepping.features(network, x, drive, direct_inputs, device=device)
     firsts = np.cumsum(lengths) - lengths
     for rows in device.put(firsts + np.minimum(steps[:, None], lengths - 1)):
         yield features[rows, 1:].T

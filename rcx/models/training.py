@@ -6,13 +6,13 @@ from itertools import pairwise
 
 import numpy as np
 
-from rcx import memo, threads
-from rcx.device import HOST, Device
+from rcx._runtime import cache, threads
+from rcx._runtime.device import HOST, Device
+from rcx._runtime.progress import track
 from rcx.errors import ConfigError
-from rcx.learning.summary import Block, Summary
+from rcx.learning.problem import Block, LeastSquaresProblem
 from rcx.network import pieces, stepping
 from rcx.network.network import Network
-from rcx.progress import track
 from rcx.streams import stream
 
 
@@ -23,12 +23,12 @@ class Training:
         self,
         network: Network,
         recordings: Sequence[tuple[np.ndarray, np.ndarray]],
-        exposed: int,
+        direct_inputs: int,
         washout: int,
         seed: int,
         device: Device,
     ) -> None:
-        self._network, self._recordings, self._exposed = network, recordings, exposed
+        self._network, self._recordings, self._exposed = network, recordings, direct_inputs
         self._seed, self._device = seed, device
         # Summed by einsum, as NumPy reduces short rows slowly.
         self._usable = [~np.isnan(np.einsum("ij->i", targets)) for _, targets in recordings]
@@ -55,22 +55,22 @@ class Training:
             for start in range(0, len(drive), rows)
         ]
         # After a pass: each recording's last state, and the state at a few evenly spread spans.
-        self.ends = [np.zeros(network.units) for _ in recordings]
+        self.ends = [network.rest() for _ in recordings]
         self._checkpoints: dict[int, np.ndarray] = {}
         self._stride = math.ceil(len(self._spans) / threads.count())
 
-    def summary(self) -> Summary:
+    def summary(self) -> LeastSquaresProblem:
         features = 1 + self._exposed + self._network.width
         shape = self.count, features, self._recordings[0][1].shape[1]
         if self._device is not HOST:
-            return Summary(self._blocks, *shape, device=self._device)
-        return Summary(self._blocks, *shape, pieces.suits(self._network), self._shares)
+            return LeastSquaresProblem(self._blocks, *shape, device=self._device)
+        return LeastSquaresProblem(self._blocks, *shape, pieces.suits(self._network), self._shares)
 
     def _blocks(self) -> Iterator[Block]:
         return self._stream(track(range(len(self._spans)), "Training"), None)
 
     def _shares(self) -> list[Iterator[Block]]:
-        if memo.is_sharing():  # the states are kept already
+        if cache.is_sharing():  # the states are kept already
             return [self._blocks()]
         edges = pairwise([*self._checkpoints, len(self._spans)])
         return [self._stream(range(a, b), self._checkpoints[a].copy()) for a, b in edges]
@@ -82,7 +82,7 @@ class Training:
             index, span = self._spans[place]
             drive, targets = (part[span] for part in self._recordings[index])
             if x is None or span.start == 0:
-                x = np.zeros(network.units)
+                x = network.rest()
             if checkpoint is None and place % self._stride == 0:
                 self._checkpoints[place] = x.copy()
             jitter = np.empty((0, 0))

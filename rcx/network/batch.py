@@ -4,8 +4,8 @@ from functools import lru_cache
 
 import numpy as np
 
-from rcx.device import HOST, Array, Device
-from rcx.kernels.batch import BUNDLE, BatchWiring, step
+from rcx._runtime.device import HOST, Array, Device
+from rcx.network.kernels.batch import BUNDLE, BatchWiring, step
 from rcx.network.network import Network
 from rcx.network.wiring import wire_batch
 
@@ -39,7 +39,7 @@ class Batch:
             self._drive[:] = drive
             step(self._wiring, self._signals, self._spare)
             return
-        from rcx.device import kernel
+        from rcx._runtime.device import kernel
 
         # A GPU steps all units at once, so the new states cannot take the place of the old.
         old, new, units = self._signals, self._spare, self._network.units
@@ -48,11 +48,13 @@ class Batch:
         kernel.step(self._network.layers, self._wiring, old, new)
         self._signals, self._spare = new, old
 
-    def features(self, exposed: int) -> Array:
-        """[the first `exposed` channels; x; products], to be read before the next step."""
-        if not exposed and not len(self._products):
+    def features(self, direct_inputs: int) -> Array:
+        """[the first `direct_inputs` channels; x; products], to be read before the next step."""
+        if not direct_inputs and not len(self._products):
             return self.x
         xp = self._device.xp
         factors = xp.concat([self.x, xp.ones_like(self.x[:1])])  # row -1 pads a product
         states = self.x[:0] if self._network.hidden else self.x
-        return xp.concat([self._drive[:exposed], states, xp.prod(factors[self._products], axis=1)])
+        return xp.concat(
+            [self._drive[:direct_inputs], states, xp.prod(factors[self._products], axis=1)]
+        )

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from rcx import npz
+from rcx._runtime import npz
 from rcx.errors import DataError
 from rcx.network.network import Layer, Network
 

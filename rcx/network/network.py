@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 if TYPE_CHECKING:
-    from rcx.kernels.sequence import Wiring
+    from rcx.network.kernels.sequence import Wiring
 
 ACTIVATIONS = ("tanh", "sigmoid", "relu", "identity")
 
@@ -69,6 +69,10 @@ class Network:
         from rcx.network.wiring import wire
 
         return wire(self)
+
+    def rest(self) -> np.ndarray:
+        """A new state, before any input."""
+        return np.zeros(self.units)
 
     def dense_W(self) -> np.ndarray:
         return self.W if isinstance(self.W, np.ndarray) else self.W.toarray()

@@ -8,7 +8,7 @@ agreement is the proof: without it nothing is used, and the caller steps the seq
 
 import numpy as np
 
-from rcx.device import HOST, Array, device_of, host
+from rcx._runtime.device import HOST, Array, device_of, host
 from rcx.network.batch import Batch
 from rcx.network.network import Network
 from rcx.network.wiring import step_cost
@@ -24,7 +24,7 @@ def suits(network: Network) -> bool:
     return network.wiring.dense.shape[1] == network.units >= 200 and not network.hidden
 
 
-def fill(network: Network, x: np.ndarray, drive: np.ndarray, exposed: int, out: Array) -> int:
+def fill(network: Network, x: np.ndarray, drive: np.ndarray, direct_inputs: int, out: Array) -> int:
     """Write the features of as many first rows as can be proved; move `x`; return their count."""
     lanes, device = len(drive) // _LENGTH, device_of(out)
     rows = lanes * _LENGTH
@@ -39,7 +39,7 @@ def fill(network: Network, x: np.ndarray, drive: np.ndarray, exposed: int, out: 
     start = device.put(x)
     inputs = device.put(drive[:rows]).reshape(lanes, _LENGTH, drive.shape[1])
     features = out[:rows].reshape(lanes, _LENGTH, -1)
-    states = features[:, :, 1 + exposed : 1 + exposed + network.units]
+    states = features[:, :, 1 + direct_inputs : 1 + direct_inputs + network.units]
     features[:, :, 0] = 1
     batch = Batch(network, lanes, device=device)
     batch.x[:] = start[:, None]
@@ -53,7 +53,7 @@ def fill(network: Network, x: np.ndarray, drive: np.ndarray, exposed: int, out: 
                 if gap <= _TOLERANCE:
                     x[:] = host(states[-1, -1])
                     return rows
-            features[:, t, 1:] = batch.features(exposed).T
+            features[:, t, 1:] = batch.features(direct_inputs).T
         if attempt and not gap < 1e-3 * min(before, 1):
             break
         batch.x[:, 1:] = states[:-1, -1].T

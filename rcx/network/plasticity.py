@@ -18,7 +18,7 @@ def pretrain(network: Network, drives: Sequence[np.ndarray]) -> Network:
     aims = np.array([layer.plasticity for layer in network.layers])
     if not aims.any() or not sum(map(len, drives)):
         return network
-    from rcx.kernels.plasticity import adapt
+    from rcx.network.kernels.plasticity import adapt
 
     steps = np.concatenate([drive[:_STEPS] for drive in drives])
     gain, shift = np.ones(network.units), np.zeros(network.units)

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from rcx import threads
+from rcx._runtime import threads
 from rcx.network.network import Layer, Network
 
 _SMALL = 80  # up to this size (twice, if dense), finding every eigenvalue is as quick as iterating

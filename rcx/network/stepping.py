@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from rcx import memo
-from rcx.device import HOST, Array, Device
-from rcx.kernels.sequence import run
+from rcx._runtime import cache
+from rcx._runtime.device import HOST, Array, Device
 from rcx.network import pieces
+from rcx.network.kernels.sequence import run
 from rcx.network.network import Network
 
 _NONE = np.empty((0, 0))
@@ -23,28 +23,28 @@ def features(
     network: Network,
     x: np.ndarray,
     drive: np.ndarray,
-    exposed: int,
+    direct_inputs: int,
     noise: np.ndarray = _NONE,
     device: Device = HOST,
 ) -> Array:
-    """[1, the first `exposed` channels, x, products] after each row of `drive`, on `device`.
+    """[1, the first `direct_inputs` channels, x, products] after each row of `drive`, on `device`.
 
     `drive` is (steps, channels + feedback), and `noise` (steps, units) is added to the state.
     """
-    shape = (len(drive), 1 + exposed + network.width)
+    shape = (len(drive), 1 + direct_inputs + network.width)
 
     def compute() -> tuple[Array, np.ndarray]:
         out = device.empty(shape)
-        done = 0 if len(noise) else pieces.fill(network, x, drive, exposed, out)
+        done = 0 if len(noise) else pieces.fill(network, x, drive, direct_inputs, out)
         rest = drive[done:]  # step by step, the host is the quicker
         unfilled = out[done:] if device is HOST else np.empty((len(rest), shape[1]))
-        run(network.wiring, x, rest, exposed, noise, unfilled, _NONE, False, _OPEN, 0, _NONE)
+        run(network.wiring, x, rest, direct_inputs, noise, unfilled, _NONE, False, _OPEN, 0, _NONE)
         if device is not HOST:
             out[done:] = device.put(unfilled)
         return out, x.copy()
 
-    key = network, x, drive, exposed, noise, device
-    out, x[:] = memo.recall(key, compute, 8 * shape[0] * shape[1])
+    key = network, x, drive, direct_inputs, noise, device
+    out, x[:] = cache.recall(key, compute, 8 * shape[0] * shape[1])
     return out
 
 
@@ -52,7 +52,7 @@ def outputs(
     network: Network,
     x: np.ndarray,
     drive: np.ndarray,
-    exposed: int,
+    direct_inputs: int,
     readout: np.ndarray,
     increments: bool = False,
     sources: np.ndarray = _OPEN,
@@ -63,5 +63,17 @@ def outputs(
     Where sources[c] >= 0, channel c of `drive` is overwritten by that output, `lag` steps later.
     """
     out = np.empty((len(drive), len(readout)))
-    run(network.wiring, x, drive, exposed, _NONE, _NONE, readout, increments, sources, lag, out)
+    run(
+        network.wiring,
+        x,
+        drive,
+        direct_inputs,
+        _NONE,
+        _NONE,
+        readout,
+        increments,
+        sources,
+        lag,
+        out,
+    )
     return out

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from rcx.kernels import batch, sequence
+from rcx.network.kernels import batch, sequence
 from rcx.network.network import ACTIVATIONS, Network
 
 # The share of nonzero weights above which multiplying by the zeros too is quicker.

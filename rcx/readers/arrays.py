@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from rcx import npz
+from rcx._runtime import npz
 from rcx.errors import DataError
 from rcx.readers.grid import listing
 from rcx.readers.keys import SequenceKeys

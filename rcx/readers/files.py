@@ -11,7 +11,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from rcx import limits
+from rcx._runtime import limits
 from rcx.component import suggest
 from rcx.errors import DataError, RcxError
 from rcx.readers.cells import is_number

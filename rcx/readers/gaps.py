@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from rcx import limits
+from rcx._runtime import limits
 from rcx.data.base import Recording
 from rcx.errors import DataError
 from rcx.readers.grid import counted, listing

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 from pydantic import Field
 
-from rcx import limits
+from rcx._runtime import limits
 from rcx.data.base import Sequences
 from rcx.errors import DataError
 from rcx.readers.arrays import read_arrays

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from rcx._runtime.cache import digest
 from rcx.errors import DataError
-from rcx.memo import digest
 from rcx.readers.cells import plain
 from rcx.readers.clock import Clock
 from rcx.readers.dates import find_time

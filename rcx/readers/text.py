@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from rcx import limits
+from rcx._runtime import limits
 from rcx.errors import DataError
 from rcx.readers.cells import is_value
 from rcx.readers.frame import HEAD_ROWS, is_comment, read_head, to_grid

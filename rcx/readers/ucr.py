@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from rcx import limits
+from rcx._runtime import limits
 from rcx.errors import DataError
 from rcx.readers.cells import is_empty, is_number, to_numbers
 from rcx.readers.grid import counted

@@ -8,7 +8,7 @@ from pydantic import Field
 from rcx.component import Component
 
 if TYPE_CHECKING:
-    from rcx.learning.summary import Summary
+    from rcx.learning.problem import LeastSquaresProblem
     from rcx.learning.weights import Weights
 
 
@@ -23,7 +23,7 @@ class Readout(Component):
     )
 
     @abstractmethod
-    def fit(self, samples: "Summary", classes: bool = False) -> "Weights":
+    def fit(self, samples: "LeastSquaresProblem", classes: bool = False) -> "Weights":
         """Learn from a batch of samples, whose targets are one-hot if `classes`."""
 
     @abstractmethod

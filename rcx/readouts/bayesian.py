@@ -8,7 +8,7 @@ from rcx.readouts.base import Readout
 
 if TYPE_CHECKING:
     from rcx.learning.posterior import Posterior
-    from rcx.learning.summary import Summary
+    from rcx.learning.problem import LeastSquaresProblem
 
 _RIDGE_WITHOUT_DATA = 1e-2
 
@@ -36,7 +36,7 @@ class Bayesian(Readout):
         1.0, gt=0, le=1, description="Each online sample multiplies the weight of all before it."
     )
 
-    def fit(self, samples: "Summary", classes: bool = False) -> "Posterior":
+    def fit(self, samples: "LeastSquaresProblem", classes: bool = False) -> "Posterior":
         from rcx.learning.choice import choose_ridge
         from rcx.learning.solver import solve
 

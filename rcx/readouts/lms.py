@@ -8,7 +8,7 @@ from rcx.readouts.base import Readout
 
 if TYPE_CHECKING:
     from rcx.learning.descent import Descent
-    from rcx.learning.summary import Summary
+    from rcx.learning.problem import LeastSquaresProblem
 
 
 class LMS(Readout):
@@ -19,8 +19,8 @@ class LMS(Readout):
     learning_rate: float = Field(0.5, gt=0, lt=2, description="The size of each step.")
     normalized: bool = Field(True, description="Divides by phi'phi, which keeps every rate stable.")
 
-    def fit(self, samples: "Summary", classes: bool = False) -> "Descent":
-        from rcx.device import host
+    def fit(self, samples: "LeastSquaresProblem", classes: bool = False) -> "Descent":
+        from rcx._runtime.device import host
 
         weights = self.start(samples.features, samples.outputs)
         for features, targets in samples.blocks():

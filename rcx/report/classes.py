@@ -36,7 +36,7 @@ def name_ticks(axis: Axis, names: Sequence[str]) -> None:
 
 def states(record: Record, rows: ClassPredictions) -> Figure:
     """The inputs and the reservoir's states over a few test sequences."""
-    inputs, units, ends = (record.exhibits[name] for name in ("inputs", "states", "borders"))
+    inputs, units, ends = (record.plot_data[name] for name in ("inputs", "states", "borders"))
     figure, grid = style.canvas([1.15, 2.6], top=0.6, right=0.95, gaps=(0.15, 0))
     above, below = grid[:, 0]
     style.heading(figure, f"Test: inputs and states over {len(ends)} sequences")
@@ -126,7 +126,7 @@ def confusion(record: Record, phase: str, rows: ClassPredictions) -> Figure:
 
 def mistakes(record: Record, rows: ClassPredictions) -> Figure:
     """The sequences that were most confidently wrong, as images where they are images."""
-    worst, images = record.exhibits["mistakes"], record.exhibits.get("mistake_images")
+    worst, images = record.plot_data["mistakes"], record.plot_data.get("mistake_images")
     columns = 4 if images is None else 8
     heights, gaps = [0.9] * -(-len(worst) // columns), (0.5, 0.15)
     figure, grid = style.canvas(
@@ -138,7 +138,7 @@ def mistakes(record: Record, rows: ClassPredictions) -> Figure:
     names = short_names(rows.classes, 20 if images is None else 6)
     for place, (axes, row) in enumerate(zip(style.first(grid, len(worst)), worst, strict=True)):
         if images is None:
-            axes.plot(record.exhibits["mistake_values"][place, :, :12], linewidth=0.8)
+            axes.plot(record.plot_data["mistake_values"][place, :, :12], linewidth=0.8)
         else:
             axes.imshow(images[place], cmap="gray_r")
         axes.set(xticks=[], yticks=[])

@@ -9,7 +9,7 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from rcx.diagnose import FORGOTTEN, LARGEST, SATURATED, Diagnosis
 from rcx.report import style
-from rcx.report.tables import Grid
+from rcx.report.tables import TextTable
 from rcx.report.text import number
 
 
@@ -27,7 +27,7 @@ def summary(found: Diagnosis) -> dict[str, float | None]:
     }
 
 
-def table(found: Diagnosis) -> Grid:
+def table(found: Diagnosis) -> TextTable:
     settling = "never" if found.settling is None else f"{found.settling:,}"
     rows = [
         ["units", f"{found.units:,}", ""],
@@ -38,7 +38,7 @@ def table(found: Diagnosis) -> Grid:
     ]
     if found.saturation is not None:
         rows += [["saturation", f"{found.saturation:.1%}", "outputs on the activation's flat ends"]]
-    return Grid(["measure", "value", "meaning"], rows, text_columns=3)
+    return TextTable(["measure", "value", "meaning"], rows, text_columns=3)
 
 
 def _capacity(found: Diagnosis) -> str:

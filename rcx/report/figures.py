@@ -25,8 +25,8 @@ def _of_series(record: Record) -> Iterator[tuple[str, Figure]]:
     phases = traces.series_phases(record)
     if not phases:
         return
-    if record.outlook is not None:
-        yield "forecast", horizon.forecast(record, record.outlook)
+    if record.future is not None:
+        yield "forecast", horizon.forecast(record, record.future)
     first, *others = series.views(record)
     yield "predictions", series.predictions(first)
     for number, view in enumerate(others, 2):
@@ -38,10 +38,10 @@ def _of_series(record: Record) -> Iterator[tuple[str, Figure]]:
         ahead = free_run.step - free_run.origin
         if np.count_nonzero(ahead == ahead.max()) > 1 and ahead.max() > ahead.min():
             yield "backtest", horizon.backtest(record, free_run)
-    if "spatial" in record.exhibits:
+    if "spatial" in record.plot_data:
         phase = "closed_loop" if "closed_loop" in first.tests else list(first.tests)[-1]
         yield "space_time", dynamics.space_time(first, phase)
-    elif "lyapunov_per_step" in record.exhibits and free_run and len(free_run.step) > 50:
+    elif "lyapunov_per_step" in record.plot_data and free_run and len(free_run.step) > 50:
         yield "attractor", dynamics.attractor(free_run)
 
 
@@ -59,9 +59,9 @@ def _of_classes(record: Record) -> Iterator[tuple[str, Figure]]:
     if not rows.diverged.any():  # else no class was chosen, and only the states can show why
         yield "confusion", classes.confusion(record, phase, rows)
         yield "scores", classes.scores(record, phase, rows)
-        if phase == "test" and len(record.exhibits.get("mistakes", ())):
+        if phase == "test" and len(record.plot_data.get("mistakes", ())):
             yield "mistakes", classes.mistakes(record, rows)
-    if "states" in record.exhibits and phase != "train":
+    if "states" in record.plot_data and phase != "train":
         yield "states", classes.states(record, rows)
     if "online" in tests:
         yield "learning", classes.learning(record, tests)

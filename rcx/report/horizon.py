@@ -5,7 +5,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
-from rcx.record import Outlook, Record, SeriesPredictions
+from rcx.record import FutureForecast, Record, SeriesPredictions
 from rcx.report import lines, style, traces
 from rcx.report.text import baselines, number, short_names, shorten, verdict
 from rcx.tasks.metrics import covered
@@ -60,9 +60,9 @@ def backtest(record: Record, rows: SeriesPredictions) -> Figure:
     return figure
 
 
-def forecast(record: Record, outlook: Outlook) -> Figure:
+def forecast(record: Record, future: FutureForecast) -> Figure:
     """The forecast after the latest data: a panel for each series and target."""
-    spans, channels = by_id(outlook.rows), len(outlook.rows.channels)
+    spans, channels = by_id(future.rows), len(future.rows.channels)
     ids = list(spans)[:MOST_PANELS]
     count = min(len(ids) * channels, MOST_PANELS)
     columns = 1 if count <= 3 else 2
@@ -70,7 +70,7 @@ def forecast(record: Record, outlook: Outlook) -> Figure:
         [2.6 if count == 1 else 1.35] * -(-count // columns),
         columns,
         width=8.0 if columns == 1 else 11.0,
-        top=0.9 if outlook.id_name else 0.7,
+        top=0.9 if future.id_name else 0.7,
         bottom=0.85,
         gaps=(0.7, 0.85),
     )
@@ -82,11 +82,11 @@ def forecast(record: Record, outlook: Outlook) -> Figure:
     style.heading(figure, title, detail)
     for panel, axes in enumerate(style.first(grid, count)):
         series, channel = divmod(panel, channels)
-        _outlook(axes, record, take(outlook.rows, spans[ids[series]]), channel)
-        if outlook.id_name is not None:
-            axes.set_title(f"{shorten(outlook.id_name, 20)} {short_names(ids)[series]}")
+        _outlook(axes, record, take(future.rows, spans[ids[series]]), channel)
+        if future.id_name is not None:
+            axes.set_title(f"{shorten(future.id_name, 20)} {short_names(ids)[series]}")
         if panel >= count - columns:
-            axes.set_xlabel(shorten(outlook.time_name))
+            axes.set_xlabel(shorten(future.time_name))
     style.legend(figure)
     return figure
 

@@ -15,9 +15,9 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 from rcx.report import style
 from rcx.report.sweep import criterion, key_names, value_name
 from rcx.report.text import SHARES, metric_name, number, shorten
-from rcx.sweep import ranking
-from rcx.sweep.table import Standing, Table
-from rcx.sweep.values import Range
+from rcx.search import ranking
+from rcx.search.table import Standing, TrialTable
+from rcx.search.values import Range
 
 # A score this many times the best one is drawn at the edge, to leave room for the rest.
 REACH = 1000
@@ -116,7 +116,7 @@ class Dimension:
 
 
 @style.styled()
-def landscape(table: Table) -> Figure:
+def landscape(table: TrialTable) -> Figure:
     """The figure that suits the number of swept keys."""
     plan, points = table.plan, table.ranking()
     names = key_names(plan.keys)
@@ -148,7 +148,7 @@ def landscape(table: Table) -> Figure:
     return figure
 
 
-def _title(figure: Figure, table: Table, names: dict[str, str]) -> None:
+def _title(figure: Figure, table: TrialTable, names: dict[str, str]) -> None:
     plan, winner = table.plan, table.winner()
     seeds = f", median of {plan.seeds} seeds" if plan.seeds > 1 else ""
     title = f"{criterion(plan)}{seeds} ({ranking.goal(plan.metric)})"

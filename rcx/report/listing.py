@@ -8,9 +8,9 @@ from rcx.component import suggest
 from rcx.errors import ConfigError
 from rcx.report import text
 from rcx.report.sweep import key_names
-from rcx.report.tables import Grid, shown_metrics
+from rcx.report.tables import TextTable, shown_metrics
 from rcx.report.text import flatten, main_metric, number, phase_name, setting, shorten
-from rcx.sweep.ranking import LARGER_IS_BETTER
+from rcx.search.ranking import LARGER_IS_BETTER
 
 _RUNS_ACROSS = 5
 
@@ -66,7 +66,7 @@ def ordered(entries: Sequence[Entry], key: str, reverse: bool = False) -> list[E
     return [entries[place] for place in (places[::-1] if reverse else places)] + absent
 
 
-def runs(entries: Sequence[Entry], key: str) -> Grid:
+def runs(entries: Sequence[Entry], key: str) -> TextTable:
     """A row for each run: its last phase's main metric, the baseline's, and the sort key."""
     extra = [] if key in ("date", "name", "status", "score", "nrmse", "accuracy") else [key]
     rows = []
@@ -79,7 +79,9 @@ def runs(entries: Sequence[Entry], key: str) -> Grid:
         added = [_cell(entry.values().get(key), key) for key in extra]
         rows.append([shorten(entry.name, 80), result, *figures, *added])
     note = "The score is NRMSE, or accuracy in percent."
-    return Grid(["run", "last phase", "score", "baseline", *extra], rows, text_columns=2, note=note)
+    return TextTable(
+        ["run", "last phase", "score", "baseline", *extra], rows, text_columns=2, note=note
+    )
 
 
 def _cell(value: Any, key: str) -> str:
@@ -88,10 +90,10 @@ def _cell(value: Any, key: str) -> str:
     return setting(value)
 
 
-def settings(config: Mapping[str, Any]) -> Grid:
+def settings(config: Mapping[str, Any]) -> TextTable:
     """Every setting, under the dotted key that overrides it."""
     rows = [[key, setting(value)] for key, value in flatten(config).items() if value is not None]
-    return Grid(["setting", "value"], rows, text_columns=2)
+    return TextTable(["setting", "value"], rows, text_columns=2)
 
 
 def differences(entries: Sequence[Entry]) -> dict[str, list[Any]]:
@@ -102,11 +104,11 @@ def differences(entries: Sequence[Entry]) -> dict[str, list[Any]]:
     return {key: each for key, each in values.items() if any(v != each[0] for v in each)}
 
 
-def comparison(entries: Sequence[Entry]) -> Iterator[Grid]:
+def comparison(entries: Sequence[Entry]) -> Iterator[TextTable]:
     """The runs, numbered; then their differing settings and their metrics, a column each."""
     numbers = [f"#{place}" for place in range(1, len(entries) + 1)]
     differing = differences(entries)
-    yield Grid(
+    yield TextTable(
         ["#", "run", "status"],
         [
             [label, shorten(entry.name, 200), entry.metrics["status"]]
@@ -122,7 +124,7 @@ def comparison(entries: Sequence[Entry]) -> Iterator[Grid]:
     for title, rows in ("setting", changed), ("metric", list(_metric_rows(entries))):
         for first in range(0, len(entries) if rows else 0, _RUNS_ACROSS):
             part = slice(first, first + _RUNS_ACROSS)
-            yield Grid([title, *numbers[part]], [[row[0], *row[1:][part]] for row in rows])
+            yield TextTable([title, *numbers[part]], [[row[0], *row[1:][part]] for row in rows])
 
 
 def _metric_rows(entries: Sequence[Entry]) -> Iterator[list[str]]:

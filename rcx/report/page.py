@@ -7,7 +7,7 @@ from html import escape
 from matplotlib.figure import Figure
 
 from rcx.report import style
-from rcx.report.tables import Grid
+from rcx.report.tables import TextTable
 
 _STYLE = """
 body { font: 15px/1.5 system-ui, sans-serif; color: #222; background: #fff;
@@ -26,13 +26,13 @@ img { max-width: 100%; }
 """
 
 
-def page(title: str, sections: Mapping[str, Grid | Figure], warning: str = "") -> str:
+def page(title: str, sections: Mapping[str, TextTable | Figure], warning: str = "") -> str:
     """HTML with a heading for each table or figure, and no script or link."""
     parts = [f"<h1>{escape(title)}</h1>"]
     if warning:
         parts.append(f'<p class="warning">{escape(warning)}</p>')
     for name, content in sections.items():
-        body = _table(content) if isinstance(content, Grid) else _image(name, content)
+        body = _table(content) if isinstance(content, TextTable) else _image(name, content)
         heading = escape(name.replace("_", " ").capitalize())
         parts.append(f"<h2>{heading}</h2>\n<section>{body}</section>")
     return "\n".join(
@@ -46,7 +46,7 @@ def page(title: str, sections: Mapping[str, Grid | Figure], warning: str = "") -
     )
 
 
-def _table(grid: Grid) -> str:
+def _table(grid: TextTable) -> str:
     kinds = ["text" if n < grid.text_columns else "number" for n in range(len(grid.header))]
     lines = []
     for tag, row in [("th", grid.header), *(("td", row) for row in grid.rows)]:

@@ -60,7 +60,7 @@ class View:
 
     @property
     def channels(self) -> range:
-        most = 1 if "spatial" in self.record.exhibits else MOST_CHANNELS  # `space_time` has all
+        most = 1 if "spatial" in self.record.plot_data else MOST_CHANNELS  # `space_time` has all
         return range(min(len(self.longest.channels), most))
 
     def shown(self, rows: SeriesPredictions) -> SeriesPredictions:
@@ -68,7 +68,7 @@ class View:
 
     def context(self) -> SeriesPredictions | None:
         """The end of the training span: as much as fits. A regression kept no inputs for it."""
-        if self.train is None or "drive" in self.record.exhibits:
+        if self.train is None or "drive" in self.record.plot_data:
             return None
         steps = self.stop - self.start
         steps = max(steps // 3, 90 - steps) if self.whole else steps // 6
@@ -192,12 +192,12 @@ def _errors(axes: Axes, view: View, phases: list[str], stop: int) -> None:
 
 def _drive(view: View) -> dict[str, np.ndarray]:
     """A regression's first inputs over the steps shown, by name."""
-    exhibits, whole = view.record.exhibits, traces.series_phases(view.record).get("test")
-    if "drive" not in exhibits or whole is None:
+    plot_data, whole = view.record.plot_data, traces.series_phases(view.record).get("test")
+    if "drive" not in plot_data or whole is None:
         return {}
     shown = view.shown(view.tests["test"])
-    values = exhibits["drive"][by_id(whole)[shown.id[0]]][: len(shown.step)]
-    return dict(zip(map(str, exhibits["drive_names"][:4]), values.T, strict=False))
+    values = plot_data["drive"][by_id(whole)[shown.id[0]]][: len(shown.step)]
+    return dict(zip(map(str, plot_data["drive_names"][:4]), values.T, strict=False))
 
 
 def _inputs(axes: Axes, x: np.ndarray, drive: dict[str, np.ndarray]) -> None:

@@ -4,10 +4,10 @@ from collections.abc import Iterable
 from pathlib import Path, PurePath
 from typing import TYPE_CHECKING, Any
 
-from rcx.report.tables import Grid
+from rcx.report.tables import TextTable
 from rcx.report.text import compact, metric_name, number, phase_name, setting, shorten
-from rcx.sweep.plan import Plan
-from rcx.sweep.table import Standing, Table, read
+from rcx.search.plan import Plan
+from rcx.search.table import Standing, TrialTable, read
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -48,7 +48,7 @@ def value_name(value: Any) -> str:
     return shorten(setting(value), 24)
 
 
-def leaders(table: Table, count: int = 10) -> Grid:
+def leaders(table: TrialTable, count: int = 10) -> TextTable:
     """The best points so far."""
     plan, points = table.plan, table.ranking()
     repeated = plan.seeds > 1
@@ -69,4 +69,4 @@ def leaders(table: Table, count: int = 10) -> Grid:
     counts = [f"{len(table.trials):,} of {plan.trials:,} trials"]
     for status, word in {"diverged": "diverged", "error": "failed"}.items():
         counts += [f"{table.count(status):,} {word}"] if table.count(status) else []
-    return Grid(header, [row(point) for point in points[:count]], note=", ".join(counts))
+    return TextTable(header, [row(point) for point in points[:count]], note=", ".join(counts))

@@ -22,7 +22,7 @@ _SPREAD = {"median": "median of {}", "low": "lower quartile", "high": "upper qua
 
 
 @dataclass(frozen=True)
-class Grid:
+class TextTable:
     """A table as plain text, for the terminal or a page. An indented row qualifies the last."""
 
     header: Sequence[str]
@@ -53,7 +53,7 @@ def shown_metrics(phases: Iterable[Mapping[str, Any]]) -> list[str]:
     return [metric for metric in _METRICS if metric in present][:_COLUMNS] or ["nrmse"]
 
 
-def results(record: Record) -> Grid:
+def results(record: Record) -> TextTable:
     """Each phase's metrics above its baselines', and their spread over seeds if there is one."""
     phases = record.metrics["phases"]
     seeds = record.metrics.get("seeds")
@@ -77,9 +77,9 @@ def results(record: Record) -> Grid:
                 rows.append(row(f"  {name}", scores[key]))
     notes = []
     if "valid_time" in metrics:
-        unit = "Lyapunov times" if "lyapunov_per_step" in record.exhibits else "steps"
+        unit = "Lyapunov times" if "lyapunov_per_step" in record.plot_data else "steps"
         notes.append(f"Valid time is in {unit}.")
     if seeds and seeds.get("diverged"):
         notes.append(f"{seeds['diverged']} of {seeds['count']} seeds diverged.")
     header = ["phase", *(metric_name(m).replace(" at ", " at\n") for m in metrics)]
-    return Grid(header, rows, note=" ".join(notes))
+    return TextTable(header, rows, note=" ".join(notes))

@@ -98,7 +98,7 @@ def verdict(record: Record, phase: str) -> str:
     """A phase's main metric beside the baseline's: `NRMSE 0.017 (last value 1.2)`."""
     scores = record.metrics["phases"].get(phase, {})
     # Any free run of a chaotic system goes wrong in the end; what counts is when.
-    chaotic = "lyapunov_per_step" in record.exhibits and scores.get("valid_time") is not None
+    chaotic = "lyapunov_per_step" in record.plot_data and scores.get("valid_time") is not None
     metric = "valid_time" if chaotic else main_metric(scores)
     text = f"{metric_name(metric)} {number(scores.get(metric), metric)}"
     text += " Lyapunov times" if chaotic else ""

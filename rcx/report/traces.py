@@ -97,11 +97,11 @@ class Timeline:
 
     @classmethod
     def of(cls, record: Record, test: SeriesPredictions) -> Self:
-        if "lyapunov_per_step" in record.exhibits:
-            exponent = float(record.exhibits["lyapunov_per_step"])
+        if "lyapunov_per_step" in record.plot_data:
+            exponent = float(record.plot_data["lyapunov_per_step"])
             return cls("Lyapunov times", int(test.step[0]), exponent)
-        if record.outlook is not None:
-            return cls(shorten(record.outlook.time_name))
+        if record.future is not None:
+            return cls(shorten(record.future.time_name))
         return cls("step" if test.time is None else "time")
 
     def __call__(self, rows: SeriesPredictions) -> np.ndarray:

@@ -6,7 +6,7 @@ from typing import Annotated, Any, ClassVar, Literal
 import numpy as np
 from pydantic import Field
 
-from rcx import limits
+from rcx._runtime import limits
 from rcx.errors import ConfigError
 from rcx.network.network import Layer, Network
 from rcx.network.topologies import recurrent

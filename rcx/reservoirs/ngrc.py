@@ -7,7 +7,7 @@ from typing import ClassVar
 import numpy as np
 from pydantic import Field
 
-from rcx import limits
+from rcx._runtime import limits
 from rcx.errors import ConfigError
 from rcx.network.network import Layer, Network
 from rcx.reservoirs.base import Reservoir

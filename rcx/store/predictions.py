@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from rcx.record import ClassPredictions, Outlook, Predictions, SeriesPredictions
+from rcx.record import ClassPredictions, FutureForecast, Predictions, SeriesPredictions
 from rcx.store import sheets
 
 VALUES = ("truth", "prediction", "low", "high")
@@ -48,9 +48,9 @@ def blocks(phase: str, rows: Predictions) -> Iterator[list[np.ndarray]]:
         ]
 
 
-def write_forecast(path: Path, outlook: Outlook) -> None:
+def write_forecast(path: Path, future: FutureForecast) -> None:
     """Write the steps past the data's end."""
-    header, columns = zip(*outlook.columns, strict=True)
+    header, columns = zip(*future.columns, strict=True)
     sheets.write(path, header, [columns])
 
 

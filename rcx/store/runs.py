@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from rcx import npz
+from rcx._runtime import npz
 from rcx.config.text import Document, dump
-from rcx.record import Outlook, Record, SeriesPredictions
+from rcx.record import FutureForecast, Record, SeriesPredictions
 from rcx.store import predictions
 from rcx.store.files import FORMAT, read_json, reading, write_json, write_text
 
@@ -26,8 +26,8 @@ def write(result: "Result", folder: Path, command: list[str], started: datetime)
     """Fill a folder with a run's files, all but the log and the figures."""
     write_text(folder / "config.yaml", dump(result.config))
     predictions.write(folder / "predictions.csv", result.predictions)
-    if result.outlook is not None:
-        predictions.write_forecast(folder / "forecast.csv", result.outlook)
+    if result.future is not None:
+        predictions.write_forecast(folder / "forecast.csv", result.future)
     npz.write(folder / "exhibits.npz", _arrays(result))
     result.model.save(folder / "model.npz")
     write_json(folder / "run.json", provenance(command, started, result.checksum))
@@ -62,11 +62,11 @@ def _git_commit() -> str | None:
 
 def _arrays(record: Record) -> dict[str, Any]:
     """What figures need and the CSV files lack."""
-    arrays: dict[str, Any] = dict(record.exhibits)
+    arrays: dict[str, Any] = dict(record.plot_data)
     for phase, rows in record.predictions.items():
         arrays[f"baseline.{phase}"] = getattr(rows, "baseline", None)
-    if record.outlook is not None:
-        parts = vars(record.outlook.rows) | vars(record.outlook)
+    if record.future is not None:
+        parts = vars(record.future.rows) | vars(record.future)
         arrays |= {f"outlook.{name}": value for name, value in parts.items() if name != "rows"}
     arrays = {name: np.asarray(value) for name, value in arrays.items() if value is not None}
     # An array of objects would be pickled.
@@ -107,7 +107,7 @@ def read(folder: Path) -> Record:
         phases = predictions.read(path)
     with reading(path := folder / "exhibits.npz"):
         arrays = npz.read(path)
-        outlook = _outlook(arrays) if "outlook.step" in arrays else None
+        future = _future(arrays) if "outlook.step" in arrays else None
     with reading(folder / "predictions.csv"):
         for name in [name for name in arrays if name.startswith("baseline.")]:
             phase, baseline = name.removeprefix("baseline."), arrays.pop(name)
@@ -116,14 +116,14 @@ def read(folder: Path) -> Record:
                 phases[phase] = replace(rows, baseline=baseline)
             elif len(baseline):
                 raise ValueError(f"rows of {phase} are missing")
-    return Record(config, metrics, phases, outlook, arrays)
+    return Record(config, metrics, phases, future, arrays)
 
 
-def _outlook(arrays: dict[str, Any]) -> Outlook:
+def _future(arrays: dict[str, Any]) -> FutureForecast:
     rows = {f.name: arrays.pop(f"outlook.{f.name}", None) for f in fields(SeriesPredictions)}
     rows["channels"] = rows["channels"].tolist()
     id_name = arrays.pop("outlook.id_name", None)
-    return Outlook(
+    return FutureForecast(
         SeriesPredictions(**rows),
         str(arrays.pop("outlook.time_name")),
         None if id_name is None else str(id_name),

@@ -9,7 +9,7 @@ from pydantic import Field
 
 from rcx.component import Component
 from rcx.readouts.base import Readout
-from rcx.record import Outlook
+from rcx.record import FutureForecast
 from rcx.reservoirs.base import Reservoir
 from rcx.tasks.metrics import Metrics
 from rcx.tasks.split import Split
@@ -41,8 +41,8 @@ class Trial(NamedTuple):
 class Conclusion(NamedTuple):
     predictions: dict[str, Any]
     model: Any  # the one to save
-    outlook: Outlook | None = None
-    exhibits: dict[str, np.ndarray] | None = None
+    future: FutureForecast | None = None
+    plot_data: dict[str, np.ndarray] | None = None
 
 
 class Task(Component):

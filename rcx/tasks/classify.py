@@ -110,10 +110,10 @@ class Classify(Task):
     def conclude(self, trial: Trial, model: Any) -> Conclusion:
         test = trial.test if len(trial.test) else trial.train
         shown = test.take(evenly(_SHOWN, len(test)))
-        exhibits = _trajectories(trial.trained.members[0], shown)
+        plot_data = _trajectories(trial.trained.members[0], shown)
         if "test" in trial.predictions:
-            exhibits |= _mistakes(trial.predictions["test"], test)
-        return Conclusion(trial.predictions, model, exhibits=exhibits)
+            plot_data |= _mistakes(trial.predictions["test"], test)
+        return Conclusion(trial.predictions, model, plot_data=plot_data)
 
 
 def _trajectories(model: Any, shown: Sequences) -> dict[str, np.ndarray]:

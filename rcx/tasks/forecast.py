@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, NamedTuple,
 import numpy as np
 from pydantic import Field, model_validator
 
-from rcx import limits
+from rcx._runtime import limits
 from rcx.data.base import Recording, Series
 from rcx.errors import ConfigError
 from rcx.record import SeriesPredictions
@@ -19,16 +19,16 @@ from rcx.tasks.rows import by_id
 from rcx.tasks.series import SeriesTask
 
 if TYPE_CHECKING:
-    from rcx.models.codec import Codec
     from rcx.models.model import Model
     from rcx.models.state import State
+    from rcx.preprocessing.preprocessor import Preprocessor
 
 Lag = Annotated[int, Field(ge=1, le=limits.HORIZON)]
 Period = Annotated[float, Field(ge=2, le=limits.HORIZON)]
 _SLACK = 0.25  # of the training range: how far past it a bounded run may go
 
 
-class Rehearsal(NamedTuple):
+class Backtest(NamedTuple):
     """Free runs along a recording, each after so many of its rows as its origin says."""
 
     recording: Recording
@@ -130,7 +130,7 @@ class Forecast(SeriesTask):
         truth = np.hstack([recording.truth, recording.inputs])
         carried = np.hstack([recording.targets, recording.inputs])
         # Filters bridge a gap far better than its last value does.
-        values = truth if model.codec.filters else carried
+        values = truth if model.preprocessor.filters else carried
         if state.queue is None:
             values = np.vstack([carried[:1], values[1:]])  # a filter cannot start at a gap
         else:
@@ -146,19 +146,21 @@ class Forecast(SeriesTask):
         fed = [*data.target_names, *data.input_names]
         return [*fed, *data.known_names], fed
 
-    def _codec(self, data: Series) -> "Codec":
-        from rcx.models.codec import Codec, Power, Scaler
-        from rcx.models.filter import fit_filters
+    def _preprocessor(self, data: Series) -> "Preprocessor":
+        from rcx.preprocessing.filter import fit_filters
+        from rcx.preprocessing.preprocessor import BoxCox, Preprocessor, Scaler
 
         targets = np.concatenate([recording.targets for recording in data.recordings])
         channels, fed = map(len, self._names(data))
-        power = Power.of(self.power, targets)
-        codec = Codec(Scaler.identity(channels), Scaler.identity(fed), power)
+        power = BoxCox.of(self.power, targets)
+        preprocessor = Preprocessor(Scaler.identity(channels), Scaler.identity(fed), power)
         rows = [np.hstack([r.targets, r.inputs, r.known[: len(r)]]) for r in data.recordings]
         if self._is_filtered:
             values = [power.apply(np.hstack([r.truth, r.inputs])) for r in data.recordings]
-            codec = replace(codec, filters=fit_filters(values, self.trend, self.seasons))
-        return codec.scaled(rows) if self.scale == "standard" else codec
+            preprocessor = replace(
+                preprocessor, filters=fit_filters(values, self.trend, self.seasons)
+            )
+        return preprocessor.scaled(rows) if self.scale == "standard" else preprocessor
 
     def train(self, blueprint: Blueprint, data: Series) -> "Model":
         model = super().train(blueprint, data)
@@ -169,7 +171,7 @@ class Forecast(SeriesTask):
                 taught.append(fresh.teach(drive, leg.targets, trace))
             low, high = (end(np.concatenate(taught), axis=0) for end in (np.nanmin, np.nanmax))
             bounds = np.stack([low - _SLACK * (high - low), high + _SLACK * (high - low)])
-            model.codec = replace(cast("Codec", model.codec), bounds=bounds)
+            model.preprocessor = replace(cast("Preprocessor", model.preprocessor), bounds=bounds)
         return model
 
     def _origins(self, leg: Leg) -> tuple[np.ndarray, int]:
@@ -195,7 +197,7 @@ class Forecast(SeriesTask):
 
     def rehearse(
         self, model: Any, data: Series, horizon: int, most: int, steps: int
-    ) -> Iterator[Rehearsal]:
+    ) -> Iterator[Backtest]:
         """Free runs from up to `most` evenly spread origins a recording, in about `steps` steps."""
         from rcx.models import loop
 
@@ -212,7 +214,7 @@ class Forecast(SeriesTask):
                 member.state = leg.state
                 runs.append(loop.backtest(member, leg.inputs, origins, length))
             mean = np.mean(runs, axis=0)[..., : len(data.target_names)]
-            yield Rehearsal(course[0].recording, origins, mean)
+            yield Backtest(course[0].recording, origins, mean)
 
     def _references(self, model: "Model", phase: str, leg: Leg) -> tuple[np.ndarray, np.ndarray]:
         assert leg.carried is not None

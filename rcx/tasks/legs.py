@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from rcx._runtime.progress import track
 from rcx.data.base import Recording, Series
-from rcx.progress import track
 from rcx.record import SeriesPredictions
 
 if TYPE_CHECKING:

@@ -9,10 +9,10 @@ import numpy as np
 
 from rcx.data.base import Recording, Series
 from rcx.errors import ConfigError, DataError
-from rcx.record import Outlook, SeriesPredictions, evenly
+from rcx.record import FutureForecast, SeriesPredictions, evenly
 from rcx.tasks import intervals, legs
 from rcx.tasks.base import Conclusion, Trial
-from rcx.tasks.forecast import Forecast, Rehearsal
+from rcx.tasks.forecast import Backtest, Forecast
 from rcx.tasks.intervals import Errors
 from rcx.tasks.rows import by_id, concatenate, run_starts
 
@@ -22,13 +22,13 @@ _ORIGINS, _STEPS = 100, 20_000  # the most that are spent on one recording's cal
 
 def conclude(task: Forecast, trial: Trial, model: Any) -> Conclusion:
     """Calibrate the closed loop's intervals; for a table, refit on every row and forecast on."""
-    data, predictions, outlook = trial.data, dict(trial.predictions), None
-    exhibits = {"spatial": np.array(True)} if data.spatial else {}
+    data, predictions, future = trial.data, dict(trial.predictions), None
+    plot_data = {"spatial": np.array(True)} if data.spatial else {}
     if data.lyapunov_per_step:
-        exhibits["lyapunov_per_step"] = np.array(data.lyapunov_per_step)
+        plot_data["lyapunov_per_step"] = np.array(data.lyapunov_per_step)
     forecasts_on = bool(task.horizon and data.layout)
     if "closed_loop" not in predictions and not forecasts_on:
-        return Conclusion(predictions, model, None, exhibits)
+        return Conclusion(predictions, model, None, plot_data)
 
     horizon = task.horizon or max(map(len, trial.test.recordings))
     errors = _validation_errors(task, trial, horizon)
@@ -47,17 +47,17 @@ def conclude(task: Forecast, trial: Trial, model: Any) -> Conclusion:
                 margins=intervals.margins(_of(errors, id), ceiling)
             )
     if forecasts_on:
-        outlook = forecast(model, whole, horizon)
-    return Conclusion(predictions, model, outlook, exhibits)
+        future = forecast(model, whole, horizon)
+    return Conclusion(predictions, model, future, plot_data)
 
 
-def forecast(model: Any, data: Series, horizon: int) -> Outlook:
+def forecast(model: Any, data: Series, horizon: int) -> FutureForecast:
     """The steps after each id's last recording in `data`, where the model's bookmarks stand.
 
     Of a recording, only its last time and the known inputs past its end are read.
     """
     require_known_inputs(data, horizon)
-    count, power, parts = len(data.target_names), model.members[0].codec.power, []
+    count, power, parts = len(data.target_names), model.members[0].preprocessor.power, []
     for id, recording in _ends(data.recordings).items():
         known = recording.known[len(recording) :] if data.known_names else None
         runs = [_run_on(member, id, horizon, known)[:, :count] for member in model.members]
@@ -86,7 +86,9 @@ def forecast(model: Any, data: Series, horizon: int) -> Outlook:
             *_bounds(prediction, margins, power),
         )
         parts.append(rows)
-    return Outlook(concatenate(parts), data.clock.name if data.clock else "step", data.id_name)
+    return FutureForecast(
+        concatenate(parts), data.clock.name if data.clock else "step", data.id_name
+    )
 
 
 def _run_on(member: Any, id: str, horizon: int, known: np.ndarray | None) -> np.ndarray:
@@ -138,8 +140,10 @@ def _bounds(prediction: np.ndarray, margins: Any, power: Any) -> tuple[np.ndarra
 
 def _ceiling(model: Any) -> np.ndarray:
     """The margin of a forecast that has lost a stationary series: both vary, each on its own."""
-    usual, power = model.members[0].usual, model.members[0].codec.power
-    if any(filter.trend != "none" for member in model.members for filter in member.codec.filters):
+    usual, power = model.members[0].usual, model.members[0].preprocessor.power
+    if any(
+        filter.trend != "none" for member in model.members for filter in member.preprocessor.filters
+    ):
         return np.array(np.inf)
     return power.apply(usual.mean + 2**0.5 * legs.Z95 * usual.scale) - power.apply(usual.mean)
 
@@ -155,7 +159,7 @@ def _bounded(
     rows: SeriesPredictions, errors: dict[str, Errors], model: Any
 ) -> tuple[SeriesPredictions, dict[str, Errors]]:
     """Give each free run the interval that the runs before it call for; total all their errors."""
-    power, ceiling = model.members[0].codec.power, _ceiling(model)
+    power, ceiling = model.members[0].preprocessor.power, _ceiling(model)
     missed = power.apply(rows.prediction) - power.apply(rows.truth)
     run = np.cumsum(np.isin(np.arange(len(missed)), run_starts(rows))) - 1
     ahead = rows.step - rows.origin - 1
@@ -177,7 +181,7 @@ def _validation_errors(task: Forecast, trial: Trial, horizon: int) -> dict[str, 
 
     Where the data is too short for that, the naive forecast's errors in training stand in.
     """
-    power = trial.trained.members[0].codec.power
+    power = trial.trained.members[0].preprocessor.power
     try:
         kept, validation = trial.split.hold_out(trial.train, 0)
         found = list(task.rehearse(trial.fit(kept), validation, horizon, _ORIGINS, _STEPS))
@@ -187,7 +191,7 @@ def _validation_errors(task: Forecast, trial: Trial, horizon: int) -> dict[str, 
         for recording in trial.train.recordings:
             origins = 1 + evenly(_ORIGINS, len(recording))
             naive = np.repeat(recording.targets[origins - 1, None], horizon, axis=1)
-            found.append(Rehearsal(recording, origins, naive))
+            found.append(Backtest(recording, origins, naive))
     errors: dict[str, Errors] = {}
     for rehearsal in found:
         recording, origins, truth = rehearsal.recording, rehearsal.origins, rehearsal.truth

@@ -12,9 +12,9 @@ from rcx.tasks.legs import Leg
 from rcx.tasks.series import SeriesTask
 
 if TYPE_CHECKING:
-    from rcx.models.codec import Codec
     from rcx.models.model import Model
     from rcx.models.state import State
+    from rcx.preprocessing.preprocessor import Preprocessor
 
 
 class Regress(SeriesTask):
@@ -38,24 +38,24 @@ class Regress(SeriesTask):
     def _names(self, data: Series) -> tuple[list[str], list[str]]:
         return [*data.input_names, *data.known_names], list(data.target_names)
 
-    def _codec(self, data: Series) -> "Codec":
-        from rcx.models.codec import Codec, Scaler
+    def _preprocessor(self, data: Series) -> "Preprocessor":
+        from rcx.preprocessing.preprocessor import Preprocessor, Scaler
 
         pairs = [(_drive(recording), recording.truth) for recording in data.recordings]
         sides = [np.concatenate(side) for side in zip(*pairs, strict=True)]
         scaled = self.scale == "standard"
         inputs, targets = (Scaler.of(s) if scaled else Scaler.identity(s.shape[1]) for s in sides)
-        return Codec(inputs, targets)
+        return Preprocessor(inputs, targets)
 
     def _references(self, model: "Model", phase: str, leg: Leg) -> tuple[np.ndarray, np.ndarray]:
         steps = leg.recording.start + np.arange(len(leg.recording))
         return steps, np.broadcast_to(model.usual.mean, leg.targets.shape)
 
     def conclude(self, trial: Trial, model: Any) -> Conclusion:
-        exhibits = {}
+        plot_data = {}
         if "test" in trial.predictions:
             course = self.legs_of(trial.trained.members[0].fork(), trial.test)
-            exhibits = {
+            plot_data = {
                 "drive": np.concatenate([leg.inputs[leg.washout :] for leg in course]),
                 "drive_names": np.array(self._names(trial.data)[0]),
             }
@@ -66,7 +66,7 @@ class Regress(SeriesTask):
                 predictions = predictions | {
                     "test": self.apply(trial.trained.fork(), "test", trial.test)
                 }
-        return Conclusion(predictions, model, exhibits=exhibits)
+        return Conclusion(predictions, model, plot_data=plot_data)
 
     def _admit_errors(self, trial: Trial) -> None:
         """Raise the trained model's noise to its error on the validation data.
@@ -81,7 +81,9 @@ class Regress(SeriesTask):
         squares = np.ma.masked_invalid((rows.prediction - rows.truth) ** 2).mean(axis=0).filled(0)
         for member in trial.trained.members:
             tally = member.weights.tally
-            tally[1:] = np.maximum(tally[1:], tally[0] * squares / member.codec.targets.scale**2)
+            tally[1:] = np.maximum(
+                tally[1:], tally[0] * squares / member.preprocessor.targets.scale**2
+            )
 
 
 def _drive(recording: Recording) -> np.ndarray:

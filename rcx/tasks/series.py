@@ -18,9 +18,9 @@ from rcx.tasks.metrics import Metrics
 from rcx.tasks.rows import concatenate, run_starts
 
 if TYPE_CHECKING:
-    from rcx.models.codec import Codec
     from rcx.models.model import Model
     from rcx.models.state import State
+    from rcx.preprocessing.preprocessor import Preprocessor
 
 _DIVERGED = 100  # training standard deviations from the training mean
 
@@ -45,7 +45,7 @@ class SeriesTask(Task):
         """Of a leg's input and target channels."""
 
     @abstractmethod
-    def _codec(self, data: Series) -> "Codec":
+    def _preprocessor(self, data: Series) -> "Preprocessor":
         """The scaling that the training data calls for."""
 
     @abstractmethod
@@ -74,11 +74,11 @@ class SeriesTask(Task):
         )
 
     def train(self, blueprint: Blueprint, data: Series) -> "Model":
-        from rcx.models.codec import Scaler
         from rcx.models.state import State
+        from rcx.preprocessing.preprocessor import Scaler
 
         model = self._blank(blueprint)
-        model.codec = self._codec(data)
+        model.preprocessor = self._preprocessor(data)
         model.input_names, model.target_names = self._names(data)
         pairs = [self._leg(model, r, State(np.empty(0)), 0) for r in data.recordings]
         # A category that first occurs after training must not change the draw of the weights.
@@ -157,7 +157,9 @@ class SeriesTask(Task):
         """The rows, with NaN from where a free run diverged to its end."""
         usual = model.members[0].usual
         # A bounded run can be far off only because it follows the data there.
-        held = phase == "closed_loop" and all(m.codec.bounds is not None for m in model.members)
+        held = phase == "closed_loop" and all(
+            m.preprocessor.bounds is not None for m in model.members
+        )
         limit = _DIVERGED * usual.scale if self._runs_free(phase) and not held else np.inf
         failed = ~(np.abs(rows.prediction - usual.mean) < limit).all(axis=1)
         if not failed.any():

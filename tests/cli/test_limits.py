@@ -10,7 +10,7 @@ import zipfile
 import numpy as np
 import pytest
 
-from rcx import limits
+from rcx._runtime import limits
 
 CAPPED = """
 import contextlib, io, json, resource, sys, time

@@ -11,7 +11,7 @@ import pytest
 import yaml
 
 import rcx
-from rcx import progress
+from rcx._runtime import progress
 from rcx.cli import main, messages
 from rcx.store import folders, runs
 

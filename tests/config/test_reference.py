@@ -2,7 +2,7 @@ import json
 import re
 from pathlib import Path
 
-from rcx import limits
+from rcx._runtime import limits
 from rcx.cli import main
 from rcx.component import PACKAGES, kinds
 from rcx.config import bundled, reference

@@ -37,6 +37,6 @@ def test_only_the_first_process_compiles(tmp_path):
 def test_an_install_with_nowhere_to_write_works(tmp_path):
     ignored = shutil.ignore_patterns("__pycache__")
     shutil.copytree(Path(rcx.__file__).parent, tmp_path / "rcx", ignore=ignored)
-    blocked = tmp_path / "rcx" / "kernels" / "__pycache__"
+    blocked = tmp_path / "rcx" / "learning" / "__pycache__"
     blocked.touch()  # a file where a folder is wanted stops even root
     assert compiled(tmp_path, NUMBA_CACHE_DIR=blocked, XDG_CACHE_HOME=blocked, HOME=blocked)

@@ -11,9 +11,9 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 from rcx import experiment
+from rcx._runtime.cache import sharing
 from rcx.data.base import Recording, Series
 from rcx.errors import ConfigError
-from rcx.memo import sharing
 from rcx.models.archive import load
 from rcx.record import SeriesPredictions
 from rcx.tasks import metrics
@@ -187,7 +187,7 @@ def test_one_series_never_tells_another_of_its_present_or_future(online_input):
 
 def test_a_series_too_short_to_warm_up_is_forecast_by_its_last_value(caplog):
     data = replace(several([200, 3]), layout={"targets": ["y"]})
-    rows = cases.run(data, task={"horizon": 4, "washout": 10}).outlook.rows
+    rows = cases.run(data, task={"horizon": 4, "washout": 10}).future.rows
     assert_array_equal(rows.prediction[4:], np.full((4, 1), data.recordings[1].targets[-1]))
     assert_array_equal(np.isnan(rows.low[:, 0]), rows.id == "id1")
     assert "'id1' needs 8 more rows" in caplog.text

@@ -12,7 +12,7 @@ from numpy.testing import assert_allclose
 import rcx
 from rcx.errors import ConfigError
 from rcx.learning.posterior import Posterior
-from rcx.learning.summary import Summary
+from rcx.learning.problem import LeastSquaresProblem
 
 
 def signal(steps, noise=0.05):
@@ -64,7 +64,7 @@ def test_smaller_ridges_keep_improving_a_noiseless_fit():
 
 
 def summary(features, targets):
-    return Summary(lambda: [(features, targets)], *features.shape, targets.shape[1])
+    return LeastSquaresProblem(lambda: [(features, targets)], *features.shape, targets.shape[1])
 
 
 @pytest.mark.parametrize("count", [8, 50])

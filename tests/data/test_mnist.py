@@ -18,9 +18,9 @@ from scipy import ndimage
 
 from rcx.data import download
 from rcx.data.idx import read_idx
+from rcx.data.kernels.moments import normalize
 from rcx.data.mnist import FILES, FashionMnist, Mnist
 from rcx.errors import ConfigError, DataError
-from rcx.kernels.moments import normalize
 
 RNG = np.random.default_rng(0)
 ARRAYS = dict(

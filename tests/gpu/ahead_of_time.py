@@ -7,8 +7,8 @@ import triton
 from triton.backends.compiler import GPUTarget
 
 import rcx
-from rcx.device.gpu import Gpu
-from rcx.device.kernel import advance
+from rcx._runtime.device.gpu import Gpu
+from rcx._runtime.device.kernel import advance
 from rcx.network.batch import Batch
 
 triton.runtime.driver.set_active(

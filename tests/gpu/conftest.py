@@ -11,7 +11,7 @@ from importlib.util import find_spec
 import numpy as np
 import pytest
 
-from rcx import device
+from rcx._runtime import device
 from rcx.errors import ConfigError
 
 
@@ -39,8 +39,8 @@ def stand_in(missing, monkeypatch):
     if not (find_spec("torch") and find_spec("triton")):
         pytest.skip("needs PyTorch and Triton")
     monkeypatch.setenv("TRITON_INTERPRET", "1")
-    from rcx.device import kernel
-    from rcx.device.gpu import Gpu
+    from rcx._runtime.device import kernel
+    from rcx._runtime.device.gpu import Gpu
 
     opened = Gpu("cpu")
     opened.free_memory = lambda: 2**34

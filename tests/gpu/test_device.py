@@ -7,11 +7,11 @@ import numpy as np
 import pytest
 
 import rcx
-from rcx import device
+from rcx._runtime import device
 from rcx.cli import main
 from rcx.errors import ConfigError
 from rcx.network import pieces
-from rcx.sweep.pool import can_fork
+from rcx.search.pool import can_fork
 
 
 @pytest.fixture

@@ -9,9 +9,10 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import rcx
-from rcx import experiment, linalg, memo
-from rcx.device import host, is_tensor
-from rcx.learning.summary import Summary
+from rcx import experiment
+from rcx._runtime import cache, linalg
+from rcx._runtime.device import host, is_tensor
+from rcx.learning.problem import LeastSquaresProblem
 from rcx.network import pieces, stepping
 
 
@@ -65,8 +66,10 @@ def test_every_route_to_a_readout(gpu, count, features, readout, classes):
     y = phi @ rng.normal(size=(features, 2)) + rng.normal(size=(count, 2))
     parts = np.array_split(np.arange(count), count // 7)
     shape = count, features, 2
-    expected = readout.fit(Summary(lambda: [(phi, y)], *shape), classes)
-    there = Summary(lambda: [(gpu.put(phi[p]), y[p]) for p in parts], *shape, device=gpu)
+    expected = readout.fit(LeastSquaresProblem(lambda: [(phi, y)], *shape), classes)
+    there = LeastSquaresProblem(
+        lambda: [(gpu.put(phi[p]), y[p]) for p in parts], *shape, device=gpu
+    )
     weights = readout.fit(there, classes)
     assert not any(map(is_tensor, vars(weights).values()))
     close(weights.mean, expected.mean)
@@ -89,8 +92,8 @@ def test_ill_conditioned_fits_are_corrected_by_another_pass(gpu, monkeypatch, ri
         passes.append(1)
         return [(gpu.put(phi), y)]
 
-    expected = rcx.Ridge(ridge=ridge).fit(Summary(lambda: [(phi, y)], 12_000, 100, 2))
-    weights = rcx.Ridge(ridge=ridge).fit(Summary(blocks, 12_000, 100, 2, device=gpu))
+    expected = rcx.Ridge(ridge=ridge).fit(LeastSquaresProblem(lambda: [(phi, y)], 12_000, 100, 2))
+    weights = rcx.Ridge(ridge=ridge).fit(LeastSquaresProblem(blocks, 12_000, 100, 2, device=gpu))
     assert len(passes) > 1
     close(weights.predict(gpu.put(phi)), expected.predict(phi))
     close(weights.update(phi[:9], y[:9])[0], expected.update(phi[:9], y[:9])[0])
@@ -177,7 +180,7 @@ def test_a_whole_forecast_with_an_ensemble(gpu):
 
 def test_readouts_share_one_summary_on_each_device(gpu, summarised):
     inputs, targets = series()
-    with memo.sharing():
+    with cache.sharing():
         for device in ("cuda", "cpu"):
             for ridge in (1, 2, 3):
                 model = rcx.Model(rcx.ESN(units=20), rcx.Ridge(ridge=ridge), device=device)

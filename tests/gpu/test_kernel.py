@@ -12,7 +12,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import rcx
-from rcx.device import host
+from rcx._runtime.device import host
 from rcx.network.batch import Batch
 from rcx.network.compose import side_by_side, stacked
 from rcx.reservoirs.ngrc import NGRC

@@ -71,7 +71,7 @@ def test_a_backtest_is_drawn_origin_by_origin_and_its_forecast_is_dated():
     assert np.allclose(drawn(error, "closed loop").get_ydata(), expected)
     assert list(coverage.lines[0].get_ydata()[[0, 4, 6, 11]]) == [1, 1, 0, 0]
     dates = drawn(made["forecast"].axes[0], "forecast").get_xdata()
-    assert list(dates.astype("datetime64[D]").astype(str)) == list(record.outlook.rows.time)
+    assert list(dates.astype("datetime64[D]").astype(str)) == list(record.future.rows.time)
 
 
 def test_a_diverged_origin_is_not_left_out_of_the_backtest():
@@ -102,7 +102,7 @@ def test_drawn_errors_are_averaged_over_channels_as_the_metric_is():
 def test_a_diverged_classifier_is_not_drawn_as_choosing_the_first_class():
     record = class_record()
     record.predictions["test"].scores[:] = np.nan
-    record.exhibits["states"] = np.float32([[3e38, -3e38, np.inf, np.nan]] * 50)
+    record.plot_data["states"] = np.float32([[3e38, -3e38, np.inf, np.nan]] * 50)
     made = figures(record)
     assert list(made) == ["states", "learning"]
     assert texts(made["states"])  # without a warning
@@ -168,15 +168,15 @@ def test_many_series_get_a_few_figures_that_say_so():
 
 
 @pytest.mark.parametrize(
-    ("exhibits", "channels", "name"),
+    ("plot_data", "channels", "name"),
     [
         ({"lyapunov_per_step": 0.01}, "x", "attractor"),
         ({"lyapunov_per_step": 0.01}, "xyz", "attractor"),
         ({"lyapunov_per_step": 0.01, "spatial": True}, "abcdefghijkl", "space_time"),
     ],
 )
-def test_dynamical_systems_get_their_own_figure(exhibits, channels, name):
-    made = figures(replace(forecast_record(channels=channels), exhibits=exhibits))
+def test_dynamical_systems_get_their_own_figure(plot_data, channels, name):
+    made = figures(replace(forecast_record(channels=channels), plot_data=plot_data))
     assert list(made) == ["predictions", name]
     assert "Truth" in texts(made[name])
     assert made["predictions"].axes[-1].get_xlabel().startswith("Lyapunov times")
@@ -188,7 +188,7 @@ def test_a_regression_shows_input_target_and_output():
         base,
         config={"task": {"kind": "regress"}},
         predictions={"train": series_rows(10, 100), "test": series_rows(0, 80)},
-        exhibits={"drive": drive, "drive_names": np.array(["u"])},
+        plot_data={"drive": drive, "drive_names": np.array(["u"])},
     )
     inputs, outputs, _ = figures(record)["predictions"].axes
     assert np.array_equal(inputs.lines[0].get_ydata(), drive[:, 0])

@@ -32,7 +32,7 @@ def test_the_frames_hold_what_the_files_do(tmp_path):
     frame = table(pd.RangeIndex(1900, 1960)).rename_axis("year")
     result, path = rcx.run(QUICK, table=frame), tmp_path / "rows.csv"
     assert list(result.forecast["year"]) == [1960, 1961, 1962]
-    assert list(result.forecast["load_high"]) == list(result.outlook.rows.high[:, 0])
+    assert list(result.forecast["load_high"]) == list(result.future.rows.high[:, 0])
     predictions.write(path, result.predictions)
     pd.testing.assert_frame_equal(
         result.frame(), pd.read_csv(path, dtype={"id": str}).fillna({"id": ""})

@@ -13,7 +13,7 @@ import pandas as pd
 import pytest
 
 from rcx import load
-from rcx.reuse import live, update
+from rcx.store import live, update
 
 MODELS = {
     "forecast": ("targets: y, inputs: u", "", "", "forecast"),

@@ -1,0 +1,1 @@
+"""What any numerical program needs: threads, limits, caches, devices and the compiler."""

@@ -1,1 +1,0 @@
-"""Compiled loops. They know arrays, and nothing of the rest of rcx."""

@@ -1,0 +1,39 @@
+"""Intrinsic plasticity: one gradient step per sample on each unit's gain and shift."""
+
+import numpy as np
+
+from rcx._runtime.compiler import kernel
+from rcx.network.kernels.activation import SIGMOID, settle, tanh
+from rcx.network.kernels.sequence import Wiring, gather
+
+_RATE = 5e-4
+
+
+@kernel
+def adapt(
+    net: Wiring, drive: np.ndarray, aims: np.ndarray, gain: np.ndarray, shift: np.ndarray
+) -> None:
+    """Run `drive` from x = 0, bringing each y = f(gain z + shift) nearer its layer's target.
+
+    For tanh the target is normal with the standard deviation in `aims` (Schrauwen et al. 2008);
+    for the sigmoid it is exponential with that mean (Triesch 2005). An aim of 0 adapts nothing.
+    """
+    x, scratch = np.zeros(len(gain)), np.empty(3 * len(gain))
+    for t, u in enumerate(drive):
+        for index, layer in enumerate(net.layers):
+            first, aim = layer[0], aims[index]
+            gather(net, layer, x, u, scratch, t)
+            z, a, b = scratch[: layer[1] - first], gain[first:], shift[first:]
+            rate = _RATE * min(1.0, 25 * aim**2)  # a narrow target's gradient is steep
+            for i in range(len(z) if aim else 0):
+                moved = a[i] * z[i] + b[i]
+                if layer[2] == SIGMOID:
+                    y = 0.5 + 0.5 * tanh(0.5 * moved)
+                    change = rate * (1 - (2 + 1 / aim) * y + y * y / aim)
+                else:
+                    y = tanh(moved)
+                    change = -rate * y * (2 + (1 - y * y) / aim**2)
+                a[i] += rate / a[i] + change * z[i]
+                b[i] += change
+                z[i] = moved
+            settle(x[first : layer[1]], z, net.leak[first:], layer[2], layer[3])

@@ -1,0 +1,156 @@
+"""Stepping one sequence through a network, in an open or a closed loop."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from rcx._runtime.compiler import inlined, kernel
+from rcx._runtime.products import dot, multiply
+from rcx.network.kernels.activation import settle
+
+BUNDLE = 5  # diagonals summed in one pass over the units
+
+
+class Wiring(NamedTuple):
+    """A network as the kernel reads it. W is the sum of its diagonal, sparse and dense parts."""
+
+    # (layers, 7): first unit, end, activation, inside, first diagonal, end, and the first unit
+    # that its dense rows read, or -1 if it has none
+    layers: np.ndarray
+    offsets: np.ndarray  # (diagonals,): unit i of a layer of n reads unit (i + offset) mod n
+    diagonals: np.ndarray  # (diagonals, widest layer)
+    starts: np.ndarray  # the sparse part, as compressed rows
+    columns: np.ndarray
+    values: np.ndarray
+    dense: np.ndarray  # (units, units read), or empty
+    inputs: np.ndarray  # (channels, units)
+    bias: np.ndarray  # (units,)
+    leak: np.ndarray  # (units,)
+    products: np.ndarray  # (products, degree): the units that each multiplies, padded with -1
+    hidden: bool  # x is left out of the features
+
+
+@inlined
+def _add_inputs(z: np.ndarray, weights: np.ndarray, first: int, u: np.ndarray) -> None:
+    whole = len(u) - len(u) % 4
+    for c in range(0, whole, 4):
+        w0, w1 = weights[c, first:], weights[c + 1, first:]
+        w2, w3 = weights[c + 2, first:], weights[c + 3, first:]
+        u0, u1, u2, u3 = u[c], u[c + 1], u[c + 2], u[c + 3]
+        for i in range(len(z)):
+            z[i] = z[i] + w0[i] * u0 + w1[i] * u1 + w2[i] * u2 + w3[i] * u3
+    for c in range(whole, len(u)):
+        w0, u0 = weights[c, first:], u[c]
+        for i in range(len(z)):
+            z[i] += w0[i] * u0
+
+
+@inlined
+def _add_bundle(z: np.ndarray, w: np.ndarray, offsets: np.ndarray, twice: np.ndarray) -> None:
+    x0, x1, x2 = twice[offsets[0] :], twice[offsets[1] :], twice[offsets[2] :]
+    x3, x4 = twice[offsets[3] :], twice[offsets[4] :]
+    for i in range(len(z)):
+        total = z[i] + w[0, i] * x0[i] + w[1, i] * x1[i] + w[2, i] * x2[i]
+        z[i] = total + w[3, i] * x3[i] + w[4, i] * x4[i]
+
+
+@inlined
+def gather(
+    net: Wiring, layer: Any, x: np.ndarray, u: np.ndarray, scratch: np.ndarray, t: int
+) -> None:
+    """Sum one layer's z at step `t` into the start of `scratch` (3 units,)."""
+    first, n = layer[0], layer[1] - layer[0]
+    own, bias, z, twice = x[first:], net.bias[first:], scratch[:n], scratch[len(x) :]
+    if layer[6] >= 0:
+        read = x[layer[6] : layer[6] + net.dense.shape[1]]
+        multiply(net.dense[first : first + n], read, z, t % 2 == 1)
+        for i in range(n):
+            z[i] += bias[i]
+    else:
+        for i in range(n):
+            z[i] = bias[i]
+    _add_inputs(z, net.inputs, first, u)
+    if layer[5] > layer[4]:
+        again = twice[n:]  # the state laid out twice makes a cyclic diagonal contiguous
+        for i in range(n):
+            twice[i] = again[i] = own[i]
+        for d in range(layer[4], layer[5], BUNDLE):
+            _add_bundle(z, net.diagonals[d:], net.offsets[d:], twice)
+    starts = net.starts[first:]
+    if starts[n] > starts[0]:
+        for i in range(n):
+            total = z[i]
+            for k in range(starts[i], starts[i + 1]):
+                total += net.values[np.uint64(k)] * x[net.columns[np.uint64(k)]]
+            z[i] = total
+
+
+@inlined
+def _step(net: Wiring, x: np.ndarray, u: np.ndarray, scratch: np.ndarray, t: int) -> None:
+    """One step, layer by layer, so that a layer reads the new state of those before it."""
+    for layer in net.layers:
+        first, end = layer[0], layer[1]
+        gather(net, layer, x, u, scratch, t)
+        settle(x[first:end], scratch[: end - first], net.leak[first:], layer[2], layer[3])
+
+
+@inlined
+def _copy(source: np.ndarray, target: np.ndarray) -> None:
+    for i in range(len(source)):  # slice assignment checks for overlap, and is far slower
+        target[i] = source[i]
+
+
+@kernel
+def run(
+    net: Wiring,
+    state: np.ndarray,
+    drive: np.ndarray,
+    direct_inputs: int,
+    noise: np.ndarray,
+    features: np.ndarray,
+    readout: np.ndarray,
+    increments: bool,
+    sources: np.ndarray,
+    lag: int,
+    outputs: np.ndarray,
+) -> None:
+    """Step `state` (units,) on each row of `drive` (steps, channels).
+
+    A step's features are phi = [1, the first `direct_inputs` channels, x, their products]. Empty
+    arrays switch their part off:
+
+    - `noise` (steps, units) is added to the state.
+    - `features` (steps, features) receives phi.
+    - `outputs` (steps, outputs) receives `readout` phi, plus the first channels if `increments`.
+    - `sources` (channels,) closes the loop: where sources[c] >= 0, channel c is overwritten with
+      that output of `lag` steps before.
+    """
+    units = len(state)
+    shown = 1 + direct_inputs + (0 if net.hidden else units)
+    phi = np.ones(shown + len(net.products))
+    x, products = np.empty(units) if net.hidden else phi[1 + direct_inputs : shown], phi[shown:]
+    scratch = np.empty(3 * units)
+    _copy(state, x)
+    for t in range(len(drive)):
+        u = drive[t]
+        if t >= lag:
+            for c in range(len(sources)):
+                if sources[c] >= 0:
+                    u[c] = outputs[t - lag, sources[c]]
+        _step(net, x, u, scratch, t)
+        if len(noise):
+            for i in range(units):
+                x[i] += noise[t, i]
+        for c in range(direct_inputs):
+            phi[1 + c] = u[c]
+        for p in range(len(products)):
+            product = 1.0
+            for k in range(net.products.shape[1]):
+                if net.products[p, k] >= 0:
+                    product *= x[net.products[p, k]]
+            products[p] = product
+        if len(features):
+            _copy(phi, features[t])
+        for k in range(len(readout)):
+            outputs[t, k] = dot(readout[k], phi) + (u[k] if increments else 0.0)
+    _copy(x, state)

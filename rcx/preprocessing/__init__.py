@@ -1,0 +1,1 @@
+"""From the data's units to the model's, and back."""

@@ -1,1 +1,0 @@
-"""Going on from a saved run: predicting on new rows, and learning from them."""

@@ -1,0 +1,190 @@
+"""From what the user asked for to a checked plan. Nothing has run yet, and no folder exists."""
+
+import contextlib
+import itertools
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from pydantic import PositiveInt
+
+from rcx._runtime import limits
+from rcx.component import PACKAGES, Settings
+from rcx.config import fields
+from rcx.config.build import validated
+from rcx.config.files import load, locate
+from rcx.config.problems import Inapplicable, key_of, nothing_drawn
+from rcx.config.schema import Config
+from rcx.errors import ConfigError
+from rcx.search import ranking, values
+from rcx.search.plan import Plan, Point, Search, size
+from rcx.search.values import Range
+
+Axes = dict[str, Range | list[Any]]
+
+RANDOM_POINTS = 50
+COMPANIONS = 200  # settings of the other keys beside which a value may fail before it is refused
+
+
+class Options(Settings):
+    """The keys of a `sweep:` block that are not swept."""
+
+    search: Search = "grid"
+    trials: PositiveInt | None = None
+    seeds: PositiveInt = 1
+    metric: str | None = None
+
+
+def read(
+    source: str | Path,
+    typed: Mapping[str, str],
+    options: Mapping[str, Any],
+    defaults: Mapping[str, Any] | None = None,
+) -> tuple[Config, Plan]:
+    """The base config and the plan. What is typed wins over the config's `sweep:` block."""
+    asked = {key: values.parse(key, text) for key, text in typed.items()}
+    try:
+        base = load(source, _single(asked))
+    except ConfigError as error:
+        # A range in another notation, such as 0.1-0.9, has passed for a single value.
+        if any(f"{key}: should be a" in str(error) for key in typed):
+            raise ConfigError(f"{error} To sweep it, {values.FORMS}") from None
+        raise
+    block = dict(_flat(base.sweep or {}))
+    written = {name: block.pop(name) for name in Options.model_fields if name in block}
+    chosen = validated(Options, {**(defaults or {}), **written, **options}, "")
+    stored = {key: values.parse(f"sweep.{key}", given) for key, given in block.items()}
+    variants = _kinds(base, stored | asked)
+    asked = _named(asked, variants, Path())
+    stored = _named(stored, variants, locate(source).parent)
+    stored = {key: axis for key, axis in stored.items() if key not in asked}
+    base = base.override(_single(stored)) if _single(stored) else base
+    axes = {key: axis for key, axis in (stored | asked).items() if key not in _single({key: axis})}
+    return base, _plan(base, axes, chosen)
+
+
+def configure(base: Config, point: Point, needed: str = "") -> Config:
+    """A point's config. A key is left out where the point's other values make it meaningless."""
+    while True:
+        try:
+            return base.override(point)
+        except Inapplicable as error:
+            if key_of(error) not in point or key_of(error) == needed:
+                raise
+            point = {key: value for key, value in point.items() if key != key_of(error)}
+
+
+def _single(axes: Axes) -> dict[str, Any]:
+    return {key: axis[0] for key, axis in axes.items() if isinstance(axis, list) and len(axis) == 1}
+
+
+def _flat(block: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for key, value in block.items():
+        if isinstance(value, Mapping):
+            yield from _flat(value, f"{prefix}{key}.")
+        else:
+            yield f"{prefix}{key}", value
+
+
+def _kinds(base: Config, axes: Axes) -> list[Config]:
+    """The base, and the same with each swept kind, which brings keys of its own."""
+    variants = [base]
+    for key, axis in axes.items():
+        if key.removesuffix(".kind") in PACKAGES and isinstance(axis, list):
+            for kind in axis:
+                with contextlib.suppress(ConfigError):  # reported when the values are checked
+                    variants.append(base.override({key: kind}))
+    return variants
+
+
+def _named(axes: Axes, variants: list[Config], folder: Path) -> Axes:
+    """The axes under their dotted keys, with paths taken as relative to `folder`."""
+    named: Axes = {}
+    for short, axis in axes.items():
+        config = next((each for each in variants if _knows(each, short)), variants[0])
+        key = config.dotted(f"{short}.kind" if short in PACKAGES else short)
+        if key in named:
+            raise ConfigError(f"{key}: given twice: keep one")
+        block = config.blocks().get(key.partition(".")[0])
+        if block and isinstance(axis, list):
+            axis = fields.anchored(type(block), axis, folder, key.rpartition(".")[2])
+            axis = [str(value) if isinstance(value, Path) else value for value in axis]
+        named[key] = axis
+    return named
+
+
+def _knows(config: Config, key: str) -> bool:
+    with contextlib.suppress(ConfigError):
+        return bool(config.dotted(key))
+    return False
+
+
+def _plan(base: Config, axes: Axes, options: Options) -> Plan:
+    search, trials, seeds, metric = options.search, options.trials, options.seeds, options.metric
+    _check_options(axes, options)
+    ends = {k: a if isinstance(a, list) else [a.low, a.high] for k, a in axes.items()}
+    for key, axis in axes.items():
+        if isinstance(axis, Range):
+            whole = all(
+                type(_stored(_fitting(base, ends, key, end), key)) is int for end in ends[key]
+            )
+            if whole:
+                axis = replace(axis, low=int(axis.low), high=int(axis.high), whole=True)
+            axes[key] = axis.grid(key) if search == "grid" or axis.step else axis
+    points = size(axes) if search == "grid" else min(size(axes), trials or RANDOM_POINTS)
+    if points * seeds > limits.TRIALS:
+        raise ConfigError(
+            f"this sweep has {points * seeds:,} trials, and the limit is {limits.TRIALS:,}: "
+            "try fewer values, or a sample of them with --search random --trials 200"
+        )
+    phases, is_random = set(), False
+    for key in axes:
+        for value in ends[key]:
+            config = _fitting(base, ends, key, value)
+            if key in config.auto:
+                raise ConfigError(f"{key}: auto cannot be one of the values: leave it out")
+            metric = ranking.checked(metric, config)
+            phases.add(ranking.judged_phase(config))
+            is_random |= config.is_random()
+    seeded = [key for key in axes if key in ("seed", "ensemble")]
+    if seeded and not is_random:
+        raise nothing_drawn(seeded[0])
+    # Trials that differ only in the readout then have neighbouring numbers.
+    keys = dict(sorted(axes.items(), key=lambda item: item[0].startswith("readout.")))
+    phase = phases.pop() if len(phases) == 1 else "last_phase"
+    return Plan(keys=keys, search=search, points=points, seeds=seeds, metric=metric, phase=phase)
+
+
+def _check_options(axes: Axes, options: Options) -> None:
+    if not axes:
+        raise ConfigError(
+            "there is nothing to sweep: give a key several values, such as leak_rate=0.1:0.9"
+        )
+    if options.trials and options.search == "grid":
+        raise ConfigError("trials: a grid tries every point: add --search random or --search tpe")
+    if options.seeds > 1 and "seed" in axes:
+        raise ConfigError("seed: it is swept, and --seeds repeats each point over seeds: keep one")
+
+
+def _fitting(base: Config, ends: dict[str, list[Any]], key: str, value: Any) -> Config:
+    """A config in which `key` takes `value`, beside values of the others that allow it."""
+    others = [other for other in ends if other != key]
+    companions = itertools.product(*(ends[other] for other in others))
+    errors = []
+    for chosen in itertools.islice(companions, COMPANIONS):
+        point = dict(zip(others, chosen, strict=True))
+        try:
+            return configure(base, point | {key: value}, needed=key)
+        except ConfigError as error:
+            errors.append(error)
+    raise next((error for error in errors if key_of(error) == key), errors[0])
+
+
+def _stored(config: Config, key: str) -> Any:
+    """A key's value once it is checked, which shows whether the key takes integers."""
+    value: Any = config.to_dict()
+    path = key.split(".", 2 if key.startswith("ensemble.") else -1)
+    for part in path:
+        value = value[int(part)] if isinstance(value, list) else (value or {}).get(part)
+    return value

@@ -1,0 +1,90 @@
+"""Which points a sweep tries.
+
+A search depends on the plan, the seed and the earlier results alone, never on timing or on the
+number of workers. So a resumed sweep finds its points again by running the search from the start.
+"""
+
+import itertools
+import math
+import warnings
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+
+from rcx.errors import import_extra
+from rcx.search.plan import Plan, Point
+from rcx.search.values import Range
+from rcx.streams import spawn, stream
+
+ROUND = 4096  # the most trials that are held in memory at once
+TPE_ROUNDS, SMALLEST_TPE_ROUND = 25, 4
+DIGITS = 4  # a drawn value keeps this many, so that it can be read and typed
+
+Losses = Callable[[], dict[int, float]]  # of the finished points, by their index
+
+
+def rounds(plan: Plan, seed: int, losses: Losses) -> Iterator[list[Point]]:
+    """The points, in lists that can run side by side. Finish one before asking for the next."""
+    if plan.search == "tpe":
+        yield from _tpe(plan, seed, losses)
+        return
+    points = _grid(plan) if plan.search == "grid" else _random(plan, stream(seed, "search"))
+    points = itertools.islice(points, plan.points)
+    while found := list(itertools.islice(points, max(1, ROUND // plan.seeds))):
+        yield found
+
+
+def _grid(plan: Plan) -> Iterator[Point]:
+    axes = [axis for axis in plan.keys.values() if isinstance(axis, list)]
+    return (dict(zip(plan.keys, values, strict=True)) for values in itertools.product(*axes))
+
+
+def _random(plan: Plan, random: np.random.Generator) -> Iterator[Point]:
+    seen = set()
+    for draw in itertools.count():
+        shares = dict(zip(plan.keys, random.random(len(plan.keys)).tolist(), strict=True))
+        for digits in (DIGITS, 17):  # a long search runs out of short values
+            point = {key: _at(axis, shares[key], digits) for key, axis in plan.keys.items()}
+            # A range between two neighbouring floats has nothing but repeats to give.
+            if repr(point) not in seen or draw > 100 * plan.points:
+                seen.add(repr(point))
+                yield point
+                break
+
+
+def _at(axis: Range | list[Any], share: float, digits: int = DIGITS) -> Any:
+    """The value that lies `share` of the way along an axis."""
+    if isinstance(axis, list):
+        return axis[min(int(share * len(axis)), len(axis) - 1)]
+    margin = 0.5 if axis.whole else 0  # so that rounding does not halve the ends' chances
+    low, high = axis.low - margin, axis.high + margin
+    value = low ** (1 - share) * high**share if axis.log else low + share * (high - low)
+    scale = min(value, high - low) if axis.log else high - low
+    value = round(value) if axis.whole else round(value, digits - math.ceil(math.log10(scale)))
+    return min(max(value, axis.low), axis.high)
+
+
+def _tpe(plan: Plan, seed: int, losses: Losses) -> Iterator[list[Point]]:
+    optuna = import_extra("optuna", "search", "--search tpe")
+    optuna.logging.set_verbosity(optuna.logging.WARNING)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", optuna.exceptions.ExperimentalWarning)
+        # The liar keeps the points of one round apart: those still running count as bad.
+        sampler = optuna.samplers.TPESampler(
+            seed=spawn(seed, "search") % 2**32, multivariate=True, constant_liar=True
+        )
+    study = optuna.create_study(sampler=sampler)
+    width = max(SMALLEST_TPE_ROUND, math.ceil(plan.points / TPE_ROUNDS))
+    for start in range(0, plan.points, width):
+        asked = [study.ask() for _ in range(min(width, plan.points - start))]
+        yield [{key: _suggest(ask, key, axis) for key, axis in plan.keys.items()} for ask in asked]
+        known = losses()
+        for index, ask in enumerate(asked, start):
+            study.tell(ask, known[index])
+
+
+def _suggest(ask: Any, key: str, axis: Range | list[Any]) -> Any:
+    if isinstance(axis, list) and not all(type(value) in (int, float) for value in axis):
+        return axis[ask.suggest_categorical(key, range(len(axis)))]
+    return _at(sorted(axis) if isinstance(axis, list) else axis, ask.suggest_float(key, 0, 1))

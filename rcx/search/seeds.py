@@ -1,0 +1,55 @@
+"""How much a config's results owe to the draw of its reservoir."""
+
+import logging
+from collections.abc import Sequence
+from typing import Any
+
+from rcx._runtime import limits
+from rcx.config.problems import SEEDS_ALIKE
+from rcx.config.schema import Config
+from rcx.data.base import Data
+from rcx.errors import ConfigError, RcxError
+from rcx.search import ranking
+from rcx.search.evaluate import Evaluator
+
+
+def over_seeds(
+    config: Config, data: Data, count: int, first: dict[str, Any] | None = None
+) -> dict[str, Any]:
+    """Each phase's metrics over `count` seeds from the config's own: `seeds` in metrics.json.
+
+    `first` is the config's own metrics, if they are known already.
+    """
+    if not 1 <= count <= limits.TRIALS:
+        raise ConfigError(f"seeds: should be from 1 to {limits.TRIALS:,}, not {count}")
+    if not config.is_random():
+        logging.getLogger("rcx").warning(SEEDS_ALIKE)
+    seeds = list(range(config.seed, config.seed + count))
+    runs = [] if first is None else [first]
+    configs = [config.override({"seed": seed}) for seed in seeds[len(runs) :]]
+    with Evaluator(config.data, data, _metrics) as evaluator:
+        for other, outcome in zip(configs, evaluator.map(configs, "Seeds"), strict=True):
+            if outcome.error:
+                raise RcxError(f"seed {other.seed}: {outcome.error}")
+            runs.append(outcome.value)
+    return {
+        "count": count,
+        "seeds": seeds,
+        "diverged": sum(run["status"] == "diverged" for run in runs),
+        "phases": {
+            phase: _summary([run["phases"].get(phase, {}) for run in runs])
+            for phase in config.phases
+        },
+    }
+
+
+def _metrics(config: Config, data: Data) -> dict[str, Any]:
+    from rcx import experiment
+
+    return experiment.run(config, data).metrics
+
+
+def _summary(runs: Sequence[dict[str, Any]]) -> dict[str, Any]:
+    names = (name for run in runs for name, value in run.items() if isinstance(value, float))
+    values = {name: [run.get(name) for run in runs] for name in dict.fromkeys(names)}
+    return {name: ranking.spread(name, each) | {"values": each} for name, each in values.items()}

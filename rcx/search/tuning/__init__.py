@@ -1,0 +1,74 @@
+"""Choosing the settings that a config leaves open, from its training data alone."""
+
+import logging
+from importlib import import_module
+from typing import Any
+
+from rcx import experiment
+from rcx.config.schema import Config
+from rcx.data.base import Data
+from rcx.tasks.forecast import Forecast
+
+log = logging.getLogger("rcx")
+_TUNERS = {"forecast": "series", "regress": "series", "classify": "classes"}
+
+
+def resolve(config: Config, data: Data) -> Config:
+    """The config with its open keys chosen; `config` itself if it has none."""
+    free = _free_keys(config) - _member_keys(config)
+    if not free and not config.auto:
+        return config
+    from rcx.search.tuning.search import Search
+
+    base = config.model_copy(update={"auto": ()})
+    if config.task.kind not in _TUNERS:
+        return base
+    train = experiment.divide(base, data)[0]
+    experiment.settled(base, data, train)  # refuses unsuitable data before any trial
+    search = Search(base, train, free, config.auto)
+    tuner = import_module(f"rcx.search.tuning.{_TUNERS[config.task.kind]}")
+    chosen = search.allowed(tuner.choose(search))
+    resolved = base.override(chosen)
+    unmoved = [key for key in config.auto if key not in chosen.keys() | _member_keys(resolved)]
+    _report(search.trials, {key: _value(resolved, key) for key in unmoved} | chosen)
+    return resolved
+
+
+def _free_keys(config: Config) -> frozenset[str]:
+    blocks = {name: getattr(config, name) for name in ("task", "reservoir", "readout")}
+    unstated = {
+        f"{name}.{key}"
+        for name, block in blocks.items()
+        for key in type(block).model_fields.keys() - block.model_fields_set
+    } - config.idle_keys().keys()
+    if not config.data.from_user:
+        return frozenset(config.auto)
+    if "reservoir" not in config.model_fields_set or config.auto:
+        return frozenset(unstated | ({"ensemble"} - config.model_fields_set))
+    # The user's own reservoir still follows a trend, unless it is set up to see the raw values.
+    task = config.task
+    if not isinstance(task, Forecast) or not task.horizon or task.lead > 1 or task.scale == "none":
+        return frozenset()
+    given = getattr(config.reservoir, "weights", None)
+    return frozenset(() if given else unstated & {"task.trend", "task.seasons"})
+
+
+def _member_keys(config: Config) -> set[str]:
+    return set() if isinstance(config.ensemble, int) else set().union(*config.ensemble)
+
+
+def _value(config: Config, key: str) -> Any:
+    block, _, name = key.partition(".")
+    return getattr(getattr(config, block), name)
+
+
+def _report(trials: int, chosen: dict[str, Any]) -> None:
+    members = chosen.get("ensemble", 1)
+    shared = chosen if isinstance(members, int) else chosen | {"ensemble": len(members)}
+    log.info("Chosen in %d trials on the training data: %s.", trials, _listed(shared))
+    for number, keys in enumerate(() if isinstance(members, int) else members, 1):
+        log.info("  member %d: %s", number, _listed(keys))
+
+
+def _listed(keys: dict[str, Any]) -> str:
+    return ", ".join(f"{key.rpartition('.')[2]} {value}" for key, value in keys.items())

@@ -1,0 +1,117 @@
+"""Choosing the models of a series: a sound default, or whatever clearly beats it."""
+
+import math
+
+from rcx.data.base import Series
+from rcx.search.tuning import validation
+from rcx.search.tuning.leaderboard import Leaderboard
+from rcx.search.tuning.neighbours import neighbours, short
+from rcx.search.tuning.search import Keys, Search
+from rcx.search.tuning.shape import shapes
+from rcx.tasks.forecast import Forecast
+
+_SHAPED = ("leak_rate", "slowest_leak_rate", "spectral_radius", "input_scaling", "bias_scaling")
+# From nearly linear to strongly bent, and from quick to slow.
+_RESERVOIRS = (
+    (1.0, 0.1, 0.9, 0.1, 0.5),
+    (1.0, None, 0.9, 0.5, 0.5),
+    (0.5, None, 0.9, 0.5, 0.5),
+    (1.0, 0.3, 0.8, 1.2, 0.5),
+    (0.3, 0.03, 0.95, 0.5, 0.5),
+    (1.0, None, 0.95, 0.05, 0.1),
+)
+# Behind the filters by default, with so much ridge a row that only strong patterns get through.
+_QUIET, _QUIET_RIDGE = (1.0, 0.1, 0.9, 0.5, 0.0), 5.0
+_REFINED = (*(f"reservoir.{key}" for key in _SHAPED), "readout.ridge", "task.power")
+
+# What a candidate must gain on the default, in log error, times the windows that validate it.
+# One that does not follow the level can win by luck, and then fail badly.
+_PENALTY, _PENALTY_OF_FIXED_LEVEL = 0.5, 2.0
+_ENOUGH_WINDOWS = 10  # to choose a ridge on; with fewer, the evidence chooses better
+_ROUNDS, _PROGRESS = 3, 0.03
+_MEMBERS, _NEAR = 5, math.log(1.2)  # those this near the best are averaged
+_FEWEST_UNITS, _SEARCHED_UNITS, _MOST_UNITS = 40, 200, 800
+_WORK = 1e10  # the most rows times units squared
+
+
+def choose(search: Search) -> Keys:
+    assert isinstance(search.train, Series)
+    data = validation.recent(search.config, search.train)
+    rows, windows = sum(map(len, search.train.recordings)), validation.windows(search.config, data)
+    largest = max(_FEWEST_UNITS, min(_MOST_UNITS, rows, int(math.sqrt(_WORK / rows))))
+    units = min(largest, _SEARCHED_UNITS, max(_FEWEST_UNITS, rows // 5))
+    ridges = ("auto", 1.0) if windows >= _ENOUGH_WINDOWS else ("auto",)
+    models = [
+        _model(search, data, units, shaped, ridge) for shaped in _RESERVOIRS for ridge in ridges
+    ]
+    filters, quiet = shapes(search, data), _model(search, data, units, _QUIET, _QUIET_RIDGE * rows)
+    defaults = [keys | quiet for keys in filters]
+    if not windows:
+        return search.averaged(defaults or models[:1])
+
+    board = Leaderboard(search, data)
+    board.enter(defaults, 0.0)
+    par = board.leader.score
+    for family, penalty in _families(search, filters):
+        board.enter([keys | family for keys in models], penalty / windows)
+    if board.leader.score < par - 2 * _PROGRESS or set(search.asked) - models[0].keys():
+        _refine(search, board, _PENALTY / windows, largest)
+    # On very long data, each member costs much and adds little.
+    members = _members(board, defaults, par, _MEMBERS if rows < 200_000 else 2)
+    return search.averaged(members or models[:1])
+
+
+def _model(
+    search: Search, data: Series, units: int, shaped: tuple[float | None, ...], ridge: float | str
+) -> Keys:
+    keys: Keys = {"task.bounded": True, "reservoir.units": units}
+    keys |= {f"reservoir.{k}": v for k, v in zip(_SHAPED, shaped, strict=True) if v is not None}
+    if not search.is_free("reservoir.leak_rate"):  # a stated rate holds for every unit
+        keys.pop("reservoir.slowest_leak_rate", None)
+    channels = len(data.target_names) + len(data.input_names) + len(data.known_names)
+    keys["reservoir.input_scaling"] = short(keys["reservoir.input_scaling"] / channels**0.5)
+    return keys | {"readout.ridge": ridge}
+
+
+def _families(search: Search, filters: list[Keys]) -> list[tuple[Keys, float]]:
+    """The ways in which a reservoir may meet the data, each with its doubt."""
+    if filters:
+        fixed: Keys = filters[0] | {"task.trend": "none"}
+        raw: Keys = fixed | {"task.seasons": []}
+        return [
+            (filters[0], _PENALTY),
+            (raw, _PENALTY_OF_FIXED_LEVEL),
+            (fixed, _PENALTY_OF_FIXED_LEVEL),
+        ]
+    if not isinstance(search.config.task, Forecast):
+        direct: Keys = {"readout.include_inputs": True}
+        return [(direct, 0.0), (direct | {"reservoir.feedback_scaling": 0.3}, _PENALTY)]
+    return [({}, 0.0), ({"readout.increments": True}, 0.0)]
+
+
+def _refine(search: Search, board: Leaderboard, penalty: float, largest: int) -> None:
+    """Try the leader's neighbours while that helps, then larger reservoirs."""
+    moved = {*_REFINED, *search.asked} - {"reservoir.units"}
+    for _ in range(_ROUNDS):
+        leader = board.leader
+        if (
+            board.enter(neighbours(search, leader.keys, moved), leader.penalty + penalty)
+            < _PROGRESS
+        ):
+            break
+    while (leader := board.leader).keys.get("reservoir.units", largest) < largest:
+        larger = {"reservoir.units": min(largest, 2 * leader.keys["reservoir.units"])}
+        if board.enter([leader.keys | larger], leader.penalty + penalty) < _PROGRESS:
+            break
+
+
+def _members(board: Leaderboard, defaults: list[Keys], par: float, count: int) -> list[Keys]:
+    """Those that beat the defaults and are near the best, then the defaults if they are near."""
+    limit = board.leader.score + _NEAR
+    winners = [entry.keys for entry in board.ranking if entry.score < min(par, limit)]
+    if not winners:
+        return defaults
+    near = winners + defaults if par < limit else winners
+    # Intervals are drawn on one scale. A member that is repeated draws another reservoir.
+    alike = [keys for keys in near if keys.get("task.power", 1) == near[0].get("task.power", 1)]
+    return (alike * count)[:count]

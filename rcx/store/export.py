@@ -1,0 +1,40 @@
+"""Predictions, states and features, written as a run's own files are."""
+
+import shutil
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+
+from rcx.record import FutureForecast, Predictions
+from rcx.store import predictions, sheets
+from rcx.store.files import replacing
+
+
+def write_table(path: Path | None, table: Predictions | FutureForecast, phase: str) -> None:
+    """In the form of forecast.csv or predictions.csv; with no path, to stdout."""
+    if path is None:
+        with tempfile.TemporaryDirectory() as folder:
+            write_table(path := Path(folder, "table.csv"), table, phase)
+            with path.open(encoding="utf-8") as file:
+                shutil.copyfileobj(file, sys.stdout)
+    elif isinstance(table, FutureForecast):
+        predictions.write_forecast(path, table)
+    else:
+        predictions.write(path, {phase: table})
+
+
+def csv_lines(rows: Predictions, phase: str, header: bool) -> str:
+    """Some rows of predictions.csv."""
+    text = sheets.header(predictions.names(rows)) if header else ""
+    return text + "".join(map(sheets.lines, predictions.blocks(phase, rows)))
+
+
+def write_matrix(path: Path, matrix: np.ndarray, noun: str) -> None:
+    """As .npy if the name says so, else as CSV."""
+    if path.suffix.lower() == ".npy":
+        with replacing(path) as draft, draft.open("wb") as file:
+            np.save(file, matrix)
+    else:
+        sheets.write(path, [f"{noun}_{i}" for i in range(matrix.shape[1])], [list(matrix.T)])

@@ -1,0 +1,95 @@
+"""Applying a saved model, which learns nothing."""
+
+import logging
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from rcx._runtime import limits
+from rcx.data.base import Series
+from rcx.errors import ConfigError, DataError
+from rcx.experiment import verdict
+from rcx.record import FutureForecast, Predictions
+from rcx.store.saved import Saved
+from rcx.store.sequence_feed import SequenceFeed
+from rcx.store.series_feed import SeriesFeed
+
+log = logging.getLogger("rcx")
+
+
+class Request(NamedTuple):
+    path: Path | None
+    ahead: bool  # forecast past the end, in place of predicting each row
+    resume: bool | None
+    states: bool
+    features: bool
+
+
+class Answer(NamedTuple):
+    table: Predictions | FutureForecast
+    phase: str
+    metrics: dict[str, Any]  # with scores, where the file has the truth
+    matrices: dict[str, np.ndarray]  # "state" and "feature", if asked for
+
+
+def feed_for(saved: Saved, learning: bool, resume: bool | None) -> Any:
+    if saved.config.task.kind != "classify":
+        return SeriesFeed(saved, learning, resume)
+    if resume is not None:
+        raise ConfigError("a classifier keeps no state: leave out --continue and --afresh")
+    return SequenceFeed(saved, learning)
+
+
+def answer(saved: Saved, request: Request) -> Answer:
+    task, horizon = saved.config.task, getattr(saved.config.task, "horizon", None)
+    _check(task.kind, horizon, request)
+    feed, rows, matrices = feed_for(saved, False, request.resume), None, {}
+    metrics: dict[str, Any] = {"phases": {}}
+    if request.path is None:
+        log.info("Continuing from the saved state.")
+    else:
+        if isinstance(feed, SeriesFeed):
+            feed.ahead = request.ahead and not (request.states or request.features)
+        data = feed.read(request.path)
+        if isinstance(data, Series):
+            metrics["continued"] = not feed.tally["afresh"]
+        feed.report()
+        steps = sum(map(len, data.recordings)) if isinstance(data, Series) else data.lengths.sum()
+        for name, wanted in (("state", request.states), ("feature", request.features)):
+            if wanted and not steps:
+                raise DataError(f"{request.path} has no observed rows, so no {name}s to write")
+            if wanted:
+                size = 24.0 * steps * sum(member.network.width for member in saved.model.members)
+                limits.require_memory(size, f"Keeping the {name}s", "export fewer rows")
+                matrices[name] = feed.features(data, name == "state")
+        rows = feed.apply(data)
+        if rows is not None and _has_truth(rows):
+            metrics["phases"][feed.phase] = saved.score(feed.phase, rows, data)
+    table = rows
+    if request.ahead or (rows is None and horizon and not steps):
+        table = feed.forecast(horizon)
+        rows = table.rows
+    if table is None:
+        raise DataError(
+            f"{request.path} has too few rows with a target to predict any: add some, or "
+            "forecast past them with --horizon"
+        )
+    failure = task.failure(rows)
+    metrics = verdict(failure and f"the prediction {failure}") | metrics
+    return Answer(table, feed.phase, metrics, matrices)
+
+
+def _check(kind: str, horizon: int | None, request: Request) -> None:
+    if request.path is None and kind != "forecast":
+        raise ConfigError(f"a model that is trained to {kind} needs a FILE of new data")
+    if request.path is None and (request.states or request.features or request.resume is False):
+        raise ConfigError("--states, --features and --afresh need a FILE of new data")
+    if request.ahead and not horizon:
+        raise ConfigError("say how far to forecast with --horizon, or give a FILE of new data")
+
+
+def _has_truth(rows: Any) -> bool:
+    return bool(
+        np.isfinite(rows.truth).any() if hasattr(rows, "truth") else (rows.label >= 0).any()
+    )

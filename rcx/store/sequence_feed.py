@@ -1,0 +1,104 @@
+"""New sequences for a saved classifier."""
+
+import logging
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from rcx.data.base import Sequences
+from rcx.errors import DataError
+from rcx.readers.grid import counted, listing
+from rcx.readers.labelled import SequenceLayout, fingerprints, pack, read_examples
+from rcx.readers.ucr import Example
+from rcx.record import ClassPredictions
+from rcx.store import runs
+from rcx.store.saved import Saved
+
+log = logging.getLogger("rcx")
+REMEMBERED = 100_000  # sequences; a stream may never end
+
+
+class SequenceFeed:
+    """Feeds sequences to a saved classifier."""
+
+    def __init__(self, saved: Saved, learning: bool) -> None:
+        self.model, self.task, self.learning = saved.model, saved.config.task, learning
+        self.phase = "online" if learning else "test"
+        self._trained = SequenceLayout(**saved.model.layout)
+        self.layout = saved.layout(self._trained)
+        if table := self.layout.table:
+            typed = {key: value for key, value in saved.reading.items() if hasattr(table, key)}
+            self.layout = self.layout.replace(table=table.replace(**typed))
+        self.learnt = dict.fromkeys(_learnt(saved, self.layout) if learning else ())
+        self.tally: Counter[str] = Counter()
+
+    def read(self, path: Path) -> Sequences:
+        examples = read_examples(path, self.layout, "test")[0]
+        if self.learning and not any(example.label for example in examples):
+            raise DataError(f"{path} has no labels to learn from: use `rcx predict`")
+        return self.take(examples)
+
+    def take(self, examples: Sequence[Example]) -> Sequences:
+        """The sequences that are to be run."""
+        first = self.model.members[0]
+        if first.views > 1:
+            raise DataError(
+                f"the model reads {first.views} scans of each image, and a file holds one: "
+                "use it from Python, with rcx.load"
+            )
+        if unknown := {example.label for example in examples} - {"", *first.classes}:
+            problem = f"the model has no class {listing(sorted(unknown))}"
+            if self.learning:
+                where = next(e for e in examples if e.label in unknown).place(0, 0)
+                raise DataError(f"{where}: {problem}. To add a class, train again with `rcx run`")
+            log.warning(f"Some labels are left empty: {problem}.")
+        data = pack(examples, first.classes, self.layout, first.network.channels)
+        if not self.learning:
+            return data
+        new = []
+        for row, (name, label) in enumerate(zip(fingerprints(data), data.labels, strict=True)):
+            if name not in self.learnt:
+                new.append(row)
+                if label >= 0:
+                    self.learnt[name] = None
+        while len(self.learnt) > REMEMBERED:
+            del self.learnt[next(iter(self.learnt))]
+        self.tally["repeated"] += len(data) - len(new)
+        return data.take(np.array(new, int))
+
+    def report(self) -> None:
+        if count := self.tally.pop("repeated", 0):
+            log.info(f"Left out {counted(count, 'sequence')} that the model has already learnt.")
+
+    def apply(self, data: Sequences) -> ClassPredictions | None:
+        return self.task.apply(self.model, self.phase, data) if len(data) else None
+
+    def features(self, data: Sequences, states: bool) -> np.ndarray:
+        """Each sequence's features, or each step's state; the members stand side by side."""
+        if not states:
+            return self.model.features(data)
+        sequences = [values[0, :n] for values, n in zip(data.values, data.lengths, strict=True)]
+        return np.hstack([np.vstack(member.states(sequences)) for member in self.model.members])
+
+    def stored(self) -> dict[str, Any]:
+        """The layout to keep with the updated model."""
+        layout = self._trained.replace(learnt=tuple(self.learnt), prints={}, test_prints={})
+        return layout.model_dump(mode="json")
+
+
+def _learnt(saved: Saved, layout: SequenceLayout) -> Sequence[str]:
+    """The run's own predictions tell which of its files' sequences it learnt."""
+    if not layout.prints:
+        return layout.learnt
+    phases = runs.read(saved.folder).predictions
+    sources = {"train": layout.prints, "online": layout.test_prints or layout.prints}
+    return [
+        prints[id]
+        for phase, prints in sources.items()
+        if phase in phases
+        for id in phases[phase].id.tolist()
+        if id in prints
+    ]
