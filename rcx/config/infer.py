@@ -17,13 +17,13 @@ from rcx.data.base import Sequences, Series
 from rcx.data.sequences import Labelled
 from rcx.data.table import Table
 from rcx.errors import DataError
-from rcx.readers.dates import find_time, read_times
+from rcx.readers.dates import read_times
 from rcx.readers.files import read_grid
 from rcx.readers.gaps import GapError
 from rcx.readers.grid import Grid, counted, listing
 from rcx.readers.keys import FileKeys
 from rcx.readers.labelled import ID_NAMES, find_form
-from rcx.readers.layout import MOST_CATEGORIES, Layout, free_numbers, marks_events
+from rcx.readers.layout import MOST_CATEGORIES, Layout, free_numbers, marks_events, stated_roles
 from rcx.readers.series import refuse_sideways
 from rcx.readers.ucr import split_cells
 
@@ -103,7 +103,7 @@ def _survey_table(source: Table, config: Config) -> Survey:
     data, result = _load(source.replace(**keys), lambda table: table.series(grids, tests))
     layout = Layout(**data.layout)
     result.keys |= keys | ({"time": layout.time} if layout.time else {})
-    tested = [*source.test_inputs, *source.test_targets]
+    tested = grids[0].find([*source.test_inputs, *source.test_targets])
     result.found = _describe(grids, data, layout, tested) | result.found
     if config.task.kind == "forecast":
         grid, time = grids[0], layout.time_columns
@@ -120,14 +120,13 @@ def _survey_table(source: Table, config: Config) -> Survey:
 
 def _roles(grid: Grid, source: Table, task: str, horizon: int | None) -> dict[str, Any]:
     """The columns' roles, in the file's own spelling."""
-
-    def spelt(names: Sequence[str]) -> list[str]:
-        return [grid.names[grid.index(name)] for name in grid.find(names)]
-
-    targets, inputs, known = map(spelt, (source.targets, source.inputs, source.known_inputs))
-    taken = [*targets, *inputs, *known, *spelt(source.test_inputs), *spelt(source.test_targets)]
-    id = spelt(grid.id_columns(source.id) if source.id else [])
-    time = [] if source.time is False else spelt(source.time) or find_time(grid, taken + id)
+    tested = grid.find([*source.test_inputs, *source.test_targets])
+    stated = {
+        role: [grid.names[grid.index(name)] for name in names]
+        for role, names in stated_roles(grid, source, tested).items()
+    }
+    targets, inputs, known, id, time = stated.values()
+    taken = [*targets, *inputs, *known, *tested]
     id = id or _find_id(grid, time, taken)
     taken += [*time, *id]
     numbers = list(free_numbers(grid, taken))
@@ -143,13 +142,17 @@ def _roles(grid: Grid, source: Table, task: str, horizon: int | None) -> dict[st
         known = _known_ahead(grid, _last_empty(grid, targets, time), inputs or unused, horizon)
         inputs = [name for name in inputs if name not in known]
     keys = {"targets": targets, "inputs": inputs, "known_inputs": known, "id": ",".join(id)}
+    # A pattern stays in the config, in place of the hundreds of names that it may stand for.
+    same = [key for key in keys if keys[key] == stated[key]]
+    keys |= {k: getattr(source, k) for k in same if len(stated[k]) > len(getattr(source, k))}
     return {key: value for key, value in keys.items() if value or getattr(source, key)}
 
 
 def _gap_codes(grid: Grid, roles: dict[str, Any]) -> list[str]:
     """Values like -999 that lie far below all others in their column."""
     codes = set()
-    for name in [name for role, names in roles.items() if role != "id" for name in names][:50]:
+    names = [name for role, names in roles.items() if role != "id" for name in names]
+    for name in grid.find(names)[:50]:
         values = grid.readable(name)
         lowest = np.nanmin(values, initial=0)
         if _NINES.fullmatch(f"{lowest:g}") and np.all(values[values < lowest / 2] == lowest):

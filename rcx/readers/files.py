@@ -57,9 +57,11 @@ def read_grid(path: Path, keys: FileKeys) -> Grid:
 
 
 def frame_grid(frame: Any, keys: FileKeys, source: str = "the DataFrame") -> Grid:
-    """A pandas DataFrame or Series. Its index is a column, unless it merely numbers the rows."""
+    """An array, a DataFrame or a Series, whose index is a column unless it numbers the rows."""
+    if isinstance(frame, np.ndarray):
+        return _array_grid(frame, keys, "the array")
     if not isinstance(frame, pd.DataFrame | pd.Series):
-        raise DataError(f"`table` is a {type(frame).__name__}: give a pandas DataFrame")
+        raise DataError(f"`table` is a {type(frame).__name__}: give a DataFrame or a NumPy array")
     numbered = frame.index.name is None and frame.index.dtype.kind in "iu"
     flat = pd.DataFrame(frame)
     if flat.index.names == [None] and flat.index.dtype.kind in "fm" and "time" not in flat:
@@ -95,16 +97,19 @@ def _typed_grid(source: str, names: Sequence[str], columns: list[pa.Array], keys
 
 def _read_array(path: Path, keys: FileKeys) -> Grid:
     # Mapping gives no memory to a header that claims more than the file holds, and runs no pickle.
-    array: np.ndarray = np.lib.format.open_memmap(path, mode="r")
+    return _array_grid(np.lib.format.open_memmap(path, mode="r"), keys, str(path))
+
+
+def _array_grid(array: np.ndarray, keys: FileKeys, source: str) -> Grid:
     if array.dtype.kind not in "biuf" or array.ndim not in (1, 2):
         raise DataError(
-            f"{path} holds {array.dtype} of shape {array.shape}: "
+            f"{source} holds {array.dtype} of shape {array.shape}: "
             "a table is real numbers, of shape (rows,) or (rows, columns); sequences go into .npz"
         )
     array = array[:, None] if array.ndim == 1 else array
     if array.shape[1] > max(array.size and len(array), 1000):
-        raise DataError(f"{path} has shape {array.shape}: save it with time along the first axis")
-    return _typed_grid(str(path), (), [pa.array(column.astype(float)) for column in array.T], keys)
+        raise DataError(f"{source} has shape {array.shape}: put time along the first axis")
+    return _typed_grid(source, (), [pa.array(column.astype(float)) for column in array.T], keys)
 
 
 def _read_parquet(path: Path, keys: FileKeys) -> Grid:

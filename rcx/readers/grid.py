@@ -4,6 +4,7 @@ import logging
 import unicodedata
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
+from fnmatch import fnmatchcase
 from functools import cached_property
 
 import numpy as np
@@ -70,16 +71,20 @@ class Grid:
             )
         return found[0]
 
-    def find(self, names: Sequence[str]) -> tuple[str, ...]:
-        """Names that are all columns. A typed name that was split at its commas is rejoined."""
-        found, start = [], 0
+    def find(self, names: Sequence[str], taken: Iterable[str] = ()) -> tuple[str, ...]:
+        """Names that are all columns. A typed name that was split at its commas is rejoined.
+
+        A name that no column has may be a pattern like `v*`, for columns that are not `taken`.
+        """
+        found, start = list[str](), 0
         longest = 1 if all(map(self.has, names)) else 1 + max(n.count(",") for n in self.names)
         while start < len(names):
             spans = (names[start : start + count] for count in range(longest, 0, -1))
             joined = ((glue.join(span), len(span)) for span in spans for glue in (", ", ","))
             name, parts = next((j for j in joined if self.has(j[0])), (names[start], 1))
-            self.index(name)
-            found.append(name)
+            free = [] if self.has(name) else self.others([*taken, *filter(self.has, names), *found])
+            found += _fitting(name, free) or [name]
+            self.index(found[-1])
             start += parts
         return tuple(found)
 
@@ -220,6 +225,12 @@ class Grid:
         """The name of each row's series."""
         codes, texts = self.groups(id)
         return [texts[code] for code in codes]
+
+
+def _fitting(pattern: str, names: Sequence[str]) -> list[str]:
+    """The names that fit a shell's pattern, whose brackets may also be those of `Force [N]`."""
+    forms = cells.plain(pattern), cells.plain(pattern).replace("[", "[[]")
+    return [name for name in names if any(fnmatchcase(cells.plain(name), form) for form in forms)]
 
 
 def counted(count: int, noun: str) -> str:

@@ -4,6 +4,7 @@ import logging
 import re
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -111,11 +112,8 @@ class Layout(TableKeys):
 def settle(grids: Sequence[Grid], keys: TableKeys, reserved: Sequence[str] = ()) -> Layout:
     """Give the columns their roles. `reserved` ones are not to be taken for anything."""
     grid = grids[0]
-    roles = {key: grid.find(getattr(keys, key)) for key in ("targets", "inputs", "known_inputs")}
-    roles["id"] = grid.id_columns(keys.id) if keys.id else ()
-    taken = [*reserved, *(name for names in roles.values() for name in names)]
-    roles["time"] = () if keys.time is False else grid.find(keys.time) or find_time(grid, taken)
-    roles["targets"] = roles["targets"] or free_numbers(grid, [*taken, *roles["time"]])
+    roles = stated_roles(grid, keys, reserved)
+    roles["targets"] = roles["targets"] or free_numbers(grid, [*reserved, *chain(*roles.values())])
     if not roles["targets"]:
         raise DataError(
             f"{grid.source} has no column of plain numbers to predict among "
@@ -145,6 +143,20 @@ def settle(grids: Sequence[Grid], keys: TableKeys, reserved: Sequence[str] = ())
     given |= roles | {"id": keys.id, "time": roles["time"] or False}
     given |= {"usual_separator": grid.separator, "usual_decimal": grid.decimal}
     return Layout(**given, columns=tuple(names), levels=levels)
+
+
+def stated_roles(
+    grid: Grid, keys: TableKeys, reserved: Sequence[str] = ()
+) -> dict[str, tuple[str, ...]]:
+    """The columns that the keys name, and the time. A pattern takes only those that are left."""
+    stated = {key: getattr(keys, key) for key in ("targets", "inputs", "known_inputs")}
+    id = grid.id_columns(keys.id) if keys.id else ()
+    taken = [*reserved, *id, *filter(grid.has, chain(*stated.values()))]
+    time = () if keys.time is False else grid.find(keys.time) or find_time(grid, taken)
+    roles: dict[str, tuple[str, ...]] = {}
+    for role, names in stated.items():
+        roles[role] = grid.find(names, [*taken, *time, *chain(*roles.values())])
+    return roles | {"id": id, "time": time}
 
 
 def free_numbers(grid: Grid, taken: Sequence[str]) -> tuple[str, ...]:

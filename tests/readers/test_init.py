@@ -51,3 +51,8 @@ def test_values_are_not_carried_over_most_times_unless_asked(init, capsys):
 def test_labels_are_found_in_a_file_that_needs_a_key(init):
     frame = DAYS.assign(id=DAYS.index // 6, label=np.repeat(["up", "down"], 30))
     assert init(frame, "encoding=utf-16", encoding="utf-16").task.kind == "classify"
+
+
+def test_a_pattern_stays_in_the_config(init):
+    frame = DAYS.assign(v1=DAYS.y**2, v2=DAYS.y**3)
+    assert init(frame, "--task", "regress", "--inputs", "v*").data.inputs == ("v*",)

@@ -185,6 +185,29 @@ def test_headerless_text_and_npy_keep_every_digit(load, header):
         assert np.array_equal(data.recordings[0].targets, values)
 
 
+def test_an_array_is_read_as_its_npy_file_is():
+    values, table = np.random.default_rng(0).normal(size=(9, 2)), Table(path="-", inputs="column1")
+    (recording,) = table.series(*table.grids(values)).recordings
+    assert np.array_equal(np.hstack([recording.inputs, recording.targets]), values)
+
+
+@pytest.mark.parametrize(
+    ("inputs", "found"),
+    [
+        ("v*", ["v2", "V10"]),
+        (["V10", "*"], ["V10", "v2", "u*", "u [V]"]),
+        ("u*", ["u*"]),
+        ("* [V]", ["u [V]"]),
+        ("v[0-9]", ["v2"]),
+    ],
+)
+def test_a_pattern_stands_for_the_columns_that_have_no_other_role(load, inputs, found):
+    text = "time,v2,V10,volume,u*,u [V]\n0,1,2,3,4,5\n1,5,4,3,2,1\n"
+    assert load(text, targets="volume", inputs=inputs).input_names == found
+    with pytest.raises(DataError, match=r"no column 'w\*'"):
+        load(text, inputs="w*")
+
+
 def test_a_forged_npy_header_is_refused(load):
     file = io.BytesIO()
     header = {"descr": "<f8", "fortran_order": False, "shape": (10**12, 3)}
