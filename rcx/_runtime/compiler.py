@@ -1,59 +1,102 @@
-"""How kernels are compiled, and kept between processes."""
+"""How kernels are compiled, and kept between processes.
+
+Numba's cache trusts its files, and two writers can cross its index. So Numba only ever sees a
+private folder. What processes share is one zip file for each kernel and signature, which is
+replaced in one step and has checksums: whatever is wrong with it, the kernel is compiled again.
+"""
 
 import hashlib
 import logging
+import sys
+import threading
+import zipfile
 from collections.abc import Callable
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import numba
-from numba.core import event
-from numba.core.caching import FunctionCache
-from numba.core.runtime import rtsys
 from numba.extending import is_jitted
 from platformdirs import user_cache_path
 
+from rcx._runtime.atomic import replacing
+
 # Fused multiply-add only: the other fast-math flags would drop NaN checks and reorder sums.
 _OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "fastmath": {"contract"}}
-
-
-def _sources(function: Callable[..., Any]) -> set[str]:
-    """The file of a function, and those of the compiled functions that it can reach."""
-    found, waiting = set(), [function]
-    while waiting:
-        function = waiting.pop()
-        if (file := function.__code__.co_filename) not in found:
-            found.add(file)
-            waiting += [f.py_func for f in function.__globals__.values() if is_jitted(f)]
-    return found
-
-
-def _cache_folder(function: Callable[..., Any]) -> str:
-    """A folder per version of a kernel's sources: Numba alone misses edits to its callees."""
-    sources = b"".join(Path(file).read_bytes() for file in sorted({__file__, *_sources(function)}))
-    root = Path(numba.config.CACHE_DIR or user_cache_path("rcx"))
-    return str(root / "kernels" / hashlib.sha256(sources).hexdigest()[:16])
-
-
-class _QuickCache(FunctionCache):
-    """Loads compiled code without first setting up Numba's compiler, which takes 0.2 s."""
-
-    def load_overload(self, signature: Any, context: Any) -> Any:
-        rtsys.initialize(context)  # the allocator: all of that set-up that the kernels call
-        with self._guard_against_spurious_io_errors():
-            return self._load_overload(signature, context)
+_lock = threading.RLock()  # a kernel compiles those that it calls
 
 
 def kernel(function: Callable[..., Any]) -> Any:
-    """Compile a function that Python calls, once per install."""
+    """Compile a function that Python calls, once per install.
+
+    The result is Numba's dispatcher, so `compile(signature)` and `disable_compile()` fix its types.
+    """
     compiled = numba.njit(**_OPTIONS)(function)
-    # Numba reads this global when caching is switched on; other packages must not inherit ours.
-    theirs, numba.config.CACHE_DIR = numba.config.CACHE_DIR, _cache_folder(function)
-    with suppress(RuntimeError):  # nowhere to write: compile in each process
-        compiled._cache = _QuickCache(function)
-    numba.config.CACHE_DIR = theirs
+    plain, version = compiled.compile, _version(function)
+
+    def compile_or_load(signature: Any) -> Any:
+        with _lock:
+            if signature not in compiled.signatures:
+                key = hashlib.sha256(f"{version}{signature}".encode()).hexdigest()[:20]
+                root = Path(numba.config.CACHE_DIR or user_cache_path("rcx"))
+                entry = root / "kernels" / f"{function.__name__}-{key}.zip"
+                with suppress(Exception):  # the kernel's own errors come again below
+                    _through_cache(entry, compiled, lambda: plain(signature))
+                with suppress(OSError):  # Numba keeps the code even if it cannot store it
+                    plain(signature)
+            return plain(signature)
+
+    compiled.compile = compile_or_load
     return compiled
+
+
+def _version(function: Callable[..., Any]) -> str:
+    """A digest of what decides a kernel's code: Numba alone misses edits to its callees."""
+    files, waiting = {__file__}, [function]
+    while waiting:
+        reached = waiting.pop()
+        if (file := reached.__code__.co_filename) not in files:
+            files.add(file)
+            waiting += [f.py_func for f in reached.__globals__.values() if is_jitted(f)]
+    sources = [(file, Path(file).read_bytes()) for file in sorted(files)]
+    everything = sys.version, numba.__version__, function.__qualname__, sources
+    return hashlib.sha256(repr(everything).encode()).hexdigest()
+
+
+def _through_cache(entry: Path, compiled: Any, build: Callable[[], Any]) -> None:
+    """Call `build` with a copy of `entry` as Numba's cache, and keep what it adds.
+
+    Numba tells processors apart, so on a shared home an entry gains the code of each kind.
+    """
+    with TemporaryDirectory(prefix="rcx-") as private:
+        # Numba reads this when caching is switched on; other packages must not inherit ours.
+        theirs, numba.config.CACHE_DIR = numba.config.CACHE_DIR, private
+        try:
+            compiled.enable_caching()
+        finally:
+            numba.config.CACHE_DIR = theirs
+        with suppress(Exception), zipfile.ZipFile(entry) as archive:
+            if archive.testzip() is None:
+                archive.extractall(private)
+        if not (before := _files(private)):
+            _announce()
+        build()
+        if (after := _files(private)) != before:
+            entry.parent.mkdir(parents=True, exist_ok=True)
+            with replacing(entry) as draft, zipfile.ZipFile(draft, "w") as archive:
+                for file in after:
+                    archive.write(file, file.relative_to(private))
+
+
+def _files(folder: str) -> set[Path]:
+    return {path for path in Path(folder).rglob("*") if path.is_file()}
+
+
+@cache
+def _announce() -> None:
+    logging.getLogger("rcx").info("Compiling kernels; this happens once per install.")
 
 
 def unchecked(compiled: Any) -> Callable[..., Any]:
@@ -73,7 +116,7 @@ def unchecked(compiled: Any) -> Callable[..., Any]:
 
 def inlined(function: Callable[..., Any]) -> Any:
     """Compile a part of other kernels. It cannot allocate, so its views need no reference counts,
-    which would cost more than a small network's step."""
+    which would double the time of a step of 100 units (`register_jitable` documents `_nrt`)."""
     return numba.njit(**_OPTIONS, forceinline=True, no_cpython_wrapper=True, _nrt=False)(function)
 
 
@@ -81,20 +124,3 @@ def reordering(function: Callable[..., Any]) -> Any:
     """Compile a part of other kernels that may reorder its sums, so that they vectorise."""
     options = _OPTIONS | {"fastmath": {"contract", "reassoc"}}
     return numba.njit(**options, no_cpython_wrapper=True, _nrt=True)(function)
-
-
-class _Notice(event.Listener):
-    """Explains the pause, the first time that a kernel is not found in the cache."""
-
-    given = False
-
-    def on_start(self, compiling: Any) -> None:
-        if not self.given and compiling.data["dispatcher"].__module__.startswith("rcx."):
-            self.given = True
-            logging.getLogger("rcx").info("Compiling kernels; this happens once per install.")
-
-    def on_end(self, compiling: Any) -> None:
-        pass
-
-
-event.register("numba:compile", _Notice())

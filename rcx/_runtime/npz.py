@@ -1,7 +1,6 @@
 """Named arrays in an .npz file: written atomically, read without executing anything."""
 
 import math
-import os
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
@@ -11,25 +10,18 @@ from pathlib import Path
 import numpy as np
 
 from rcx._runtime import limits
+from rcx._runtime.atomic import replacing
 from rcx.errors import DataError
 
 
 def write(path: Path, arrays: dict[str, np.ndarray]) -> None:
-    partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
-    try:
-        with partial.open("wb") as file:
-            with zipfile.ZipFile(file, "w", compresslevel=1) as archive:
-                for name, array in arrays.items():
-                    # Random floats do not shrink, and trying is slow.
-                    sparse = 4 * np.count_nonzero(array) < array.size
-                    archive.compression = zipfile.ZIP_DEFLATED if sparse else zipfile.ZIP_STORED
-                    with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
-                        np.lib.format.write_array(member, array, allow_pickle=False)
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
+    with replacing(path) as draft, zipfile.ZipFile(draft, "w", compresslevel=1) as archive:
+        for name, array in arrays.items():
+            # Random floats do not shrink, and trying is slow.
+            sparse = 4 * np.count_nonzero(array) < array.size
+            archive.compression = zipfile.ZIP_DEFLATED if sparse else zipfile.ZIP_STORED
+            with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                np.lib.format.write_array(member, array, allow_pickle=False)
 
 
 @contextmanager

@@ -27,8 +27,8 @@ from matplotlib.font_manager import fontManager
 from matplotlib.text import Text
 from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
 
+from rcx._runtime.atomic import replacing
 from rcx.report.text import compact
-from rcx.store.files import replacing
 
 log = logging.getLogger("rcx")
 

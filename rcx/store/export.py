@@ -7,9 +7,9 @@ from pathlib import Path
 
 import numpy as np
 
+from rcx._runtime.atomic import replacing
 from rcx.record import FutureForecast, Predictions
 from rcx.store import predictions, sheets
-from rcx.store.files import replacing
 
 
 def write_table(path: Path | None, table: Predictions | FutureForecast, phase: str) -> None:

@@ -8,9 +8,10 @@ from collections.abc import Callable
 from datetime import datetime
 from pathlib import Path
 
+from rcx._runtime.atomic import flush, temporary
 from rcx.config.text import quoted
 from rcx.errors import DataError, RcxError
-from rcx.store.files import flush, temporary, write_text
+from rcx.store.files import write_text
 
 LATEST, PLAN = "latest", "sweep.json"
 

@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 from pydantic_core import to_json
 
-from rcx.store.files import replacing
+from rcx._runtime.atomic import replacing
 
 CHUNK = 20_000  # rows formatted at once
 _FORMULA = re.compile(r"(?![-+](\d+\.?\d*|\.\d+)([eE][-+]?\d+)?\Z)'*\s*[-=+@]")

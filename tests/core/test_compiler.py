@@ -1,12 +1,17 @@
-"""Kernels are compiled once, with a word on screen, wherever rcx is installed."""
+"""Kernels are compiled once, with a word on screen, and any fault of their cache is a miss."""
 
+import errno
+import importlib.util
 import os
-import shutil
 import subprocess
 import sys
-from pathlib import Path
+import tempfile
+import zipfile
+from concurrent.futures import ThreadPoolExecutor
 
-import rcx
+import numba
+import numpy as np
+import pytest
 
 PROGRAM = """
 import logging, numpy as np, rcx
@@ -15,28 +20,103 @@ weights = rcx.LMS(learning_rate=1.0).start(2, 1)
 weights.update(np.ones((1, 2)), np.full((1, 1), 3.0))
 print(weights.mean.sum())
 """
+KERNELS = """
+from rcx._runtime.compiler import kernel
 
+@kernel
+def double(x):
+    return 2 * x
 
-def compiled(folder, **variables):
-    done = subprocess.run(
-        [sys.executable, "-c", PROGRAM],
-        cwd=folder,
-        env=os.environ | {name: str(value) for name, value in variables.items()},
-        capture_output=True,
-        text=True,
-        check=True,
-    )
-    assert float(done.stdout) == 3
-    return "Compiling" in done.stderr
+@kernel
+def apply(f, x):
+    return f(x)
+"""
 
 
 def test_only_the_first_process_compiles(tmp_path):
-    assert [compiled(tmp_path, NUMBA_CACHE_DIR=tmp_path) for _ in range(2)] == [True, False]
+    def compiled():
+        variables = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
+        done = subprocess.run(
+            [sys.executable, "-c", PROGRAM], env=variables, capture_output=True, text=True
+        )
+        assert float(done.stdout) == 3
+        return "Compiling" in done.stderr
+
+    assert [compiled(), compiled()] == [True, False]
 
 
-def test_an_install_with_nowhere_to_write_works(tmp_path):
-    ignored = shutil.ignore_patterns("__pycache__")
-    shutil.copytree(Path(rcx.__file__).parent, tmp_path / "rcx", ignore=ignored)
-    blocked = tmp_path / "rcx" / "learning" / "__pycache__"
-    blocked.touch()  # a file where a folder is wanted stops even root
-    assert compiled(tmp_path, NUMBA_CACHE_DIR=blocked, XDG_CACHE_HOME=blocked, HOME=blocked)
+@pytest.fixture
+def fresh(tmp_path, monkeypatch):
+    """Imports the kernels anew, as another process would."""
+    (source := tmp_path / "toy.py").write_text(KERNELS)
+    monkeypatch.setattr(numba.config, "CACHE_DIR", str(tmp_path / "cache"))
+
+    def load():
+        spec = importlib.util.spec_from_file_location("toy", source)
+        monkeypatch.setitem(sys.modules, "toy", module := importlib.util.module_from_spec(spec))
+        spec.loader.exec_module(module)
+        return module
+
+    return load
+
+
+def is_hit(module):
+    assert module.double(1.5) == 3
+    return bool(module.double.stats.cache_hits)
+
+
+def flipped(content):
+    middle = len(content) // 2
+    return content[:middle] + bytes([content[middle] ^ 1]) + content[middle + 1 :]
+
+
+@pytest.mark.parametrize("damage", [lambda _: b"", lambda content: content[:-40], flipped])
+def test_a_damaged_entry_is_a_miss_and_is_mended(fresh, tmp_path, damage):
+    assert not is_hit(fresh())
+    (entry,) = (tmp_path / "cache" / "kernels").iterdir()
+    entry.write_bytes(damage(entry.read_bytes()))
+    assert [is_hit(fresh()), is_hit(fresh())] == [False, True]
+
+
+def test_an_edit_is_a_miss(fresh, tmp_path):
+    is_hit(fresh())
+    (tmp_path / "toy.py").write_text(KERNELS.replace("2 * x", "x + 1.5"))
+    assert not is_hit(fresh())
+
+
+def test_nowhere_to_write(fresh, tmp_path, monkeypatch):
+    (tmp_path / "cache").touch()  # a file where a folder is wanted stops even root
+    assert not is_hit(fresh())
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / "cache"))
+    assert not is_hit(fresh())
+
+
+@pytest.mark.parametrize("owner, name", [(zipfile.ZipFile, "write"), (os, "replace")])
+def test_a_full_quota(fresh, tmp_path, monkeypatch, owner, name):
+    def refuse(*_):
+        raise OSError(errno.EDQUOT, "Disk quota exceeded")
+
+    module = fresh()
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    monkeypatch.setattr(owner, name, refuse)
+    assert not is_hit(module)
+    assert not list(tmp_path.glob("cache/kernels/*"))
+
+
+def test_writers_of_different_types_share_no_file(fresh, tmp_path):
+    values = [1.5, 2, np.float32(3)]
+    with ThreadPoolExecutor(3) as pool:
+        list(pool.map(fresh().double, values))
+    assert len(list(tmp_path.glob("cache/kernels/*"))) == 3
+    double = fresh().double
+    assert [double(value) for value in values] == [3, 4, 6] and not double.stats.cache_misses
+
+
+def test_a_kernel_that_takes_a_function_is_kept_too(fresh):
+    real = numba.float64
+    for hit in (False, True):
+        apply = fresh().apply
+        apply.compile((numba.types.FunctionType(real(real)), real))
+        apply.disable_compile()
+        assert apply(numba.njit(lambda x: x + 1), 1.0) == 2
+        assert bool(apply.stats.cache_hits) == hit

@@ -6,9 +6,10 @@ from pathlib import Path
 
 import pytest
 
+from rcx._runtime.atomic import replacing
 from rcx.errors import DataError, RcxError
 from rcx.store import folders
-from rcx.store.files import read_json, replacing, write_json
+from rcx.store.files import read_json, write_json
 
 NOON = datetime(2030, 1, 2, 12)
 
