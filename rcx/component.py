@@ -10,7 +10,8 @@ from typing import Any, ClassVar, Self
 
 from pydantic import BaseModel, ConfigDict, model_serializer
 
-from rcx.errors import ConfigError
+from rcx import plugins
+from rcx.errors import SettingError
 
 PACKAGES = {
     "data": "rcx.data",
@@ -74,23 +75,10 @@ def _import_own(family: str) -> None:
         import_module(f"{package.__name__}.{module.name}")
 
 
-@cache
-def _import_plugins() -> None:
-    from importlib.metadata import entry_points
-
-    for entry in entry_points(group="rcx.components"):
-        try:
-            entry.load()
-        except Exception as error:
-            raise ConfigError(
-                f"the plug-in {entry.value} cannot be imported ({error}): mend or uninstall it"
-            ) from error
-
-
 def kinds(family: str) -> dict[str, type[Component]]:
-    """Every component of a family, those of installed plug-ins included."""
+    """Every component of a family, those of plug-ins included."""
     _import_own(family)
-    _import_plugins()
+    plugins.import_all()
     return dict(sorted(_registered[family].items()))
 
 
@@ -102,9 +90,10 @@ def lookup(family: str, kind: str) -> type[Component]:
     if kind not in registered:
         _import_own(family)
     if kind not in registered and kind not in (known := kinds(family)):
-        raise ConfigError(
-            f"{family}.kind: {kind!r} is unknown.{suggest(kind, known)} "
-            f"The kinds are {', '.join(known)}"
+        raise SettingError(
+            f"{family}.kind",
+            f"{kind!r} is unknown.{suggest(kind, known)} The kinds are {', '.join(known)}. "
+            "For one of your own, add --plugin FILE.py",
         )
     return registered[kind]
 

@@ -16,6 +16,17 @@ class ConfigError(RcxError, ValueError):
     exit_code = 2
 
 
+class SettingError(ConfigError):
+    """A `ConfigError` about one dotted key."""
+
+    def __init__(self, key: str, problem: str) -> None:
+        super().__init__(key, problem)
+        self.key, self.problem = key, problem
+
+    def __str__(self) -> str:
+        return f"{self.key}: {self.problem}"
+
+
 class DataError(RcxError, ValueError):
     """A data file, an array or a stored run cannot be used as it is."""
 

@@ -30,6 +30,7 @@ COMMANDS = {
     "list": "catalogue.list_all",
     "schema": "catalogue.schema",
 }
+_TAKE_VALUES = ("--runs-dir", "--plugin", "-o", "--target")
 _SETTINGS = "A setting takes no dashes: write it as KEY=VALUE, such as seed=3."
 
 
@@ -54,8 +55,8 @@ def _root(
       rcx plot runs/latest
       rcx init sales.csv --target Sales --horizon 12 -o sales.yaml
 
-    Every command takes --runs-dir DIR, --json, --quiet, --no-plots and --device cpu|cuda, before
-    or after its name. `rcx COMMAND --help` says more.
+    Every command takes --runs-dir DIR, --json, --quiet, --no-plots, --device cpu|cuda and
+    --plugin FILE.py, before or after its name. `rcx COMMAND --help` says more.
     """
 
 
@@ -92,12 +93,12 @@ def _command_first(words: list[str]) -> list[str]:
     """The words with the command's name moved before any options, which are all its own."""
     if words and words[0].startswith("-") and not words[0].endswith(("-completion", "--version")):
         for index, word in enumerate(words):
-            if word in COMMANDS and words[index - 1] not in ("--runs-dir", "-o", "--target"):
+            if word in COMMANDS and words[index - 1] not in _TAKE_VALUES:
                 return [word, *words[:index], *words[index + 1 :]]
     return words
 
 
-def _heed_interrupt(ignored: Any) -> None:
+def _exit_on_dropped_interrupt(ignored: Any) -> None:
     """Python drops a Ctrl-C that lands in a callback, as Numba's compiler has, which then fails.
 
     Ending at once is safe: all that is stored survives a kill.
@@ -115,7 +116,7 @@ def main(argv: list[str] | None = None) -> int:
         gc.set_threshold(100_000)
         # Results in a pipe are UTF-8 like those in files, whatever the system's code page.
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
-        sys.unraisablehook = _heed_interrupt
+        sys.unraisablehook = _exit_on_dropped_interrupt
     words = _command_first(sys.argv[1:] if argv is None else argv)
     names = words[:1] if words and words[0] in COMMANDS else list(COMMANDS)
     try:

@@ -1,4 +1,4 @@
-"""The options that every command takes, and the frame in which a command runs."""
+"""The options that every command takes, and how its failures become exit codes."""
 
 import errno
 import functools
@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from rcx import plugins
 from rcx.cli import messages
 from rcx.errors import ConfigError, RcxError
 
@@ -63,6 +64,7 @@ class Invocation:
     quiet: bool
     plots: bool
     device: str | None
+    plugins: list[str]
     started: datetime = field(default_factory=datetime.now)
 
 
@@ -77,10 +79,16 @@ def _invocation(
     device: Annotated[
         Device | None, typer.Option("--device", help="Where large work runs.")
     ] = None,
+    plugin: Annotated[
+        list[str] | None,
+        typer.Option("--plugin", metavar="FILE.py", help="Import your own components; repeatable."),
+    ] = None,
 ) -> Invocation:
     command = ["rcx", *context.obj]
     where = device.value if device else None
-    return Invocation(command, runs_dir.expanduser(), json, quiet, not no_plots, where)
+    return Invocation(
+        command, runs_dir.expanduser(), json, quiet, not no_plots, where, plugin or []
+    )
 
 
 _current: ContextVar[Invocation] = ContextVar("invocation")
@@ -126,11 +134,12 @@ def with_shared_options(command: Callable[..., None]) -> Callable[..., None]:
     extra = inspect.signature(_invocation).parameters
 
     @functools.wraps(command)
-    def framed(**arguments: Any) -> None:
+    def wrapper(**arguments: Any) -> None:
         invocation = _invocation(**{name: arguments.pop(name) for name in extra})
         _current.set(invocation)
         with messages.shown(invocation.quiet):
             try:
+                plugins.import_files(invocation.plugins)
                 command(**arguments)
             except BrokenPipeError:
                 raise  # Typer ends quietly when the reader has gone
@@ -148,11 +157,11 @@ def with_shared_options(command: Callable[..., None]) -> Callable[..., None]:
 
     own = inspect.signature(command, eval_str=True).parameters
     parameters = [p.replace(kind=p.KEYWORD_ONLY) for p in (*own.values(), *extra.values())]
-    framed.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-    framed.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    wrapper.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    wrapper.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
     # \b keeps Typer from joining the lines of the examples.
-    framed.__doc__ = (inspect.getdoc(command) or "").replace("\n\nExample", "\n\n\b\nExample")
-    return framed
+    wrapper.__doc__ = (inspect.getdoc(command) or "").replace("\n\nExample", "\n\n\b\nExample")
+    return wrapper
 
 
 def _explained(error: Exception) -> str:

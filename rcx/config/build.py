@@ -7,16 +7,16 @@ from pydantic import ValidationError
 
 from rcx.component import PACKAGES, Settings, kinds, lookup
 from rcx.config import fields
+from rcx.config.blocks import BLOCKS, Blocks
 from rcx.config.problems import Inapplicable, invalid, unknown
-from rcx.config.schema import Config
-from rcx.errors import ConfigError
+from rcx.errors import SettingError
 from rcx.reservoirs.layered import Layered
 from rcx.tasks.split import Split
 
 Tree = dict[str, Any]
 S = TypeVar("S", bound=Settings)
+C = TypeVar("C", bound=Blocks)
 
-BLOCKS = ("data", "split", "task", "reservoir", "readout")
 DEFAULT_KINDS = {"reservoir": "esn", "readout": "ridge"}
 
 
@@ -26,7 +26,7 @@ def block_of(tree: Tree, name: str) -> Tree:
     if isinstance(block, str) and name in PACKAGES:
         return {"kind": block}
     if not isinstance(block, dict | None):
-        raise ConfigError(f"{name}: should be a block of keys, each written as `key: value`")
+        raise SettingError(name, "should be a block of keys, each written as `key: value`")
     return dict(block or {})
 
 
@@ -34,12 +34,13 @@ def classes(tree: Tree) -> dict[str, Any]:
     """The class of each block, and under "" that of the top level."""
     kind = str(block_of(tree, "data").get("kind") or "")
     if not kind or Path(kind).suffix:
-        raise ConfigError(
-            f"data.kind: this key is required, as one of {', '.join(kinds('data'))}. "
-            "For a file of your own, `rcx init FILE` writes a config"
+        raise SettingError(
+            "data.kind",
+            f"this key is required, as one of {', '.join(kinds('data'))}. "
+            "For a file of your own, `rcx init FILE` writes a config",
         )
     source: Any = lookup("data", kind)
-    found = {"": Config, "data": source, "split": Split}
+    found = {"": Blocks, "data": source, "split": Split}
     for family, default in ({"task": source.tasks[0]} | DEFAULT_KINDS).items():
         stated = block_of(tree, family).get("kind")
         found[family] = lookup(family, default if stated is None else str(stated))
@@ -56,7 +57,7 @@ def anchored(tree: Tree, folder: Path) -> Tree:
     }
 
 
-def build(tree: Tree) -> Config:
+def build(cls: type[C], tree: Tree) -> C:
     """Check every key. One that is unknown or idle raises `Inapplicable`."""
     # A misspelt `data` is better reported as such than as missing.
     _refuse_unknown(tree, "", classes({"data": "table"} | tree))
@@ -64,7 +65,7 @@ def build(tree: Tree) -> Config:
     source, task = blocks["data"], blocks["task"]
     if task.kind not in source.tasks:
         raise Inapplicable(
-            f"task.kind: {source.kind} data suits {' or '.join(source.tasks)}, not {task.kind}"
+            "task.kind", f"{source.kind} data suits {' or '.join(source.tasks)}, not {task.kind}"
         )
     values, auto = {"phases": task.default_phases} | tree, []
     for name in BLOCKS:
@@ -77,7 +78,7 @@ def build(tree: Tree) -> Config:
             auto += [f"{name}.{key}" for key in chosen]
             block = {key: value for key, value in block.items() if key not in chosen}
         values[name] = validated(blocks[name], block, name)
-    config = validated(Config, values | {"auto": tuple(auto)}, "")
+    config = validated(cls, values | {"auto": tuple(auto)}, "")
     config.model_fields_set.intersection_update(tree)
     _check_phases(config)
     _refuse_idle(config)
@@ -100,24 +101,25 @@ def validated(block: type[S], given: Tree, name: str) -> S:
         raise invalid(error, name, given) from None
 
 
-def _check_phases(config: Config) -> None:
+def _check_phases(config: Blocks) -> None:
     phases, task = config.phases, config.task
     if wrong := [phase for phase in phases if phase not in task.phases]:
         raise Inapplicable(
-            f"phases: the task {task.kind} has no phase {wrong[0]}. "
-            f"Its phases are {', '.join(task.phases)}"
+            "phases",
+            f"the task {task.kind} has no phase {wrong[0]}. "
+            f"Its phases are {', '.join(task.phases)}",
         )
     if phases[:1] != ("train",) or len(set(phases)) < len(phases):
         mended = ", ".join(dict.fromkeys(("train", *phases)))
-        raise ConfigError(f"phases: train comes first, and each phase once: write [{mended}]")
+        raise SettingError("phases", f"train comes first, and each phase once: write [{mended}]")
 
 
-def _refuse_idle(config: Config) -> None:
+def _refuse_idle(config: Blocks) -> None:
     for dotted, reason in config.idle_keys().items():
         name, _, key = dotted.partition(".")
         block = getattr(config, name)
         if dotted in config.auto or (key in block.model_fields_set and _is_moved(block, key)):
-            raise Inapplicable(f"{dotted}: it has no effect here ({reason}). Leave it out")
+            raise Inapplicable(dotted, f"it has no effect here ({reason}). Leave it out")
 
 
 def _refuse_idle_in_layers(reservoir: Settings) -> None:
@@ -126,9 +128,9 @@ def _refuse_idle_in_layers(reservoir: Settings) -> None:
     for index, (own, layer) in enumerate(zip(reservoir.layers, reservoir.parts(), strict=True)):
         for key, reason in layer.idle_keys().items():
             if key in own and _is_moved(layer, key):
-                raise ConfigError(
-                    f"reservoir.layers.{index}.{key}: it has no effect here ({reason}). "
-                    "Leave it out"
+                raise SettingError(
+                    f"reservoir.layers.{index}.{key}",
+                    f"it has no effect here ({reason}). Leave it out",
                 )
 
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from rcx.component import Settings
 from rcx.config.text import scalar
-from rcx.errors import ConfigError
+from rcx.errors import SettingError
 
 
 def alternatives(annotation: Any) -> list[Any]:
@@ -50,7 +50,7 @@ def coerced(block: type[Settings], key: str, value: Any, dotted: str) -> Any:
     if isinstance(value, np.generic | np.ndarray):
         value = value.tolist()
     if isinstance(value, bool) and not allowed & {bool, Any}:
-        raise ConfigError(f"{dotted}: this key is not a switch: give a value, or quote the text")
+        raise SettingError(dotted, "this key is not a switch: give a value, or quote the text")
     if value in ("none", "None") and NoneType in allowed and not allowed & {str, Literal}:
         return None
     if Literal in allowed and str not in allowed:  # no fixed word holds a comma
@@ -105,4 +105,4 @@ def anchored(block: type[Settings], value: Any, folder: Path, key: str = "") -> 
         # Links are followed, so that a path through runs/latest names the same file tomorrow.
         return (folder / Path(_name(value)).expanduser()).resolve()
     except (ValueError, OSError, RuntimeError) as error:
-        raise ConfigError(f"{key}: {str(value)[:80]!r} is not a usable path ({error})") from None
+        raise SettingError(key, f"{str(value)[:80]!r} is not a usable path ({error})") from None

@@ -10,10 +10,10 @@ from rcx._runtime import limits
 from rcx.component import suggest
 from rcx.config.build import Tree, anchored, build
 from rcx.config.overrides import apply, with_members
-from rcx.config.problems import SEEDS_ALIKE, key_of, nothing_drawn
+from rcx.config.problems import SEEDS_ALIKE, nothing_drawn
 from rcx.config.schema import Config
 from rcx.config.text import Document, quoted
-from rcx.errors import ConfigError
+from rcx.errors import ConfigError, SettingError
 
 ConfigSource = str | os.PathLike[str] | Mapping[str, Any] | Config
 
@@ -62,8 +62,8 @@ def _loaded(source: ConfigSource, overrides: Mapping[str, Any]) -> Config:
     document = _read(path)
     try:
         return _checked(document.value, path.parent, overrides)
-    except ConfigError as error:
-        key = key_of(error)
+    except SettingError as error:
+        key = error.key
         if any(f".{typed}." in f".{key}." or typed.startswith(f"{key}.") for typed in overrides):
             raise
         while key and key not in document.lines:
@@ -96,10 +96,10 @@ def _checked(tree: Tree, folder: Path, overrides: Mapping[str, Any]) -> Config:
     try:
         if "data" in tree:
             tree = anchored(tree, folder)
-        config = with_members(build(tree))
+        config = with_members(build(Config, tree))
     except ConfigError:
         if not overrides or not tree.keys() <= Config.model_fields.keys():
             raise
         # The overrides may complete or mend it. Nothing counts as inherited then.
-        return with_members(build(apply(tree, overrides)[0]))
+        return with_members(build(Config, apply(tree, overrides)[0]))
     return config.override(overrides) if overrides else config

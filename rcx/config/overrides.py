@@ -8,49 +8,27 @@ from typing import Any
 from rcx._runtime import limits
 from rcx.component import PACKAGES, Component, Settings
 from rcx.config import fields
-from rcx.config.build import BLOCKS, Tree, anchored, block_of, build, classes
-from rcx.config.problems import Inapplicable, key_of, unknown
-from rcx.config.schema import Config
-from rcx.errors import ConfigError
+from rcx.config.blocks import BLOCKS, Blocks, dotted
+from rcx.config.build import C, Tree, anchored, block_of, build, classes
+from rcx.config.problems import Inapplicable
+from rcx.errors import SettingError
 
 log = logging.getLogger("rcx")
 _ONCE = {"once": True}  # a sweep makes the same change in each trial
 
 
-def dotted(key: str, blocks: Mapping[str, type[Settings]]) -> str:
-    """A key's full name: a top-level key wins, then the reservoir's, and other ties are refused."""
-    head, _, rest = key.partition(".")
-    if head in Config.model_fields and head != "auto":
-        name = rest.partition(".")[0]
-        if rest and head in BLOCKS and name not in _keys(blocks[head]):
-            raise unknown(f"{head}.{name}", blocks)
-        return key
-    homes = [name for name in BLOCKS if head in _keys(blocks[name])]
-    if not homes:
-        raise unknown(head, blocks)
-    if "reservoir" in homes and head != "kind":
-        return f"reservoir.{key}"
-    if len(homes) > 1:
-        raise ConfigError(f"{key}: write one of {', '.join(f'{home}.{key}' for home in homes)}")
-    return f"{homes[0]}.{key}"
-
-
-def _keys(block: type[Settings]) -> list[str]:
-    return [*block.model_fields, *(["kind"] if issubclass(block, Component) else [])]
-
-
-def given(config: Config) -> Tree:
+def given(config: Blocks) -> Tree:
     """The keys that were stated for a config, without the defaults."""
     tree = {name: getattr(config, name) for name in config.model_fields_set - {"auto"}}
-    tree |= {name: _opened(getattr(config, name)) for name in BLOCKS}
+    tree |= {name: _writable(getattr(config, name)) for name in BLOCKS}
     for key in config.auto:
         name, _, field = key.partition(".")
         tree[name][field] = "auto"
     return tree
 
 
-def _opened(value: Any) -> Any:
-    """A copy, one level deep, that can be written to."""
+def _writable(value: Any) -> Any:
+    """A shallow copy as a dict or a list; of a block, only its stated keys."""
     if isinstance(value, Settings):
         kind = {"kind": value.kind} if isinstance(value, Component) else {}
         return kind | {k: v for k, v in value if k in value.model_fields_set}
@@ -59,19 +37,19 @@ def _opened(value: Any) -> Any:
     return list(value) if isinstance(value, list | tuple) else value
 
 
-def _written(node: Any, path: list[str], value: Any, key: str) -> Any:
+def _with_value(node: Any, path: list[str], value: Any, key: str) -> Any:
     """A copy of `node` with `value` at `path`."""
     if not path:
         return value
-    node, part = _opened(node), path[0]
+    node, part = _writable(node), path[0]
     if isinstance(node, dict):
-        node[part] = _written(node.get(part), path[1:], value, key)
+        node[part] = _with_value(node.get(part), path[1:], value, key)
     elif not isinstance(node, list):
-        raise ConfigError(f"{key}: there is a single value before .{part}, not a block or a list")
+        raise SettingError(key, f"there is a single value before .{part}, not a block or a list")
     elif part in map(str, range(len(node))):
-        node[int(part)] = _written(node[int(part)], path[1:], value, key)
+        node[int(part)] = _with_value(node[int(part)], path[1:], value, key)
     else:
-        raise ConfigError(f"{key}: {part} is not an index of this list, from 0 to {len(node) - 1}")
+        raise SettingError(key, f"{part} is not an index of this list, from 0 to {len(node) - 1}")
     return node
 
 
@@ -82,7 +60,7 @@ def _entries(block: type[Settings], stated: Tree, key: str) -> Any:
     return [{}] * min(value, limits.CONFIG_BYTES) if counted else value
 
 
-def _of_kind(block: Tree, kind: Any) -> Tree:
+def _with_kind(block: Tree, kind: Any) -> Tree:
     """A block under another kind, which has its own defaults for the keys that were unset."""
     return {key: value for key, value in block.items() if value is not None} | {"kind": kind}
 
@@ -100,16 +78,16 @@ def apply(tree: Tree, changes: Mapping[str, Any]) -> tuple[Tree, list[str]]:
             plain[f"{name}.kind" if key in PACKAGES else str(key)] = value
     for name in PACKAGES:
         if (key := f"{name}.kind") in plain:
-            tree[name] = _of_kind(block_of(tree, name), plain.pop(key))
+            tree[name] = _with_kind(block_of(tree, name), plain.pop(key))
             typed.append(key)
     blocks = classes(tree)
     if "task.kind" not in typed and blocks["task"].kind not in blocks["data"].tasks and typed:
-        tree["task"] = _of_kind(block_of(tree, "task"), blocks["data"].tasks[0])
+        tree["task"] = _with_kind(block_of(tree, "task"), blocks["data"].tasks[0])
         log.info("The task is now %s, to suit the data.", tree["task"]["kind"], extra=_ONCE)
         blocks = classes(tree)
     for short, value in plain.items():
         if (key := dotted(short, blocks)) in typed:
-            raise ConfigError(f"{key}: given twice: keep one")
+            raise SettingError(key, "given twice: keep one")
         typed.append(key)
         home, _, field = key.rpartition(".")
         if home in blocks:
@@ -122,11 +100,11 @@ def apply(tree: Tree, changes: Mapping[str, Any]) -> tuple[Tree, list[str]]:
             tree[path[0]] = block_of(tree, path[0])
             if len(path) > 2:
                 tree[path[0]][path[1]] = _entries(blocks[path[0]], tree[path[0]], path[1])
-        tree = _written(tree, path, value, key)
+        tree = _with_value(tree, path, value, key)
     return anchored(tree, Path()), typed
 
 
-def override(config: Config, changes: Mapping[str, Any]) -> Config:
+def override(config: C, changes: Mapping[str, Any]) -> C:
     """A checked copy of `config` with some keys changed."""
     tree, typed = apply(given(config), changes)
 
@@ -138,7 +116,7 @@ def override(config: Config, changes: Mapping[str, Any]) -> Config:
         del home[field]
         return True
 
-    changed = _dropping(lambda: build(tree), drop)
+    changed = _dropping(lambda: build(type(config), tree), drop)
     stated = {key.removesuffix(".kind") for key in typed}
     changed.model_fields_set.difference_update(set(BLOCKS) - config.model_fields_set - stated)
     if any(key.partition(".")[0] == "ensemble" for key in typed):
@@ -146,7 +124,7 @@ def override(config: Config, changes: Mapping[str, Any]) -> Config:
     return with_members(changed, overridden=typed)
 
 
-def _dropping(attempt: Callable[[], Config], drop: Callable[[str], bool]) -> Config:
+def _dropping(attempt: Callable[[], C], drop: Callable[[str], bool]) -> C:
     """Repeat an attempt, each time without the inherited key that did not apply."""
     dropped = []
     while True:
@@ -154,7 +132,7 @@ def _dropping(attempt: Callable[[], Config], drop: Callable[[str], bool]) -> Con
             config = attempt()
             break
         except Inapplicable as error:
-            if not drop(key := key_of(error)):
+            if not drop(key := error.key):
                 raise
             dropped.append(key)
     if dropped:
@@ -162,7 +140,7 @@ def _dropping(attempt: Callable[[], Config], drop: Callable[[str], bool]) -> Con
     return config
 
 
-def with_members(config: Config, overridden: list[str] | None = None) -> Config:
+def with_members(config: C, overridden: list[str] | None = None) -> C:
     """Check the keys of an ensemble's members, and make them dotted.
 
     With `overridden`, the members are inherited: they lose those keys, so that the override takes
@@ -175,12 +153,12 @@ def with_members(config: Config, overridden: list[str] | None = None) -> Config:
     for index, keys in enumerate(config.ensemble):
         try:
             members.append(_member(base, dict(keys), overridden))
-        except ConfigError as error:
-            raise ConfigError(f"ensemble.{index}.{error}") from None
+        except SettingError as error:
+            raise SettingError(f"ensemble.{index}.{error.key}", error.problem) from None
     return config.model_copy(update={"ensemble": tuple(members)})
 
 
-def _member(base: Config, keys: Tree, overridden: list[str] | None) -> Tree:
+def _member(base: Blocks, keys: Tree, overridden: list[str] | None) -> Tree:
     if overridden is not None:
         prefixes = tuple(f"{key}." for key in overridden)
         keys = {k: v for k, v in keys.items() if not f"{k}.".startswith(prefixes)}
@@ -192,5 +170,5 @@ def _member(base: Config, keys: Tree, overridden: list[str] | None) -> Tree:
     named = {member.dotted(key): value for key, value in keys.items()}
     for key in named:
         if key.partition(".")[0] not in ("seed", "task", "reservoir", "readout"):
-            raise ConfigError(f"{key}: all members share this key: set it outside `ensemble`")
+            raise SettingError(key, "all members share this key: set it outside `ensemble`")
     return named

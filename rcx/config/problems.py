@@ -1,4 +1,4 @@
-"""Config errors in users' words. Each message starts with its dotted key and a colon."""
+"""Config errors in users' words."""
 
 import re
 import reprlib
@@ -9,25 +9,24 @@ from pydantic import ValidationError
 
 from rcx.component import PACKAGES, Settings, kinds, suggest
 from rcx.config.text import scalar
-from rcx.errors import ConfigError
+from rcx.errors import SettingError
 
 SEEDS_ALIKE = "Nothing here is random: every seed gives this run."
 _SWEEP = re.compile(r"(log:)?[-+.0-9eE]+(:[-+.0-9eE]+){1,2}\Z|[-+.\w]+(,[-+.\w]+)+\Z")
 
 
-class Inapplicable(ConfigError):
+class Inapplicable(SettingError):
     """A key that is unknown here, or can have no effect. It is dropped if it was inherited."""
 
 
-def key_of(error: ConfigError) -> str:
-    """The dotted key that an error is about."""
-    return str(error).partition(": ")[0]
+class WrongType(SettingError):
+    """A value of another type than its key takes, such as text for a number."""
 
 
-def nothing_drawn(key: str) -> ConfigError:
+def nothing_drawn(key: str) -> SettingError:
     """The error for a key that varies the seed, where the seed draws nothing."""
-    return ConfigError(
-        f"{key}: it has no effect here (nothing in this reservoir is random). Leave it out"
+    return SettingError(
+        key, "it has no effect here (nothing in this reservoir is random). Leave it out"
     )
 
 
@@ -37,7 +36,7 @@ def unknown(dotted: str, blocks: Mapping[str, type[Settings]]) -> Inapplicable:
     homes = [name for name in blocks if key in blocks[name].model_fields and key != "auto"]
     here = [f"{name}.{key}".lstrip(".") for name in homes]
     if dotted in here:
-        return Inapplicable(f"{dotted}: in a file, write `{key}:` indented under `{home}:`")
+        return Inapplicable(dotted, f"in a file, write `{key}:` indented under `{home}:`")
     near = [blocks[home]] if home and home in blocks else blocks.values()
     names = [name for block in near for name in block.model_fields if name != "auto"]
     nearest = suggest(key[:100], [*names, "kind"])
@@ -57,10 +56,10 @@ def unknown(dotted: str, blocks: Mapping[str, type[Settings]]) -> Inapplicable:
         remedy = nearest or " `rcx list` shows every key"
     kind = getattr(blocks.get(home), "kind", None)
     owner = f"the {home} kind {kind}" if kind else home or "this config"
-    return Inapplicable(f"{dotted}: {owner} has no such key.{remedy}")
+    return Inapplicable(dotted, f"{owner} has no such key.{remedy}")
 
 
-def invalid(error: ValidationError, block: str, given: dict[str, Any]) -> ConfigError:
+def invalid(error: ValidationError, block: str, given: dict[str, Any]) -> SettingError:
     """Pydantic's complaints about the first wrong key, as one sentence."""
     located = [
         (_path(_location(each, given), given, each["type"]), each) for each in error.errors()
@@ -70,14 +69,13 @@ def invalid(error: ValidationError, block: str, given: dict[str, Any]) -> Config
     complaints = [each for where, each in located if where == path]
     dotted, first = ".".join(filter(None, (block, *path))), complaints[0]
     if first["type"] == "missing":
-        return ConfigError(f"{dotted}: this key is required: add it")
+        return SettingError(dotted, "this key is required: add it")
     if first["type"] == "extra_forbidden":
-        return ConfigError(f"{dotted}: there is no such key. `rcx list` shows every key")
+        return SettingError(dotted, "there is no such key. `rcx list` shows every key")
     for each in complaints:
         if each["type"] == "value_error":
-            message = str(each["ctx"]["error"])
-            named = message.startswith(f"{block}.")
-            return ConfigError(message if named else f"{dotted}: {message}")
+            raised = each["ctx"]["error"]  # by a validator
+            return raised if isinstance(raised, SettingError) else SettingError(dotted, str(raised))
     wants = " or ".join(dict.fromkeys(_wanted(each["msg"]) for each in complaints))
     value, hint = first["input"], ""
     if isinstance(value, str) and len(value) < 200:
@@ -87,7 +85,8 @@ def invalid(error: ValidationError, block: str, given: dict[str, Any]) -> Config
         elif scalar(value) != value:
             hint = " Leave out the quotes."
     shown = "null" if value is None else reprlib.repr(value)
-    return ConfigError(f"{dotted}: should be {wants}, not {shown}.{hint}")
+    kind = WrongType if first["type"].endswith(("_type", "_parsing")) else SettingError
+    return kind(dotted, f"should be {wants}, not {shown}.{hint}")
 
 
 def _location(complaint: Any, given: dict[str, Any]) -> tuple[int | str, ...]:

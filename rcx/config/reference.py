@@ -13,7 +13,8 @@ from typing import Any, NamedTuple
 from pydantic.json_schema import models_json_schema
 
 from rcx.component import PACKAGES, Settings, kinds
-from rcx.config.build import BLOCKS, DEFAULT_KINDS
+from rcx.config.blocks import BLOCKS
+from rcx.config.build import DEFAULT_KINDS
 from rcx.config.schema import Config
 from rcx.tasks.split import Split
 

@@ -11,6 +11,7 @@ from rcx._runtime import cache, progress, threads
 from rcx.config.schema import Config
 from rcx.data.base import Data
 from rcx.errors import RcxError
+from rcx.plugins import Plugin
 
 Score = Callable[[Config, Data], Any]
 
@@ -38,6 +39,7 @@ class Outcome:
 class TrialGroup:
     """Configs that differ only in the readout, each under its ticket."""
 
+    plugins: tuple[Plugin, ...]  # first, so that a worker imports them before it needs a class
     configs: dict[int, Config]
     score: Score
     threads: int

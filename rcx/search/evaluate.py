@@ -7,6 +7,7 @@ from collections.abc import Generator, Iterator, Sequence
 from dataclasses import replace
 from typing import Self
 
+from rcx import plugins
 from rcx._runtime import progress
 from rcx.config.schema import Config
 from rcx.data.base import Data, Series, Source
@@ -102,7 +103,9 @@ class Evaluator:
             cuts = max(1, min(self._jobs // len(groups), len(group) // SMALLEST_PART))
             for cut in range(cuts):
                 part = {ticket: configs[ticket] for ticket in group[cut::cuts]}
-                yield TrialGroup(part, self._score, threads, repr(configs[group[0]].data))
+                yield TrialGroup(
+                    plugins.imported(), part, self._score, threads, repr(configs[group[0]].data)
+                )
 
     def _advance(self, batches: deque[TrialGroup]) -> Iterator[tuple[int, Outcome] | Lost]:
         """Start one more batch if there is room for it, or else wait for the workers."""

@@ -19,7 +19,6 @@ from rcx.search import request
 from rcx.search.files import model_files
 from rcx.search.plan import Plan
 from rcx.search.table import TrialTable
-from rcx.store import runs
 from rcx.store.files import write_json, write_text
 from rcx.store.folders import PLAN
 
@@ -41,7 +40,8 @@ def start(folder: Path, plan: Plan, asked: Config, base: Config, data: Data) -> 
 def base_config(folder: Path, plan: Plan) -> Config:
     """The config that a sweep's trials start from."""
     base = load(plan.stated)
-    if base.to_dict() != runs.read_config(folder):
+    # Loaded, not compared as text: a later rcx may have more keys.
+    if base.to_dict() != load(folder / "config.yaml").to_dict():
         raise ConfigError(f"{folder / 'config.yaml'} has changed since the sweep began: {REMEDY}")
     return base
 

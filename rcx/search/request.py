@@ -14,9 +14,9 @@ from rcx.component import PACKAGES, Settings
 from rcx.config import fields
 from rcx.config.build import validated
 from rcx.config.files import load, locate
-from rcx.config.problems import Inapplicable, key_of, nothing_drawn
+from rcx.config.problems import Inapplicable, WrongType, nothing_drawn
 from rcx.config.schema import Config
-from rcx.errors import ConfigError
+from rcx.errors import ConfigError, SettingError
 from rcx.search import ranking, values
 from rcx.search.plan import Plan, Point, Search, size
 from rcx.search.values import Range
@@ -46,11 +46,9 @@ def read(
     asked = {key: values.parse(key, text) for key, text in typed.items()}
     try:
         base = load(source, _single(asked))
-    except ConfigError as error:
+    except WrongType as error:
         # A range in another notation, such as 0.1-0.9, has passed for a single value.
-        if any(f"{key}: should be a" in str(error) for key in typed):
-            raise ConfigError(f"{error} To sweep it, {values.FORMS}") from None
-        raise
+        raise ConfigError(f"{error} To sweep it, {values.FORMS}") from None
     block = dict(_flat(base.sweep or {}))
     written = {name: block.pop(name) for name in Options.model_fields if name in block}
     chosen = validated(Options, {**(defaults or {}), **written, **options}, "")
@@ -70,9 +68,9 @@ def configure(base: Config, point: Point, needed: str = "") -> Config:
         try:
             return base.override(point)
         except Inapplicable as error:
-            if key_of(error) not in point or key_of(error) == needed:
+            if error.key not in point or error.key == needed:
                 raise
-            point = {key: value for key, value in point.items() if key != key_of(error)}
+            point = {key: value for key, value in point.items() if key != error.key}
 
 
 def _single(axes: Axes) -> dict[str, Any]:
@@ -176,9 +174,9 @@ def _fitting(base: Config, ends: dict[str, list[Any]], key: str, value: Any) -> 
         point = dict(zip(others, chosen, strict=True))
         try:
             return configure(base, point | {key: value}, needed=key)
-        except ConfigError as error:
+        except SettingError as error:
             errors.append(error)
-    raise next((error for error in errors if key_of(error) == key), errors[0])
+    raise next((error for error in errors if error.key == key), errors[0])
 
 
 def _stored(config: Config, key: str) -> Any:

@@ -1,12 +1,13 @@
 import csv
 import json
+import sys
 from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
 from sweep_scores import TINY
 
-from rcx import experiment
+from rcx import component, experiment, plugins
 from rcx.cli import main
 from rcx.config import load
 
@@ -20,6 +21,37 @@ def tiny():
 def workplace(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     Path("tiny.yaml").write_text(json.dumps(TINY))
+
+
+OWN = """
+import os
+from pathlib import Path
+
+from rcx.reservoirs.esn import ESN
+
+
+class Own(ESN):
+    kind = "own"
+
+    def build(self, *sizes):
+        Path(f"{FOLDER}/built by {os.getpid()}").touch()
+        return ESN(units=self.units + EXTRA).build(*sizes)
+"""
+
+
+@pytest.fixture
+def plugin(tmp_path, monkeypatch):
+    """Writes own.py, whose reservoir `own` has `extra` more units. It is forgotten afterwards."""
+    reservoirs = component.kinds("reservoir")
+    monkeypatch.setitem(component._registered, "reservoir", reservoirs)
+    monkeypatch.setattr(plugins, "_imported", {})
+    monkeypatch.setattr(sys, "path", list(sys.path))
+
+    def write(extra=0):
+        Path("own.py").write_text(f"{OWN}\nFOLDER, EXTRA = {str(tmp_path)!r}, {extra}\n")
+
+    write()
+    return write
 
 
 @dataclass

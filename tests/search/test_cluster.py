@@ -13,6 +13,7 @@ import pytest
 import sweep_scores
 
 import rcx
+from rcx import plugins
 from rcx.search import cluster as dask_workers
 from rcx.search.evaluate import Evaluator
 from rcx.search.table import TrialTable
@@ -27,7 +28,8 @@ def cluster(tmp_path):
     """The scheduler's address, its process, and those of the workers."""
     home = tmp_path / "cluster"
     home.mkdir()
-    environment = os.environ | {"PYTHONPATH": str(Path(sweep_scores.__file__).parent)}
+    folders = [Path(sweep_scores.__file__).parent, Path(rcx.__file__).parents[1]]
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join(map(str, folders))}
     with ExitStack() as stack:
 
         def start(*words):
@@ -95,6 +97,18 @@ def test_a_cluster_needs_no_shared_files_and_outlives_a_worker(sweep, cluster, t
         cut = sweep(f"{line} --scheduler {address}")
     assert (cut.code, "scheduler is gone" in cut.err, "Traceback" in cut.err) == (1, True, False)
     assert (sweep(f"--resume {cut.folder} --jobs 1").code, cut.table) == (0, local.table)
+
+
+def test_a_plug_in_travels_to_the_workers_and_so_does_its_next_version(sweep, cluster, plugin):
+    address, _, workers = cluster
+    for extra in (0, 3, 0):
+        plugin(extra)
+        plugins.import_files(["own.py"])
+        Path("own.py").unlink()
+        remote = sweep(f"tiny.yaml reservoir=own seed=1:4 ensemble=2 --scheduler {address}")
+        local = sweep(f"tiny.yaml units={12 + extra} seed=1:4 ensemble=2 --jobs 1")
+        assert (remote.code, remote.table) == (0, local.table)
+    assert all(Path(f"built by {worker.pid}").exists() for worker in workers)
 
 
 def test_an_address_with_no_scheduler_is_refused(sweep, monkeypatch):
