@@ -6,17 +6,18 @@ operand is on a GPU goes to its namesake in `rcx._runtime.device.algebra`.
 """
 
 import ctypes
+import logging
 from collections.abc import Callable
 from functools import cache, wraps
 from typing import Any
 
 import numpy as np
 from numba.extending import get_cython_function_address
-from scipy import linalg
-from scipy.linalg import lapack
 
 from rcx._runtime import threads
 from rcx._runtime.device import HOST, Array, Device, is_tensor
+
+_LONGEST = 2**31 - 2**24  # of a workspace that LAPACK's 32-bit integers can index, with a margin
 
 
 def _on_any_device(operation: Callable[..., Any]) -> Callable[..., Any]:
@@ -42,7 +43,7 @@ def _call(library: str, name: str, *arguments: np.ndarray | str | float) -> None
     pointers: list[Any] = []
     for value in arguments:
         if isinstance(value, np.ndarray):
-            assert value.flags.f_contiguous and value.dtype == np.float64
+            assert value.flags.f_contiguous and value.dtype in (np.float64, np.intc)
             pointers.append(value.ctypes.data)
         elif isinstance(value, str):
             pointers.append(value.encode())
@@ -50,6 +51,16 @@ def _call(library: str, name: str, *arguments: np.ndarray | str | float) -> None
             kind = ctypes.c_double if isinstance(value, float) else ctypes.c_int
             pointers.append(ctypes.byref(kind(value)))
     _routine(library, name, len(pointers))(*pointers)
+
+
+def _decompose(name: str, arguments: tuple[Any, ...], integers: tuple[Any, ...] = ()) -> None:
+    """Call a LAPACK driver with the workspace that it asks for, then any of `integers`."""
+    wanted, info = np.zeros(1), np.zeros(1, np.intc)
+    _call("lapack", name, *arguments, wanted, -1, *integers, info)
+    work = np.empty(int(wanted[0]))
+    _call("lapack", name, *arguments, work, len(work), *integers, info)
+    if info[0]:
+        raise np.linalg.LinAlgError(f"{name} did not converge (code {info[0]})")
 
 
 def _fortran(a: np.ndarray) -> tuple[np.ndarray, bool]:
@@ -116,9 +127,10 @@ def cholesky(gram: np.ndarray, ridge: float, extra: int) -> np.ndarray | None:
     shifted = np.eye(size + extra, order="F")
     shifted[:size, :size] = gram
     shifted[np.diag_indices(size)] += ridge
+    failed = np.zeros(1, np.intc)
     with threads.for_size(size):
-        factor, failed = lapack.dpotrf(shifted, overwrite_a=True, clean=False)
-    return None if failed else factor
+        _call("lapack", "dpotrf", "U", len(shifted), shifted, len(shifted), failed)
+    return None if failed[0] else shifted
 
 
 @_on_any_device
@@ -158,12 +170,32 @@ def solve(factor: np.ndarray, b: np.ndarray, transposed: bool = False) -> np.nda
 @_on_any_device
 def eigh(gram: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Eigenvalues and vectors of a symmetric matrix, given its upper triangle."""
-    with threads.for_size(len(gram)):
-        return linalg.eigh(gram, lower=False, driver="evd", check_finite=False)
+    size = len(gram)
+    a, values, integers = np.array(gram, order="F"), np.empty(size), np.empty(10 * size, np.intc)
+    with threads.for_size(size):
+        if 2 * size**2 < _LONGEST:
+            _decompose("dsyevd", ("V", "U", size, a, size, values), (integers, len(integers)))
+            return values, a
+        vectors, support = np.empty_like(a), np.empty(2 * size, np.intc)
+        given = "V", "A", "U", size, a, size, 0.0, 0.0, 0, 0, 0.0
+        _decompose("dsyevr", (*given, 0, values, vectors, size, support), (integers, len(integers)))
+    return values, vectors
 
 
 @_on_any_device
 def svd(a: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The thin decomposition a = U diag(s) V', as U, s, V'."""
-    with threads.for_size(min(a.shape)):
-        return linalg.svd(a, full_matrices=False, check_finite=False)
+    (rows, columns), size = a.shape, min(a.shape)
+    left, right = np.empty((rows, size), order="F"), np.empty((size, columns), order="F")
+    values = np.empty(size)
+    arguments = rows, columns, np.array(a, order="F"), rows, values, left, rows, right, size
+    with threads.for_size(size):
+        if (3 if rows == columns else 4) * size**2 < _LONGEST:
+            _decompose("dgesdd", ("S", *arguments), (np.empty(8 * size, np.intc),))
+        else:
+            logging.getLogger("rcx").warning(
+                f"An exact decomposition of order {size:,} takes LAPACK's slow route, which may "
+                "last many hours: a larger, stated `ridge` needs none."
+            )
+            _decompose("dgesvd", ("S", "S", *arguments))
+    return left, values, right

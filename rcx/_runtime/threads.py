@@ -1,11 +1,12 @@
 """Threads for kernels, taken from BLAS's allowance so that the two never compete."""
 
 import os
+import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from contextvars import copy_context
+from contextvars import ContextVar, copy_context
 from functools import cache
 from typing import Any, TypeVar
 
@@ -14,6 +15,8 @@ T = TypeVar("T")
 _SMALL = 400
 _lock = threading.Lock()
 _holders: list[Any] = []
+_allowed = ContextVar("threads", default=sys.maxsize)
+ACCELERATE = "VECLIB_MAXIMUM_THREADS"  # macOS's BLAS reads it as it loads; threadpoolctl is blind
 
 
 @cache
@@ -27,7 +30,20 @@ def blas() -> Any:
 
 def count() -> int:
     """How many threads this process may use: what limits BLAS limits the kernels too."""
-    return min((pool["num_threads"] for pool in blas().info()), default=os.cpu_count() or 1)
+    pools = [pool["num_threads"] for pool in blas().info()]
+    cores = min(pools) if pools else int(os.environ.get(ACCELERATE) or os.cpu_count() or 1)
+    return 1 if _holders else max(1, min(cores, _allowed.get()))
+
+
+@contextmanager
+def limited(most: int) -> Iterator[None]:
+    """Keep BLAS and the kernels to so many threads, as a worker among others must."""
+    token = _allowed.set(most)
+    try:
+        with blas().limit(limits=count()):
+            yield
+    finally:
+        _allowed.reset(token)
 
 
 def for_size(size: int) -> AbstractContextManager[Any]:

@@ -118,3 +118,15 @@ def test_the_switch_turns_a_skip_into_a_failure(missing, monkeypatch, request):
     with pytest.raises((pytest.fail.Exception, pytest.skip.Exception)) as ended:
         request.getfixturevalue("real_gpu")
     assert ended.type is pytest.fail.Exception
+
+
+def test_a_missing_c_compiler_names_the_remedy(monkeypatch, tmp_path):
+    torch = pytest.importorskip("torch")
+    pytest.importorskip("triton")
+    monkeypatch.delitem(device.OPENED, "cuda", raising=False)
+    monkeypatch.setattr(torch.backends.cuda, "is_built", lambda: True)
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.delenv("CC", raising=False)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    with pytest.raises(ConfigError, match=r"C compiler.*--device cpu"):
+        rcx.run("sine_online", device="cuda")

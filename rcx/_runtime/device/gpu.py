@@ -1,5 +1,7 @@
 """A GPU, through PyTorch."""
 
+import os
+import shutil
 from importlib.util import find_spec
 from typing import Any
 
@@ -69,6 +71,8 @@ def open_cuda() -> Gpu:
         problem = "PyTorch finds no GPU: check the driver (nvidia-smi) and CUDA_VISIBLE_DEVICES"
     elif find_spec("triton") is None:
         problem = "Triton is missing: install it (PyTorch's CUDA build for Linux brings it)"
+    elif not any(map(shutil.which, [os.environ["CC"]] if "CC" in os.environ else ["gcc", "clang"])):
+        problem = "Triton finds no C compiler: install gcc or clang, or name one in CC"
     else:
         return Gpu("cuda")
     raise ConfigError(f"the device is cuda, but {problem}, or use --device cpu")
