@@ -10,6 +10,7 @@ from time import monotonic
 from typing import Any
 
 from rcx._runtime import progress
+from rcx.store.files import inert
 
 PATIENCE = 1.0  # seconds of work before it gets a bar
 LINE_EVERY = 15.0  # seconds between lines of progress, where stderr is not a terminal
@@ -33,10 +34,10 @@ class _Messages(logging.Handler):
             if message in self.said:
                 return
             self.said.add(message)
-        self.lines.append(self.format(record) + "\n")
+        self.lines.append(inert(self.format(record)) + "\n")
         if record.levelno >= self.threshold:
             prefix = "Error: " if record.levelno >= logging.ERROR else ""
-            print(prefix + message, file=sys.stderr, flush=True)
+            print(prefix + inert(message), file=sys.stderr, flush=True)
 
 
 def transcript() -> str:

@@ -122,10 +122,8 @@ def config_file(name: str) -> Path:
 
 def load_config(file: Path, pairs: list[str] | None) -> "Config":
     """A file's config, with KEY=VALUE words and --device applied."""
-    from rcx.cli.startup import defer_unused_imports
     from rcx.config import load
 
-    defer_unused_imports()
     return load(file, overrides(pairs))
 
 

@@ -11,7 +11,7 @@ from rcx.cli.messages import transcript
 from rcx.cli.options import shared
 from rcx.errors import RcxError
 from rcx.store import folders
-from rcx.store.files import to_json, write_text
+from rcx.store.files import inert, to_json, write_text
 
 if TYPE_CHECKING:
     from rcx.experiment import Result
@@ -25,7 +25,8 @@ def show(*renderables: Any) -> None:
 
     console = Console(markup=False, emoji=False, highlight=False)
     for each in renderables:
-        console.print(each, soft_wrap=isinstance(each, str))
+        text = isinstance(each, str)
+        console.print(inert(each) if text else each, soft_wrap=text)
 
 
 def show_json(value: dict[str, Any]) -> None:

@@ -47,7 +47,7 @@ class TrialGroup:
 
     def run(self, data: Data) -> Iterator[tuple[int, Outcome]]:
         sharing = cache.sharing() if len(self.configs) > 1 else nullcontext()
-        with sharing, threads.blas().limit(limits=min(self.threads, threads.count())):
+        with sharing, threads.limited(self.threads):
             for ticket, config in self.configs.items():
                 yield ticket, copy_context().run(self._attempt, config, data)
 

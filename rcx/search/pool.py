@@ -20,6 +20,7 @@ from typing import Any
 
 import numpy as np
 
+from rcx._runtime import threads
 from rcx.data.base import Data
 from rcx.search.batch import Lost, Outcome, TrialGroup
 
@@ -80,16 +81,19 @@ class Pool:
     def _start(self, batch: TrialGroup, data: Data) -> _Worker:
         ours, theirs = multiprocessing.Pipe()
         context: Any
+        options: dict[str, Any]
         if can_fork():
             _warm_up()
             context = multiprocessing.get_context("fork")
-            inherited = [ours, *(worker.pipe for worker in self._workers)]
+            options, inherited = {}, [ours, *(worker.pipe for worker in self._workers)]
         else:
             # Unlike `spawn`, this does not run the user's script again.
             from joblib.externals.loky.backend import get_context
 
             context, inherited = get_context("loky"), []
-        process = context.Process(target=_serve, args=(theirs, inherited, batch, data), daemon=True)
+            options = {"env": {threads.ACCELERATE: str(batch.threads)}}
+        arguments = theirs, inherited, batch, data
+        process = context.Process(target=_serve, args=arguments, daemon=True, **options)
         process.start()
         theirs.close()
         return _Worker(process, ours, batch)
