@@ -10,15 +10,16 @@ from rcx.readers.keys import SequenceKeys
 
 
 class Labelled(Source, SequenceKeys):
-    """A UCR or UEA .ts or .tsv file, a long table with id and label columns, or an .npz file."""
+    """A UCR or UEA .ts or .tsv file, a table with labels, an .npz file, or a folder with a
+    subfolder of WAV or CSV recordings for each class."""
 
     kind: ClassVar[str] = "sequences"
     tasks: ClassVar[tuple[str, ...]] = ("classify",)
     from_user: ClassVar[bool] = True
 
-    path: Path = Field(description="The file.")
+    path: Path = Field(description="The file or folder.")
     test_path: Path | None = Field(
-        None, description="A file to test on; without one, the split is stratified."
+        None, description="A file or folder to test on; without one, the split is stratified."
     )
 
     def load(self) -> Sequences:

@@ -1,4 +1,4 @@
-"""Labelled sequences from any of their formats: .ts, .tsv, a long or a wide table, and .npz."""
+"""Labelled sequences from any of their formats: .ts, .tsv, tables, .npz and folders."""
 
 import logging
 import re
@@ -16,12 +16,14 @@ from rcx._runtime import limits
 from rcx.data.base import Sequences
 from rcx.errors import DataError
 from rcx.readers.arrays import read_arrays
+from rcx.readers.audio import log_mel, read_wav, resampled
 from rcx.readers.files import BINARY, OTHER_FORMATS, check_file, read_grid
+from rcx.readers.folders import Recorded, find_recordings, holds_recordings, is_sound
 from rcx.readers.gaps import GapError, carry
 from rcx.readers.grid import Grid, counted, listing
 from rcx.readers.keys import FileKeys, SequenceKeys, TableKeys
 from rcx.readers.layout import Layout, fingerprint, settle
-from rcx.readers.rows import read_rows
+from rcx.readers.rows import Rows, read_rows
 from rcx.readers.text import read_characters
 from rcx.readers.ucr import Example, Lines, has_names
 
@@ -33,10 +35,11 @@ LABEL_NAMES = ("label", "class", "target", "activity")
 class SequenceLayout(SequenceKeys):
     """What reading the training file settled."""
 
-    form: Literal["ts", "tsv", "table", "npz"] = "npz"
+    form: Literal["ts", "tsv", "table", "npz", "recordings"] = "npz"
     table: Layout | None = None  # a table's columns; its targets are the channels or the steps
     wide: bool = False  # the table has a row for each sequence
     steps: int | None = None  # if all sequences have the same number
+    sample_rate: int | None = None  # of sounds: the lowest in training, to which all are brought
     # Fingerprints, so that no sequence is learnt twice: by id, until an update lists those learnt.
     prints: dict[str, str] = Field(default_factory=dict)
     test_prints: dict[str, str] = Field(default_factory=dict)
@@ -54,7 +57,8 @@ def read_training(path: Path, test_path: Path | None, keys: SequenceKeys) -> Seq
         if not example.label:
             raise DataError(
                 f"{example.place(0, 0)}: the sequence has no label. Name the labels with "
-                "data.label; unlabelled sequences are for `rcx predict`"
+                "data.label, or give each class a subfolder; unlabelled sequences are for "
+                "`rcx predict`"
             )
     known = {example.label for example in train}
     if unknown := {example.label for example in test} - known:
@@ -87,6 +91,8 @@ def _natural(label: str) -> tuple[int, float, str]:
 
 def find_form(path: Path, encoding: str) -> tuple[str, list[str]]:
     """A file's format, by its name and its first lines; and its lines, if it is text."""
+    if holds_recordings(path):
+        return "recordings", []
     check_file(path)
     suffix = path.suffix.lower()
     if suffix != ".ts" and suffix in (*BINARY, *OTHER_FORMATS):
@@ -102,7 +108,10 @@ def read_examples(
 ) -> tuple[list[Example], SequenceLayout]:
     """A file's sequences, and the layout with what this file settled."""
     form, lines = find_form(path, layout.encoding)
-    if form == "npz":
+    if form == "recordings" or (layout.form == "recordings" and form in ("table", "tsv")):
+        form = "recordings"
+        examples, layout = _read_recordings(find_recordings(path), layout)
+    elif form == "npz":
         examples = read_arrays(path, layout, part)
     elif form == "ts" or (form == "tsv" and not (layout.id or layout.label or layout.table)):
         examples = Lines(str(path), layout, form == "ts", layout.steps).read(enumerate(lines, 1))
@@ -113,6 +122,38 @@ def read_examples(
     if not examples:
         raise DataError(f"{path} holds no sequences")
     return [tidied(example) for example in examples], layout.replace(form=form)
+
+
+def _read_recordings(
+    files: Sequence[Recorded], layout: SequenceLayout
+) -> tuple[list[Example], SequenceLayout]:
+    """Each file as one sequence."""
+    if is_sound(files[0].path):
+        read = [read_wav(file.path) for file in files]
+        rate = layout.sample_rate or min(own for own, _ in read)
+        if slower := [f.id for f, (own, _) in zip(files, read, strict=True) if own < rate]:
+            log.warning(f"Sampled below the {rate:,} Hz of training: {listing(slower, 3)}")
+        waves = (resampled(sound, own, rate) for own, sound in read)
+        values = [log_mel(w, rate, 24) for w in waves]
+        places = [partial("{}".format, file.path) for file in files]
+        layout = layout.replace(sample_rate=rate)
+    else:
+        grids = [read_grid(file.path, layout) for file in files]
+        keys: dict[str, Any] = {key: getattr(layout, key) for key in FileKeys.model_fields}
+        table = layout.table or settle(grids, TableKeys(**keys, targets=layout.channels))
+        grids, table = [table.align(grid) for grid in grids], table.replace(id=None)
+        if not layout.table and not layout.channels:
+            table = _without_bookkeeping(grids, table, wide=False)
+        tables = [read_rows(grid, table)[0][0] for grid in grids]
+        values = [rows.values for rows in tables]
+        places = [partial(_cell, rows, table) for rows in tables]
+        layout = layout.replace(table=table)
+    read_in = zip(files, values, places, strict=True)
+    return [Example(own, file.label, file.id, place) for file, own, place in read_in], layout
+
+
+def _cell(rows: Rows, table: Layout, step: int, channel: int) -> str:
+    return rows.grid.at(rows.index[step], table.targets[channel])
 
 
 def tidied(example: Example) -> Example:
@@ -142,22 +183,25 @@ def _settle_table(grid: Grid, layout: SequenceLayout) -> SequenceLayout:
         keys["time"] = False
     table = settle([grid], TableKeys(**keys), [label])
     if not layout.channels:
-        table = _without_bookkeeping(grid, table, wide)
+        table = _without_bookkeeping([grid], table, wide)
     if wide:
         log.info(f"{grid.source}: each row is a sequence of {counted(len(table.targets), 'step')}")
     return layout.replace(id=id, label=label, table=table, wide=wide)
 
 
-def _without_bookkeeping(grid: Grid, table: Layout, wide: bool) -> Layout:
+def _without_bookkeeping(grids: Sequence[Grid], table: Layout, wide: bool) -> Layout:
     """Leave out row counters, and numbers that stay the same all through each sequence.
 
     Neither is a signal, and either gives the label away if the file is sorted by class or
     has a code for it.
     """
-    ids = None if wide else grid.groups(table.id or "")[0]
+    grid, ids = grids[0], np.repeat(np.arange(len(grids)), list(map(len, grids)))
+    if table.id and not wide:
+        ids = grid.groups(table.id)[0]
 
     def keeps_books(name: str) -> bool:
-        moves = pd.Series(grid.readable(name)).groupby(ids).diff().dropna()
+        column = np.concatenate([each.readable(name) for each in grids])
+        moves = pd.Series(column).groupby(ids).diff().dropna()
         return bool(np.all(moves == 0) or np.all(moves == 1))
 
     left = [n for n in table.targets if grid.counts_rows(n) or (not wide and keeps_books(n))]
