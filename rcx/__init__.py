@@ -10,10 +10,12 @@ if TYPE_CHECKING:
     from rcx.models.classifier import Classifier as Classifier
     from rcx.models.ensemble import Ensemble as Ensemble
     from rcx.models.model import Model as Model
+    from rcx.network.activations import activation as activation
     from rcx.readouts.bayesian import RLS as RLS
     from rcx.readouts.bayesian import Bayesian as Bayesian
     from rcx.readouts.bayesian import Ridge as Ridge
     from rcx.readouts.lms import LMS as LMS
+    from rcx.reservoirs.cell import Cell as Cell
     from rcx.reservoirs.esn import ESN as ESN
     from rcx.reservoirs.layered import Deep as Deep
     from rcx.reservoirs.layered import Parallel as Parallel
@@ -33,6 +35,8 @@ _HOMES = {
     "Deep": "reservoirs.layered",
     "Parallel": "reservoirs.layered",
     "NGRC": "reservoirs.ngrc",
+    "Cell": "reservoirs.cell",
+    "activation": "network.activations",
     "Ridge": "readouts.bayesian",
     "Bayesian": "readouts.bayesian",
     "RLS": "readouts.bayesian",

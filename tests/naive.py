@@ -12,6 +12,32 @@ FUNCTIONS = {
 }
 
 
+def spiking(cell, x, z, v):
+    for _ in range(cell.ticks):
+        v[:] = np.maximum((1 - cell.membrane_leak) * v + z + cell.current, 0)
+        spikes = v >= 1
+        v -= spikes
+        x = (1 - cell.synapse_leak) * x + cell.synapse_leak * spikes
+    return x
+
+
+def delay_node(cell, x, z):
+    """As a filter: each sample is a decaying sum of the node's answers before it."""
+    lags, kept = np.subtract.outer(*[np.arange(len(x))] * 2), 1 - cell.response
+    filtered = np.tril(kept ** np.abs(lags)) @ (cell.response * z / (1 + z**2))
+    return filtered + x[-1] * kept ** np.arange(1, len(x) + 1)
+
+
+# By kind: the new states of a layer from its rule, x, z, and a hidden variable to change in place.
+CELLS = {
+    "euler": lambda rule, x, z, v: x + rule.cell.step * np.tanh(z - rule.cell.diffusion * x),
+    "es2n": lambda rule, x, z, v: (
+        rule.cell.proximity * np.tanh(z) + (1 - rule.cell.proximity) * (rule.coupling @ x)
+    ),
+    "delay_node": lambda rule, x, z, v: delay_node(rule.cell, x, z),
+}
+
+
 class Net:
     """A layered leaky network, read from any object that has its weights as attributes."""
 
@@ -20,7 +46,7 @@ class Net:
         self.W_in = np.hstack([weights.W_in, weights.W_fb])
         self.bias, self.leak, self.layers = weights.bias, weights.leak, weights.layers
         self.products, self.hidden = weights.products, weights.hidden
-        self.x = np.zeros(len(self.bias))
+        self.x, self.v = np.zeros((2, len(self.bias)))
 
     def step(self, u):
         """The features [1, x, products] after one step on u."""
@@ -29,7 +55,12 @@ class Net:
             own = slice(start, start + layer.units)
             f, a = FUNCTIONS[layer.activation], self.leak[own]
             z = (self.W @ x + self.W_in @ u + self.bias)[own]
-            x[own] = f((1 - a) * x[own] + a * z) if layer.inside else (1 - a) * x[own] + a * f(z)
+            if layer.rule:
+                x[own] = CELLS[layer.rule.cell.kind](layer.rule, x[own], z, self.v[own])
+            elif layer.inside:
+                x[own] = f((1 - a) * x[own] + a * z)
+            else:
+                x[own] = (1 - a) * x[own] + a * f(z)
             start += layer.units
         self.x = x
         products = [np.prod([x[unit] for unit in row if unit >= 0]) for row in self.products]

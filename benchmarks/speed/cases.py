@@ -83,6 +83,11 @@ CASES = [
         for k in ("deep", "parallel")
     ),
     Case("fit", 27, 2, channels=3, keys={"kind": "ngrc"}),
+    *(
+        Case(work, units, 2, steps=10_000, keys={"kind": kind})
+        for kind in ("es2n",)
+        for work, units in (("predict", 100), ("predict", 500), ("fit", 500))
+    ),
     Case("ensemble", 200, 2, steps=10_000, note="5 seeds"),
     Case("lms", 500, 2, steps=5000),
     Case("bidirectional", 500, 2, steps=50, note="200 sequences"),

@@ -29,10 +29,9 @@ SETTINGS = {
 
 def _reservoir(case):
     keys = dict(case.keys)
-    kind = keys.pop("kind", "esn")
-    return lookup("reservoir", kind)(
-        **{} if kind == "ngrc" else {"units": case.units} | SETTINGS | keys
-    )
+    kind = lookup("reservoir", keys.pop("kind", "esn"))
+    shared = {"units": case.units} | SETTINGS
+    return kind(**{key: shared[key] for key in shared if key in kind.model_fields} | keys)
 
 
 def _model(case, readout=None, seed=0):

@@ -18,7 +18,7 @@ def _model(case, readout=None, seed=0, leak=LEAK):
     if kind == "esn" and case.keys not in ALIKE:
         raise Unsupported
     model = ESN("parallel" if kind == "parallel" else "serial")
-    if kind == "deep":  # its readout sees the last layer alone
+    if kind not in ("esn", "parallel", "ngrc"):  # in a deep one, its readout sees the last layer
         raise Unsupported
     for layer in range(case.keys.get("layers", 1)):
         settings = case.units, RADIUS, case.density, leak, INPUT

@@ -35,16 +35,24 @@ def _topology(case):
         W = sparse.eye_array(units, k=-1, format="lil")
         W[0, -1] = name == "ring"
     elif name == "orthogonal":
-        rng = np.random.default_rng(0)
-        blocks = np.linalg.qr(rng.normal(size=(units // 10, 10, 10)))[0]
-        W = sparse.csr_array(sparse.block_diag(blocks))[:, rng.permutation(units)]
+        W = _rotation(units, 10)
     else:
         return {"W": _small_world} if name == "small_world" else {}
+    return {"W": _given(RADIUS * W)}
+
+
+def _rotation(units, size):
+    rng = np.random.default_rng(0)
+    blocks = np.linalg.qr(rng.normal(size=(units // size, size, size)))[0]
+    return sparse.csr_array(sparse.block_diag(blocks))[:, rng.permutation(units)]
+
+
+def _given(matrix):
     if JAX:
         from jax.experimental.sparse import BCOO
 
-        return {"W": lambda *shape, **keys: BCOO.from_scipy_sparse(RADIUS * W.tocoo())}
-    return {"W": RADIUS * W.tocsr()}
+        return lambda *shape, **keys: BCOO.from_scipy_sparse(matrix.tocoo())
+    return matrix.tocsr()
 
 
 def _reservoir(case, seed=0, leak=LEAK):
@@ -63,6 +71,12 @@ def _reservoir(case, seed=0, leak=LEAK):
         "activation": keys.get("activation", "tanh"),
         "seed": seed,
     } | _topology(case)
+    if keys.get("kind") == "es2n":  # with a sparse rotation as in rcx: its own is dense
+        del settings["lr"]
+        return nodes.ES2N(case.units, proximity=0.3, O=_given(_rotation(case.units, 4)), **settings)
+    if keys.get("kind") == "spiking":  # one tick a step and no filter, so it does less work
+        del settings["bias"], settings["activation"]
+        return nodes.LIF(case.units, inhibitory=0.5, **settings | {"input_scaling": 4.0})
     if "plasticity" in keys:
         return nodes.IPReservoir(case.units, sigma=keys["plasticity"], **settings)
     return nodes.Reservoir(case.units, **settings)

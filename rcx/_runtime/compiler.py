@@ -24,7 +24,7 @@ from platformdirs import user_cache_path
 from rcx._runtime.atomic import replacing
 
 # Fused multiply-add only: the other fast-math flags would drop NaN checks and reorder sums.
-_OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "fastmath": {"contract"}}
+OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "fastmath": {"contract"}}
 _lock = threading.RLock()  # a kernel compiles those that it calls
 
 
@@ -33,7 +33,7 @@ def kernel(function: Callable[..., Any]) -> Any:
 
     The result is Numba's dispatcher, so `compile(signature)` and `disable_compile()` fix its types.
     """
-    compiled = numba.njit(**_OPTIONS)(function)
+    compiled = numba.njit(**OPTIONS)(function)
     plain, version = compiled.compile, _version(function)
 
     def compile_or_load(signature: Any) -> Any:
@@ -117,10 +117,10 @@ def unchecked(compiled: Any) -> Callable[..., Any]:
 def inlined(function: Callable[..., Any]) -> Any:
     """Compile a part of other kernels. It cannot allocate, so its views need no reference counts,
     which would double the time of a step of 100 units (`register_jitable` documents `_nrt`)."""
-    return numba.njit(**_OPTIONS, forceinline=True, no_cpython_wrapper=True, _nrt=False)(function)
+    return numba.njit(**OPTIONS, forceinline=True, no_cpython_wrapper=True, _nrt=False)(function)
 
 
 def reordering(function: Callable[..., Any]) -> Any:
     """Compile a part of other kernels that may reorder its sums, so that they vectorise."""
-    options = _OPTIONS | {"fastmath": {"contract", "reassoc"}}
+    options = OPTIONS | {"fastmath": {"contract", "reassoc"}}
     return numba.njit(**options, no_cpython_wrapper=True, _nrt=True)(function)

@@ -12,6 +12,7 @@ from rcx.config.blocks import BLOCKS, Blocks, dotted
 from rcx.config.build import C, Tree, anchored, block_of, build, classes
 from rcx.config.problems import Inapplicable
 from rcx.errors import SettingError
+from rcx.reservoirs.recurrent import Recurrent
 
 log = logging.getLogger("rcx")
 _ONCE = {"once": True}  # a sweep makes the same change in each trial
@@ -117,11 +118,19 @@ def override(config: C, changes: Mapping[str, Any]) -> C:
         return True
 
     changed = _dropping(lambda: build(type(config), tree), drop)
+    if _gives_W(changed) and not _gives_W(config) and drop("reservoir.spectral_radius"):
+        # It was stated for a drawn W, and would rescale the one that is given now.
+        log.info("Dropped what no longer applies: reservoir.spectral_radius.", extra=_ONCE)
+        changed = build(type(config), tree)
     stated = {key.removesuffix(".kind") for key in typed}
     changed.model_fields_set.difference_update(set(BLOCKS) - config.model_fields_set - stated)
     if any(key.partition(".")[0] == "ensemble" for key in typed):
         return with_members(changed)
     return with_members(changed, overridden=typed)
+
+
+def _gives_W(config: Any) -> bool:
+    return isinstance(config.reservoir, Recurrent) and config.reservoir.is_given("W")
 
 
 def _dropping(attempt: Callable[[], C], drop: Callable[[str], bool]) -> C:

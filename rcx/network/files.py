@@ -1,85 +1,72 @@
-"""A network's weights as named arrays, in a model's file or in one that a user made."""
+"""A network as named arrays and JSON values, for a model's file."""
 
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from rcx._runtime import npz
-from rcx.errors import DataError
-from rcx.network.network import Layer, Network
+from rcx.component import lookup
+from rcx.errors import ConfigError
+from rcx.network import activations
+from rcx.network.layers import Layer, Rule
+from rcx.network.network import Network
 
-_SPARSE = ("W_data", "W_indices", "W_indptr")
-_WEIGHTS = ("W", "W_in", "bias")
+SPARSE = ("W_data", "W_indices", "W_indptr")
 _PLAIN = ("W_in", "W_fb", "bias", "leak", "products")
 _LARGEST_DENSE = 2048  # up to here W is stored whole, which any reader can use
 
 
 def pack(network: Network) -> dict[str, Any]:
     """The network as arrays and JSON values."""
-    W = network.W
-    if isinstance(W, np.ndarray) or network.units <= _LARGEST_DENSE:
-        parts = {"W": network.dense_W()}
-    else:
-        parts = dict(zip(_SPARSE, (W.data, W.indices, W.indptr), strict=True))
+    whole = isinstance(network.W, np.ndarray) or network.units <= _LARGEST_DENSE
+    parts = {"W": network.dense_W()} if whole else compressed(network.W)
     plain = {name: getattr(network, name) for name in _PLAIN}
-    layers = [layer._asdict() for layer in network.layers]
-    return parts | plain | {"layers": layers, "hidden": network.hidden}
+    return parts | plain | {"layers": [*map(_pack_layer, network.layers)], "hidden": network.hidden}
 
 
 def unpack(parts: dict[str, Any]) -> Network:
-    """The network that `pack` described. Kernels check no bounds, so the shapes are checked."""
-    layers = tuple(Layer(**layer) for layer in parts["layers"])
-    W_in, W_fb, bias, leak = (np.array(parts[name], float, order="C") for name in _PLAIN[:-1])
-    products = np.array(parts["products"], np.int64, order="C")
-    network = Network(_recurrent(parts), W_in, W_fb, bias, leak, layers, products, parts["hidden"])
-    sizes = {*network.W.shape, *map(len, (W_in, W_fb, bias, leak)), network.spans[-1].stop}
-    wrong = min(layer.units for layer in layers) < 1 or products.max(initial=-1) >= network.units
-    if len(sizes) > 1 or wrong:
-        raise ValueError("its weights' shapes disagree")
-    return network
+    """The network that `pack` described. A ConfigError means that its plug-in is missing."""
+    layers = tuple(map(_unpack_layer, parts["layers"]))
+    plain = {name: parts[name] for name in _PLAIN}
+    try:
+        return Network(matrix(parts), **plain, layers=layers, hidden=parts["hidden"])
+    except ConfigError as error:
+        raise ValueError("its weights' shapes disagree") from error
 
 
-def _recurrent(parts: dict[str, Any]) -> Any:
+def _pack_layer(layer: Layer) -> dict[str, Any]:
+    parts = layer._asdict()
+    if rule := parts.pop("rule"):
+        parts["rule"] = {
+            "cell": rule.cell.model_dump(mode="json"),
+            "constants": rule.constants,
+            "coupling": None if rule.coupling is None else compressed(rule.coupling),
+        }
+    return parts
+
+
+def _unpack_layer(parts: dict[str, Any]) -> Layer:
+    activations.named(parts["activation"])
+    if rule := parts.get("rule"):
+        keys = dict(rule["cell"])
+        cell = lookup("reservoir", keys.pop("kind"))(**keys)
+        rule = Rule(cell, rule["constants"], rule["coupling"] and matrix(rule["coupling"]))
+    return Layer(**parts)._replace(rule=rule)
+
+
+def compressed(W: Any) -> dict[str, np.ndarray]:
+    from scipy.sparse import csr_array
+
+    W = csr_array(W)
+    return dict(zip(SPARSE, (W.data, W.indices, W.indptr), strict=True))
+
+
+def matrix(parts: dict[str, Any]) -> Any:
+    """W, stored whole or as compressed rows."""
     if "W" in parts:
         return np.array(parts["W"], float, order="C")
     from scipy.sparse import csr_array
 
     units = len(parts["W_indptr"]) - 1
-    W = csr_array(tuple(parts[name] for name in _SPARSE), shape=(units, units), dtype=float)
+    W = csr_array(tuple(parts[name] for name in SPARSE), shape=(units, units), dtype=float)
     W.check_format()
     return W
-
-
-def names(path: Path) -> list[str]:
-    """Which of W, W_in and bias a file gives."""
-    held = npz.names(path)
-    return [name for name in _WEIGHTS if name in held or f"{name}_data" in held]
-
-
-def read_weights(path: Path, channels: int) -> dict[str, Any]:
-    """Those of W, W_in and bias that a file gives, checked against each other and the data."""
-    parts = npz.read(path, lambda name: name in _WEIGHTS + _SPARSE)
-    if not parts:
-        raise DataError(f"{path} holds none of W, W_in and bias: save them under those names")
-    for name, array in parts.items():
-        if array.dtype.kind not in "fiub" or not array.ndim or not np.isfinite(array).all():
-            raise DataError(f"{path}: {name} must be an array of finite real numbers")
-    given: dict[str, Any] = {n: np.array(parts[n], float) for n in ("W_in", "bias") if n in parts}
-    if len(given) < len(parts):
-        try:
-            given["W"] = _recurrent(parts)
-        except (KeyError, ValueError) as error:
-            raise DataError(f"{path}: W is not a whole sparse matrix ({error})") from error
-    units = next(iter(given.values())).shape[0]
-    shapes = {"W": (units, units), "W_in": (units, channels), "bias": (units,)}
-    for name, array in given.items():
-        columns = ((units,), (units, 1))
-        if name != "W" and array.shape in columns and shapes[name] in columns:
-            given[name] = array = array.reshape(shapes[name])
-        if array.shape != shapes[name] or not units:
-            raise DataError(
-                f"{path}: {name} has the shape {array.shape}, but {units} units on {channels} "
-                f"input channels need {shapes[name]}"
-            )
-    return given

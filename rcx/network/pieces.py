@@ -9,7 +9,7 @@ agreement is the proof: without it nothing is used, and the caller steps the seq
 import numpy as np
 
 from rcx._runtime.device import HOST, Array, device_of, host
-from rcx.network.batch import Batch
+from rcx.network.batch import Batch, stepping_device
 from rcx.network.network import Network
 from rcx.network.wiring import step_cost
 
@@ -21,14 +21,19 @@ _TOLERANCE = 1e-14
 
 
 def suits(network: Network) -> bool:
-    return network.wiring.dense.shape[1] == network.units >= 200 and not network.hidden
+    return network.wiring.dense.shape[1] == network.units >= 200 and _shows_its_state(network)
+
+
+def _shows_its_state(network: Network) -> bool:
+    """Pieces are joined where their features agree, so those must hold the whole state."""
+    return not network.hidden and not network.variables
 
 
 def fill(network: Network, x: np.ndarray, drive: np.ndarray, direct_inputs: int, out: Array) -> int:
     """Write the features of as many first rows as can be proved; move `x`; return their count."""
     lanes, device = len(drive) // _LENGTH, device_of(out)
     rows = lanes * _LENGTH
-    if lanes < 8 or network.hidden:
+    if stepping_device(network, device) is not device or lanes < 8 or not _shows_its_state(network):
         return 0
     if device is HOST:
         quicker = suits(network)

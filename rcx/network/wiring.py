@@ -4,11 +4,14 @@ from typing import Any
 
 import numpy as np
 
-from rcx.network.kernels import batch, sequence
-from rcx.network.network import ACTIVATIONS, Network
+from rcx.network.activations import BUILT_IN
+from rcx.network.kernels import batch, cells, sequence
+from rcx.network.network import Network
 
 # The share of nonzero weights above which multiplying by the zeros too is quicker.
 _DENSE = 0.2
+_DENSE_INPUTS = 0.05
+Entries = tuple[np.ndarray, np.ndarray, np.ndarray]  # rows, columns and values
 
 
 def is_dense(network: Network) -> bool:
@@ -22,18 +25,34 @@ def step_cost(network: Network) -> int:
     return network.W.size + np.count_nonzero(network.W_in) + 10 * network.units
 
 
-def layer_table(network: Network) -> np.ndarray:
+def _layer_table(network: Network) -> np.ndarray:
     """(layers, 4): first unit, end, activation, inside."""
+    codes = {name: code for code, name in enumerate(BUILT_IN)}
     return np.array(
         [
-            (span.start, span.stop, ACTIVATIONS.index(layer.activation), layer.inside)
+            (span.start, span.stop, codes.get(layer.activation, -1), layer.inside)
             for layer, span in zip(network.layers, network.spans, strict=True)
         ],
         np.int64,
     )
 
 
-def entries(W: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _cells(network: Network, dtype: type, batch: bool) -> tuple[list[int], np.ndarray]:
+    """The address of each layer's loop, or 0 if it needs none, and the numbers that they read."""
+    loops = [
+        (0, [])
+        if layer.is_built_in
+        else cells.compiled(cells.rule_of(layer, network.leak[span]), dtype, batch)
+        for layer, span in zip(network.layers, network.spans, strict=True)
+    ]
+    keys = np.zeros((max(len(numbers) for _, numbers in loops), network.units))
+    for (_, numbers), span in zip(loops, network.spans, strict=True):
+        for row, number in enumerate(numbers):
+            keys[row, span] = number
+    return [address for address, _ in loops], keys
+
+
+def entries(W: Any) -> Entries:
     """The rows, columns and values of a matrix's nonzero entries, row by row."""
     if isinstance(W, np.ndarray):
         rows, columns = np.nonzero(W)
@@ -41,6 +60,23 @@ def entries(W: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     W = W.tocsr().tocoo()
     kept = W.data != 0
     return W.row[kept].astype(np.int64), W.col[kept].astype(np.int64), W.data[kept]
+
+
+def _coupling(network: Network) -> Entries:
+    """The entries of every layer's coupling, whose columns count from the layer's first unit."""
+    parts = [entries(np.empty((0, 0)))]
+    for layer, span in zip(network.layers, network.spans, strict=True):
+        if layer.rule is not None and layer.rule.coupling is not None:
+            rows, columns, values = entries(layer.rule.coupling)
+            parts.append((rows + span.start, columns, values))
+    return _stacked(parts, 0)
+
+
+def _stacked(parts: list[Entries], height: int) -> Entries:
+    """The entries of matrices of one `height`, each set below the last."""
+    rows, columns, values = zip(*parts, strict=True)
+    lowered = [each + index * height for index, each in enumerate(rows)]
+    return np.concatenate(lowered), np.concatenate(columns), np.concatenate(values)
 
 
 def _row_starts(counts: np.ndarray) -> np.ndarray:
@@ -56,7 +92,7 @@ def _aligned(array: np.ndarray) -> np.ndarray:
     return copy
 
 
-def _dense_part(network: Network) -> tuple[np.ndarray, list[int], tuple[np.ndarray, ...]]:
+def _dense_part(network: Network) -> tuple[np.ndarray, list[int], Entries]:
     """Dense rows, the first unit that each layer's rows read (or -1), and W's other entries.
 
     The dense part is all of a single dense layer, or the links between stacked layers.
@@ -84,7 +120,7 @@ def _dense_part(network: Network) -> tuple[np.ndarray, list[int], tuple[np.ndarr
 def wire(network: Network) -> sequence.Wiring:
     """The layout for one sequence. A cyclic diagonal that is a third full is stored whole."""
     dense, sources, (rows, columns, values) = _dense_part(network)
-    loose = np.ones(len(rows), bool)
+    units, loose = network.units, np.ones(len(rows), bool)
     widest = -(-max(layer.units for layer in network.layers) // 8) * 8  # whole cache lines
     offsets, diagonals, bounds = [], [], [0]
     for span in network.spans:
@@ -100,19 +136,26 @@ def wire(network: Network) -> sequence.Wiring:
         diagonals.append(weights)
         bounds.append(bounds[-1] + len(weights))
         loose &= ~taken
+    inputs = np.hstack([network.W_in, network.W_fb])
+    thin = np.count_nonzero(inputs) < _DENSE_INPUTS * inputs.size
+    sparse = [(rows[loose], columns[loose], values[loose]), _coupling(network)]
+    rows, columns, values = _stacked([*sparse, entries(inputs if thin else inputs[:0])], units)
+    loops, keys = _cells(network, np.float64, batch=False)
     return sequence.Wiring(
-        layers=np.column_stack([layer_table(network), bounds[:-1], bounds[1:], sources]),
+        layers=np.column_stack([_layer_table(network), bounds[:-1], bounds[1:], sources, loops]),
         offsets=np.concatenate(offsets),
         diagonals=_aligned(np.concatenate(diagonals)),
-        starts=_row_starts(np.bincount(rows[loose], minlength=network.units)),
-        columns=columns[loose].astype(np.uint32),
-        values=values[loose],
+        starts=_row_starts(np.bincount(rows, minlength=3 * units)),
+        columns=columns.astype(np.uint32),
+        values=values,
         dense=_aligned(dense),
-        inputs=np.ascontiguousarray(np.hstack([network.W_in, network.W_fb]).T),
+        inputs=np.ascontiguousarray(inputs.T[:0] if thin else inputs.T),
         bias=network.bias,
         leak=network.leak,
         products=network.products,
         hidden=network.hidden,
+        keys=keys,
+        variables=network.variables,
     )
 
 
@@ -121,15 +164,17 @@ def wire_batch(network: Network, dtype: type, bundle: int) -> batch.BatchWiring:
     driven = np.hstack([network.W_in, network.W_fb])
     dense = np.hstack([network.dense_W(), driven]) if is_dense(network) else np.empty((0, 0))
     own, outer = entries(dense[:0] if len(dense) else network.W), entries(driven)
-    rows = np.concatenate([own[0], outer[0]])
+    read = _stacked([own, (outer[0], outer[1] + network.units, outer[2])], 0)
+    rows, unsorted_columns, unsorted_values = _stacked([read, _coupling(network)], network.units)
     order = np.argsort(rows, kind="stable")
-    counts = np.bincount(rows, minlength=network.units)
+    counts = np.bincount(rows, minlength=2 * network.units)
     starts = _row_starts(counts + -counts % bundle)
     places = np.arange(len(rows)) + np.repeat(starts[:-1] - _row_starts(counts)[:-1], counts)
     columns, values = np.zeros(starts[-1], np.uint32), np.zeros(starts[-1])
-    columns[places] = np.concatenate([own[1], outer[1] + network.units])[order]
-    values[places] = np.concatenate([own[2], outer[2]])[order]
-    reals: list[np.ndarray] = [values, dense, network.bias, network.leak]
+    columns[places], values[places] = unsorted_columns[order], unsorted_values[order]
+    loops, keys = _cells(network, dtype, batch=True)
+    layers = np.column_stack([_layer_table(network), loops])
+    reals: list[np.ndarray] = [values, dense, network.bias, network.leak, keys]
     return batch.BatchWiring(
-        layer_table(network), starts, columns, *(np.ascontiguousarray(a, dtype) for a in reals)
+        layers, starts, columns, *(np.ascontiguousarray(a, dtype) for a in reals)
     )

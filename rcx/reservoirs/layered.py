@@ -1,5 +1,6 @@
 """Several echo state networks in one reservoir."""
 
+from statistics import fmean
 from typing import Annotated, Any, ClassVar, Self
 
 from pydantic import Field, model_validator
@@ -24,11 +25,21 @@ class Layered(ESN):
         return self
 
     def parts(self) -> list[ESN]:
-        shared = {key: getattr(self, key) for key in ESN.model_fields}
+        shared = {key: getattr(self, key) for key in self.model_fields_set - {"layers"}}
         if not isinstance(self.layers, int) and any("input_noise" in keys for keys in self.layers):
             raise ValueError("the layers share their input: give `input_noise` beside `layers`")
         own = [{}] * self.layers if isinstance(self.layers, int) else self.layers
-        return [ESN(**shared | keys) for keys in own]
+        parts = [ESN(**shared | keys) for keys in own]
+        drawn = not all(part.is_given("W") for part in parts)
+        for part, keys in zip(parts, own, strict=True):
+            # The shared radius rescales a given W only if that is shared too, by every layer.
+            if (
+                part.is_given("W")
+                and (drawn or "weights" in keys)
+                and "spectral_radius" not in keys
+            ):
+                part.model_fields_set.discard("spectral_radius")
+        return parts
 
     @property
     def least_width(self) -> int:
@@ -71,5 +82,8 @@ class Deep(Layered):
         network = first.build(channels, outputs, spawn(seed, "layer 0"))
         for index, part in enumerate(rest, 1):
             below = network.layers[-1].units
+            if isinstance(part.input_scaling, tuple) and part.input_scaling == self.input_scaling:
+                # The shared list is for the data's channels, which this layer does not read.
+                part = part.replace(input_scaling=fmean(part.input_scaling))
             network = stacked(network, part.build(below, outputs, spawn(seed, f"layer {index}")))
         return network

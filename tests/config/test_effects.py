@@ -48,7 +48,7 @@ def candidates(annotation, value, weights):
         elif each is float:
             yield value / 2 if value and isinstance(value, float) else 0.1
         else:
-            yield from {bool: [not value], Path: [weights]}.get(each, [])
+            yield from {bool: [not value], Path: [weights], str: ["relu"]}.get(each, [])
 
 
 def output(config, data):

@@ -54,7 +54,7 @@ def test_states_equal_the_naive_twins_alone_and_in_a_batch(reservoir):
     network = trained(reservoir).network
     drives = np.random.default_rng(1).normal(size=(3, 20, 2 + network.feedback))
     expected = np.array([naive.Net(network).run(drive) for drive in drives])
-    alone = stepping.features(network, np.zeros(network.units), drives[0], 0)
+    alone = stepping.features(network, network.rest(), drives[0], 0)
     assert_allclose(alone, expected[0], atol=1e-12)
     for dtype, tolerance in ((np.float64, 1e-12), (np.float32, 1e-4)):
         batch = Batch(network, 3, dtype)
@@ -92,7 +92,7 @@ def test_a_reservoir_in_chunks_saved_and_seeded(reservoir, tmp_path):
     assert_loaded_goes_on_alike(trained(reservoir), tmp_path / "model.npz")
     first, again, other = (trained(reservoir, seed=s).predict(INPUTS[200:]) for s in (0, 0, 1))
     assert_array_equal(first, again)
-    assert np.array_equal(first, other) == isinstance(reservoir, NGRC)
+    assert np.array_equal(first, other) != reservoir.is_random
     assert np.abs(first - TARGETS[200:]).mean() < 0.5 * np.abs(TARGETS).mean()
 
 
@@ -113,6 +113,8 @@ def test_a_readout_in_chunks_saved_and_blind_to_its_target(readout, keys, tmp_pa
 @pytest.mark.parametrize("kind", RESERVOIRS.values(), ids=RESERVOIRS)
 @pytest.mark.parametrize("task", kinds("task").values(), ids=kinds("task"))
 def test_a_reservoir_beats_the_baseline_in_every_task_and_phase(kind, task):
+    if kind.kind == "identity":
+        pytest.skip("it learns only from states that something else has made")
     data = {
         "forecast": cases.series(SERIES),
         "regress": cases.series(SERIES[:-1] ** 2, inputs=SERIES[1:]),

@@ -1,17 +1,21 @@
 """Drawing networks, and the fast ways of stepping them."""
 
+from dataclasses import replace
+
 import naive
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
-from scipy.sparse import csr_array
+from scipy.sparse import coo_array, csr_array
 
 import rcx
-from rcx.errors import DataError
+from rcx import config
+from rcx.errors import ConfigError, DataError
 from rcx.network import pieces, stepping
 from rcx.network.batch import Batch
+from rcx.network.network import Layer, Network
 from rcx.network.radius import spectral_radius
 from rcx.network.topologies import TOPOLOGIES
 from rcx.reservoirs.layered import Deep
@@ -150,3 +154,82 @@ def test_a_shared_key_that_one_layer_uses_is_not_idle():
     reservoir = Deep(topology="ring", density=0.5, layers=[{}, {"topology": "random"}])
     assert reservoir.model_dump()["density"] == 0.5
     assert "density" in reservoir.replace(layers=[{}, {"units": 5}]).idle_keys()
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {"W": np.eye(4)},
+        {"W": csr_array((5, 6))},
+        {"W_in": np.ones(5)},
+        {"W_fb": np.empty((0, 0))},
+        {"bias": np.zeros((5, 1))},
+        {"leak": 0.5},
+        {"layers": ()},
+        {"layers": (Layer(5), Layer(0))},
+        {"layers": (Layer(5, "tahn"),)},
+        {"products": np.array([[0, 5]])},
+    ],
+    ids=str,
+)
+def test_a_malformed_network_is_refused_as_it_is_made(changes):
+    with pytest.raises(ConfigError, match=f"{next(iter(changes))}|Did you mean tanh"):
+        replace(rcx.ESN(units=5).build(2, 1, 0), **changes)
+
+
+def test_a_network_takes_lists_integers_and_any_layout():
+    W, drive = np.eye(3, k=1, dtype=int), np.ones((4, 2))
+    network = Network(
+        coo_array(W), np.ones((2, 3)).T, [[]] * 3, [0, 1, 0], np.ones(6)[::2], (Layer(3),)
+    )
+    assert_allclose(states(network, drive), naive.Net(network).run(drive)[:, 1:])
+
+
+CONNECTOME = np.random.default_rng(0).poisson(0.3, (90, 90))
+
+
+@pytest.mark.parametrize("form", [np.array, coo_array, lambda W: {"W": W, "bias": np.ones(90)}])
+def test_a_given_matrix_is_rescaled_only_by_a_stated_radius(form, tmp_path):
+    kept = rcx.ESN(weights=form(CONNECTOME))
+    assert_array_equal(kept.build(1, 1, 0).dense_W(), CONNECTOME)
+    assert "spectral_radius" not in kept.model_dump()
+    assert kept.model_dump_json() != rcx.ESN(weights=form(CONNECTOME.T)).model_dump_json()
+    u = np.sin(np.arange(50.0))
+    model = rcx.Model(kept.replace(spectral_radius=0.9), rcx.Ridge()).fit(u, u)
+    assert radius(model.network) == pytest.approx(0.9)
+    model.save(tmp_path / "model.npz")
+    loaded = rcx.load(tmp_path / "model.npz")
+    assert_array_equal(loaded.predict(u), model.predict(u))
+    with pytest.raises(ConfigError, match="arrays in Python"):
+        loaded.reservoir.build(1, 1, 0)
+
+
+def test_a_radius_that_was_stated_for_drawn_weights_leaves_given_ones_alone(tmp_path):
+    np.savez(path := tmp_path / "w.npz", W=CONNECTOME)
+    drawn = config.load({"data": "sine", "reservoir": {"spectral_radius": 0.5}})
+
+    def radii(settings):
+        stored = config.load(settings.to_dict())
+        return {round(radius(c.reservoir.build(1, 1, 0)), 6) for c in (settings, stored)}
+
+    own = {round(np.abs(np.linalg.eigvals(CONNECTOME)).max(), 6)}
+    assert radii(drawn.override({"weights": path})) == own
+    rescaled = drawn.override({"weights": path, "spectral_radius": 0.9})
+    assert radii(rescaled) == radii(rescaled.override({"weights": str(path)})) == {0.9}
+    for layers in [{"weights": path}, {}], [{"weights": path}] * 2:
+        assert radii(drawn.override({"reservoir.kind": "parallel", "layers": layers})) == own
+    assert radii(rescaled.override({"reservoir.kind": "parallel"})) == {0.9}
+
+
+def test_a_matrix_with_no_cycle_cannot_be_rescaled():
+    order = np.random.default_rng(0).permutation(90)
+    with pytest.raises(ConfigError, match="radius 0"):
+        rcx.ESN(weights=np.triu(CONNECTOME, 1)[order][:, order], spectral_radius=1).build(1, 1, 0)
+
+
+@pytest.mark.parametrize("kind", [rcx.ESN, Deep])
+def test_each_channel_may_have_its_own_input_scaling(kind):
+    whole, scaled = (kind(units=9, input_scaling=s).build(3, 1, 0) for s in (1, [0, 1, 2]))
+    assert_array_equal(scaled.W_in, whole.W_in * [0, 1, 2])
+    with pytest.raises(ConfigError, match="2 numbers for 3 input channels"):
+        kind(input_scaling=[1, 2]).build(3, 1, 0)

@@ -7,8 +7,9 @@ from numba import types
 from numba.extending import intrinsic, overload
 
 from rcx._runtime.compiler import inlined
+from rcx.network.activations import BUILT_IN, tanh
 
-TANH, SIGMOID, RELU, IDENTITY = range(4)
+TANH, SIGMOID, RELU = map(BUILT_IN.index, ("tanh", "sigmoid", "relu"))
 
 
 @intrinsic
@@ -25,25 +26,21 @@ def _power_of_two(typing: Any, shifted: Any) -> Any:
     return shifted(shifted), generate
 
 
-def tanh(x: Any) -> Any:
+@overload(tanh, jit_options={"error_model": "numpy", "fastmath": {"contract"}, "forceinline": True})
+def _compile_tanh(z: Any) -> Any:
     """tanh to a few units in the last place, with no call or branch to stop vectorising.
 
-    With 2x = k ln 2 + r and s = 2^k, the Padé approximant e^r = (P + Q) / (P - Q) gives
-    tanh x = ((s - 1) P + (s + 1) Q) / ((s + 1) P + (s - 1) Q), in one division.
+    With 2z = k ln 2 + r and s = 2^k, the Padé approximant e^r = (P + Q) / (P - Q) gives
+    tanh z = ((s - 1) P + (s + 1) Q) / ((s + 1) P + (s - 1) Q), in one division.
     """
-    return np.tanh(x)
-
-
-@overload(tanh, jit_options={"error_model": "numpy", "fastmath": {"contract"}, "forceinline": True})
-def _compile_tanh(x: Any) -> Any:
-    real = np.dtype(x.name).type
+    real = np.dtype(z.name).type
     one, limit, ln2, log2e = real(1), real(40), real(np.log(2)), real(1 / np.log(2))
     rounder = real(1.5 * 2 ** np.finfo(real).nmant)  # adding it rounds to an integer
     p1, p2, p3 = real(5 / 44), real(1 / 792), real(1 / 665280)
     q0, q1, q2 = real(1 / 2), real(1 / 66), real(1 / 15840)
 
-    def compute(x: Any) -> Any:
-        y = x + x
+    def compute(z: Any) -> Any:
+        y = z + z
         y = limit if y > limit else y
         y = -limit if y < -limit else y
         shifted = y * log2e + rounder

@@ -3,8 +3,9 @@
 import numpy as np
 
 from rcx._runtime.compiler import kernel
-from rcx.network.kernels.activation import SIGMOID, settle, tanh
-from rcx.network.kernels.sequence import Wiring, gather
+from rcx.network.activations import tanh
+from rcx.network.kernels.activation import SIGMOID
+from rcx.network.kernels.sequence import Wiring, advance, gather
 
 _RATE = 5e-4
 
@@ -19,6 +20,7 @@ def adapt(
     for the sigmoid it is exponential with that mean (Triesch 2005). An aim of 0 adapts nothing.
     """
     x, scratch = np.zeros(len(gain)), np.empty(3 * len(gain))
+    variables = np.zeros((net.variables, len(gain)))
     for t, u in enumerate(drive):
         for index, layer in enumerate(net.layers):
             first, aim = layer[0], aims[index]
@@ -36,4 +38,4 @@ def adapt(
                 a[i] += rate / a[i] + change * z[i]
                 b[i] += change
                 z[i] = moved
-            settle(x[first : layer[1]], z, net.leak[first:], layer[2], layer[3])
+            advance(net, layer, x, variables, scratch)

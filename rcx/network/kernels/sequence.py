@@ -7,6 +7,7 @@ import numpy as np
 from rcx._runtime.compiler import inlined, kernel
 from rcx._runtime.products import dot, multiply
 from rcx.network.kernels.activation import settle
+from rcx.network.kernels.cells import call
 
 BUNDLE = 5  # diagonals summed in one pass over the units
 
@@ -14,20 +15,23 @@ BUNDLE = 5  # diagonals summed in one pass over the units
 class Wiring(NamedTuple):
     """A network as the kernel reads it. W is the sum of its diagonal, sparse and dense parts."""
 
-    # (layers, 7): first unit, end, activation, inside, first diagonal, end, and the first unit
-    # that its dense rows read, or -1 if it has none
+    # (layers, 8): first unit, end, activation, inside, first diagonal, end, the first unit that
+    # its dense rows read (or -1), and the address of its cell's loop (or 0)
     layers: np.ndarray
     offsets: np.ndarray  # (diagonals,): unit i of a layer of n reads unit (i + offset) mod n
     diagonals: np.ndarray  # (diagonals, widest layer)
-    starts: np.ndarray  # the sparse part, as compressed rows
+    # Compressed rows, three to a unit: W's sparse part, then the coupling, then sparse inputs
+    starts: np.ndarray
     columns: np.ndarray
     values: np.ndarray
     dense: np.ndarray  # (units, units read), or empty
-    inputs: np.ndarray  # (channels, units)
+    inputs: np.ndarray  # (channels, units), or no channels if they are sparse
     bias: np.ndarray  # (units,)
     leak: np.ndarray  # (units,)
     products: np.ndarray  # (products, degree): the units that each multiplies, padded with -1
     hidden: bool  # x is left out of the features
+    keys: np.ndarray  # (numbers, units): what the cells read
+    variables: int  # hidden in each unit
 
 
 @inlined
@@ -55,6 +59,17 @@ def _add_bundle(z: np.ndarray, w: np.ndarray, offsets: np.ndarray, twice: np.nda
 
 
 @inlined
+def _add_rows(z: np.ndarray, net: Wiring, first: int, source: np.ndarray) -> None:
+    starts = net.starts[first:]
+    if starts[len(z)] > starts[0]:
+        for i in range(len(z)):
+            total = z[i]
+            for k in range(starts[i], starts[i + 1]):
+                total += net.values[np.uint64(k)] * source[net.columns[np.uint64(k)]]
+            z[i] = total
+
+
+@inlined
 def gather(
     net: Wiring, layer: Any, x: np.ndarray, u: np.ndarray, scratch: np.ndarray, t: int
 ) -> None:
@@ -69,29 +84,44 @@ def gather(
     else:
         for i in range(n):
             z[i] = bias[i]
-    _add_inputs(z, net.inputs, first, u)
+    if len(net.inputs):
+        _add_inputs(z, net.inputs, first, u)
+    else:
+        _add_rows(z, net, 2 * len(x) + first, u)
     if layer[5] > layer[4]:
         again = twice[n:]  # the state laid out twice makes a cyclic diagonal contiguous
         for i in range(n):
             twice[i] = again[i] = own[i]
         for d in range(layer[4], layer[5], BUNDLE):
             _add_bundle(z, net.diagonals[d:], net.offsets[d:], twice)
-    starts = net.starts[first:]
-    if starts[n] > starts[0]:
-        for i in range(n):
-            total = z[i]
-            for k in range(starts[i], starts[i + 1]):
-                total += net.values[np.uint64(k)] * x[net.columns[np.uint64(k)]]
-            z[i] = total
+    _add_rows(z, net, first, x)
 
 
 @inlined
-def _step(net: Wiring, x: np.ndarray, u: np.ndarray, scratch: np.ndarray, t: int) -> None:
+def advance(
+    net: Wiring, layer: Any, x: np.ndarray, variables: np.ndarray, scratch: np.ndarray
+) -> None:
+    """Move one layer's units by the z that `gather` left in `scratch`."""
+    first, end = layer[0], layer[1]
+    own, z = x[first:end], scratch[: end - first]
+    if layer[7]:
+        coupled = scratch[len(x) :][: end - first]
+        for i in range(len(coupled)):
+            coupled[i] = 0.0
+        _add_rows(coupled, net, len(x) + first, own)
+        call(layer[7], own, z, coupled, variables, net.keys, first)
+    else:
+        settle(own, z, net.leak[first:], layer[2], layer[3])
+
+
+@inlined
+def _step(
+    net: Wiring, x: np.ndarray, variables: np.ndarray, u: np.ndarray, scratch: np.ndarray, t: int
+) -> None:
     """One step, layer by layer, so that a layer reads the new state of those before it."""
     for layer in net.layers:
-        first, end = layer[0], layer[1]
         gather(net, layer, x, u, scratch, t)
-        settle(x[first:end], scratch[: end - first], net.leak[first:], layer[2], layer[3])
+        advance(net, layer, x, variables, scratch)
 
 
 @inlined
@@ -114,7 +144,7 @@ def run(
     lag: int,
     outputs: np.ndarray,
 ) -> None:
-    """Step `state` (units,) on each row of `drive` (steps, channels).
+    """Step `state` (x, then the hidden variables) on each row of `drive` (steps, channels).
 
     A step's features are phi = [1, the first `direct_inputs` channels, x, their products]. Empty
     arrays switch their part off:
@@ -125,19 +155,20 @@ def run(
     - `sources` (channels,) closes the loop: where sources[c] >= 0, channel c is overwritten with
       that output of `lag` steps before.
     """
-    units = len(state)
+    units = len(net.bias)
+    variables = state[units:].reshape((net.variables, units))
     shown = 1 + direct_inputs + (0 if net.hidden else units)
     phi = np.ones(shown + len(net.products))
     x, products = np.empty(units) if net.hidden else phi[1 + direct_inputs : shown], phi[shown:]
     scratch = np.empty(3 * units)
-    _copy(state, x)
+    _copy(state[:units], x)
     for t in range(len(drive)):
         u = drive[t]
         if t >= lag:
             for c in range(len(sources)):
                 if sources[c] >= 0:
                     u[c] = outputs[t - lag, sources[c]]
-        _step(net, x, u, scratch, t)
+        _step(net, x, variables, u, scratch, t)
         if len(noise):
             for i in range(units):
                 x[i] += noise[t, i]

@@ -1,0 +1,203 @@
+"""Compiling a cell's update into a loop over a layer, which the kernels call by its address.
+
+The kernels know only the loop's signature, so they stay cached whatever cell they step. A cell's
+real numbers reach the loop as an array, so a sweep over them compiles once.
+"""
+
+import copy
+import inspect
+import logging
+import traceback
+from collections import namedtuple
+from collections.abc import Callable
+from functools import cache
+from types import MethodType, SimpleNamespace
+from typing import Any
+
+import numba
+import numpy as np
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, register_jitable
+
+from rcx._runtime.compiler import OPTIONS
+from rcx.errors import ConfigError
+from rcx.network import activations
+from rcx.network.kernels import activation  # noqa: F401  (gives `tanh` its compiled form)
+from rcx.network.layers import Layer, Rule
+
+# x, z and coupled are the layer's (units,), or (units, lanes) in a batch. `hidden` has a row of
+# that shape for each variable, and `keys` one for each number; in both the layer starts at `first`.
+_LOOP = """
+def advance(x, z, coupled, hidden, keys, first):
+    {rows}
+    for i in range(len(x)):
+        self = Keys({keys})
+        for b in range({lanes}):
+            {new} = update(self, x[{at}], z[{at}], {arguments})
+"""
+_slow_loops: list[Any] = []  # kept alive, as a kernel holds only their addresses
+
+
+@intrinsic
+def call(
+    typing: Any, address: Any, x: Any, z: Any, coupled: Any, hidden: Any, keys: Any, first: Any
+) -> Any:
+    """Call the loop at `address`, and pass on any exception that it raises."""
+    taken = x, z, coupled, hidden, keys, first
+    if any(array.layout != "C" for array in taken[:-1]):
+        return None
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        convention = context.call_conv
+        loop = builder.inttoptr(
+            values[0], convention.get_function_type(types.none, taken).as_pointer()
+        )
+        status, _ = convention.call_function(builder, loop, types.none, taken, values[1:])
+        with cgutils.if_unlikely(builder, status.is_error):
+            convention.return_status_propagate(builder, status)
+        return context.get_dummy_value()
+
+    return types.none(address, *taken), generate
+
+
+def rule_of(layer: Layer, leak: np.ndarray) -> Rule:
+    """A layer's own rule, or the leaky update with its registered activation."""
+    if layer.rule is not None:
+        return layer.rule
+    cell = SimpleNamespace(kind=layer.activation)
+    cell.update = MethodType(_leaky(activations.named(layer.activation), layer.inside), cell)
+    return Rule(cell, {"leak": leak})
+
+
+@cache
+def _leaky(f: Callable[[float], float], inside: bool) -> Callable[..., float]:
+    def update(self: Any, x: float, z: float) -> float:
+        if inside:
+            return f((1 - self.leak) * x + self.leak * z)
+        return (1 - self.leak) * x + self.leak * f(z)
+
+    return update
+
+
+def compiled(rule: Rule, dtype: type, batch: bool) -> tuple[int, list[Any]]:
+    """The address of a rule's loop, and the rows of `keys` that it reads."""
+    cell, update = rule.cell, rule.cell.update.__func__
+    read = {name: getattr(cell, name) for name in update.__code__.co_names if hasattr(cell, name)}
+    numbers = {name: value for name, value in read.items() if type(value) is float} | rule.constants
+    fixed: Any = tuple(
+        (name, type(value), value)  # with the type, as 1 == True
+        for name, value in read.items()
+        if name not in numbers and isinstance(value, int | str | tuple | np.number | None)
+    )
+    source = _source(rule, len(numbers), batch)
+    real, axes = numba.from_dtype(np.dtype(dtype)), 1 + batch
+    arrays = (types.Array(real, count, "C") for count in (axes, axes, axes, axes + 1, 2))
+    signature = types.none(*arrays, types.int64)
+    loop = _fast(rule.cell.kind, update, source, tuple(numbers), fixed, signature)
+    if loop is None:
+        _slow_loops.append(loop := _slow(rule, source, tuple(numbers), signature))
+    result = loop.overloads[signature.args]
+    return result.library.get_pointer_to_function(result.fndesc.llvm_func_name), [*numbers.values()]
+
+
+def _source(rule: Rule, numbers: int, batch: bool) -> str:
+    at = "i, b" if batch else "i"
+    places = {"previous": f"x[{at.replace('i', 'i - 1')}]", "coupled": f"coupled[{at}]"}
+    places |= {name: f"h{row}[{at}]" for row, name in enumerate(rule.variables)}
+    rows = [f"h{row} = hidden[{row}, first:]" for row in range(len(rule.variables))]
+    rows += [f"k{row} = keys[{row}, first:]" for row in range(numbers)]
+    return _LOOP.format(
+        rows="; ".join(rows),
+        keys="".join(f"k{row}[i], " for row in range(numbers)),
+        lanes="x.shape[1]" if batch else 1,
+        new=", ".join([f"x[{at}]", *(places[name] for name in rule.variables)]),
+        at=at,
+        arguments=", ".join(places[name] for name in rule.arguments),
+    )
+
+
+def _defined(source: str, **names: Any) -> Any:
+    names["__name__"] = "cell"
+    exec(source, names)
+    return names["advance"]
+
+
+@cache
+def _fast(
+    kind: str,
+    update: Any,
+    source: str,
+    numbers: tuple[str, ...],
+    fixed: tuple[tuple[str, type, Any], ...],
+    signature: Any,
+) -> Any:
+    """The loop, compiled with the `fixed` keys built in; or None if Numba cannot."""
+    constants = "".join(f"c{index}, " for index in range(len(fixed)))
+    values = {f"c{index}": value for index, (_, _, value) in enumerate(fixed)}
+    try:
+        _admit_helpers(update)
+        loop = _defined(
+            source.replace("Keys(", f"Keys({constants}"),
+            Keys=namedtuple("Keys", [*(name for name, _, _ in fixed), *numbers]),
+            update=numba.njit(**OPTIONS, forceinline=True, no_cpython_wrapper=True)(update),
+            **values,
+        )
+        return numba.njit(signature, **OPTIONS, no_cpython_wrapper=True)(loop)
+    except Exception as error:  # whatever Numba raises, Python may still run it
+        lines = [line for line in str(error).splitlines() if not line.startswith("Failed in")]
+        logging.getLogger("rcx").warning(
+            "Numba cannot compile %s, so it runs in Python, about a hundred times slower: %s",
+            kind,
+            next(filter(None, lines), type(error).__name__),
+            extra={"once": True},
+        )
+        return None
+
+
+_admitted: set[Any] = {activations.tanh}
+
+
+def _admit_helpers(function: Any) -> None:
+    """Let Numba compile the plain functions that one calls, if they are the user's or rcx's."""
+    seen = inspect.getclosurevars(function)
+    modules = function.__module__, activations.__name__
+    own = [f for f in seen.globals.values() if getattr(f, "__module__", None) in modules]
+    for helper in filter(inspect.isfunction, [*own, *seen.nonlocals.values()]):
+        if helper not in _admitted:
+            _admitted.add(helper)
+            register_jitable(**OPTIONS, forceinline=True)(helper)
+            _admit_helpers(helper)
+
+
+def _slow(rule: Rule, source: str, numbers: tuple[str, ...], signature: Any) -> Any:
+    """The loop in Python, behind the compiled signature."""
+    unit, update = copy.copy(rule.cell), rule.cell.update.__func__
+
+    def keys_of(*values: float) -> Any:
+        own = copy.copy(unit) if rule.constants else unit
+        vars(own).update(zip(numbers, values, strict=True))
+        return own
+
+    loop = _defined(source, Keys=keys_of, update=update)
+
+    def explained(*arguments: Any) -> None:
+        try:
+            loop(*arguments)
+        except Exception as error:
+            raise ConfigError(_failure(rule, error)) from error
+
+    def advance(x: Any, z: Any, coupled: Any, hidden: Any, keys: Any, first: int) -> None:
+        with numba.objmode():
+            explained(x, z, coupled, hidden, keys, first)
+
+    return numba.njit(signature)(advance)
+
+
+def _failure(rule: Rule, error: Exception) -> str:
+    _, _, *within = traceback.extract_tb(error.__traceback__)  # after `explained` and the loop
+    if not within:
+        returned = ", ".join(["x", *rule.variables])
+        return f"{rule.cell.kind} must return the new {returned}, a number for each ({error})"
+    place = next((frame for frame in within if frame.filename != __file__), within[0])
+    return f"{rule.cell.kind} fails at {place.filename}, line {place.lineno}: {error!r}. Mend it"
