@@ -7,9 +7,9 @@ if TYPE_CHECKING:
     from rcx.api import load as load
     from rcx.api import run as run
     from rcx.errors import RcxError as RcxError
-    from rcx.models.classifier import Classifier as Classifier
-    from rcx.models.ensemble import Ensemble as Ensemble
-    from rcx.models.model import Model as Model
+    from rcx.models.facades.classifier import Classifier as Classifier
+    from rcx.models.facades.ensemble import Ensemble as Ensemble
+    from rcx.models.facades.model import Model as Model
     from rcx.network.activations import activation as activation
     from rcx.readouts.bayesian import RLS as RLS
     from rcx.readouts.bayesian import Bayesian as Bayesian
@@ -28,9 +28,9 @@ _HOMES = {
     "run": "api",
     "load": "api",
     "RcxError": "errors",
-    "Model": "models.model",
-    "Classifier": "models.classifier",
-    "Ensemble": "models.ensemble",
+    "Model": "models.facades.model",
+    "Classifier": "models.facades.classifier",
+    "Ensemble": "models.facades.ensemble",
     "ESN": "reservoirs.esn",
     "Deep": "reservoirs.layered",
     "Parallel": "reservoirs.layered",

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from rcx import config as configs
-from rcx import experiment
+from rcx import experiment, plugins
 from rcx._runtime.device import find
 from rcx.config.files import ConfigSource
 from rcx.data.table import Table
@@ -21,7 +21,9 @@ if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.figure import Figure
 
-    from rcx.models.model import Model
+    from rcx.models.facades.classifier import Classifier
+    from rcx.models.facades.ensemble import Ensemble
+    from rcx.models.facades.model import Model
 
 log = logging.getLogger("rcx")
 
@@ -107,6 +109,7 @@ def run(
         overrides["device"] = device
     if table is not None:
         overrides |= {"data.kind": "table", "data.path": "DataFrame"}
+    plugins.import_files()  # a metric is never looked up by name, so nothing else would
     settings = configs.load(source, overrides)
     find(settings.device)  # before the data takes time to load
     if settings.sweep is not None:
@@ -123,11 +126,12 @@ def run(
     return Result(**vars(result))
 
 
-def load(path: str | os.PathLike[str], *, device: str = "cpu") -> "Model":
+def load(path: str | os.PathLike[str], *, device: str = "cpu") -> "Model | Classifier | Ensemble":
     """The model of a run folder, of a sweep's winner, or in a model.npz."""
     from rcx.models import archive
+    from rcx.models.facades.ensemble import facade_of
 
     file = folders.follow(path)
     if not (file.is_file() or file.suffix == ".npz"):
         file = folders.resolve_run(path) / "model.npz"
-    return archive.load(file, device)
+    return facade_of(archive.load(file, device))

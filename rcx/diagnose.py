@@ -72,11 +72,13 @@ def diagnose(config: Config, data: Data) -> Diagnosis:
     from rcx import experiment
 
     train, _ = experiment.divide(config, data)
-    config = experiment.members(experiment.settled(config, data, train))[0]
+    config = experiment.members(experiment.settled(config, train))[0]
     if isinstance(train, Sequences):
         train = train.take(slice(None, None, -(-len(train) // _SEQUENCES)))
     model = experiment.fit(config, train)
-    found = examine(model.network, config.task.drive(model, train)[:_DRIVEN_STEPS], config.seed)
+    found = examine(
+        model.first.network, config.task.drive(model, train)[:_DRIVEN_STEPS], config.seed
+    )
     return replace(found, washout=getattr(model, "washout", None))
 
 

@@ -3,9 +3,9 @@
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
-from functools import partial
-from typing import Any
+from dataclasses import dataclass, field
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -13,19 +13,32 @@ from rcx._runtime.progress import track
 from rcx.config.schema import Config
 from rcx.data.base import Data, Series, checksum
 from rcx.errors import ConfigError
-from rcx.models.ensemble import Ensemble
-from rcx.record import Record
+from rcx.models.base import Blueprint, FittedModel, Learner
+from rcx.record import Predictions, Record
 from rcx.streams import spawn
-from rcx.tasks.base import Blueprint, Task, Trial
-from rcx.tasks.metrics import Metrics
+from rcx.tasks.base import Run
+from rcx.tasks.metrics import Scores
+from rcx.tasks.validation import Trainer
+
+if TYPE_CHECKING:
+    from rcx.models.facades.classifier import Classifier
+    from rcx.models.facades.ensemble import Ensemble
+    from rcx.models.facades.model import Model
 
 FORMAT = 1
 
 
 @dataclass(frozen=True)
 class Result(Record):
-    model: Any = None
+    fitted: FittedModel[Learner] = field(kw_only=True)  # the model that a run saves
     checksum: str = ""  # of the data
+
+    @cached_property
+    def model(self) -> "Model | Classifier | Ensemble":
+        """The fitted model, as `rcx.load` would give it."""
+        from rcx.models.facades.ensemble import facade_of
+
+        return facade_of(self.fitted)
 
 
 @np.errstate(over="ignore", invalid="ignore")  # divergence is reported as a status
@@ -35,52 +48,49 @@ def run(config: Config, data: Data | None = None) -> Result:
     with _timed(seconds, "data"):
         data = config.data.load() if data is None else data
         train, test = divide(config, data)
-    config = settled(config, data, train)
+    config = settled(config, train)
     task, predictions = config.task, {}
     if len(config.phases) > 1 and not _size(test):
         raise ConfigError("the split leaves no samples to test: lower `split.train`")
     with _timed(seconds, "train"):
-        model = trained = fit(config, train)
-        task.calibrate(trained, train)
-        predictions["train"] = task.apply(trained.fork(), "train", train)
+        model = trained = task.calibrated(fit(config, train), train)
+        predictions["train"] = task.apply(trained, "train", train)[0]
     for phase in config.phases[1:]:
         with _timed(seconds, phase):
-            moved = trained.fork()
-            predictions[phase] = _tested(task, moved, phase, test)
+            predictions[phase], moved = task.apply(trained, phase, test)
         if phase == "online" and not task.failure(predictions[phase]):
             model = moved
     with _timed(seconds, "conclusion"):
-        trial = Trial(data, train, test, config.split, partial(fit, config), trained, predictions)
-        predictions, model, future, plot_data = task.conclude(trial, model)
+        end = task.conclude(Run(data, train, test, trainer(config), trained, predictions), model)
 
-    outcomes = predictions | ({} if future is None else {"the forecast": future.rows})
-    failures = [f"{name} {why}" for name, rows in outcomes.items() if (why := task.failure(rows))]
+    outcomes = {**end.predictions, **({"the forecast": end.future.rows} if end.future else {})}
+    failures = (f"{name} {why}" for name, rows in outcomes.items() if (why := task.failure(rows)))
     metrics = {
-        **verdict(next(iter(failures), None)),
+        **verdict(next(failures, None)),
         "phases": {
             phase: task.score(trained, phase, rows, [train] if phase == "train" else [train, test])
-            for phase, rows in predictions.items()
+            for phase, rows in end.predictions.items()
         },
-        "model": describe(trained),
+        "model": trained.describe(),
         "seconds": seconds,
     }
-    return Result(
-        config.to_dict(), metrics, predictions, future, plot_data or {}, model, checksum(data)
-    )
+    record = config.to_dict(), metrics, dict(end.predictions), end.future, end.plot_data or {}
+    return Result(*record, checksum(data), fitted=end.model)
 
 
 @np.errstate(over="ignore", invalid="ignore")
-def validate(config: Config, data: Data) -> Metrics:
+def validate(config: Config, data: Data) -> Scores:
     """The last phase's metrics on the validation data, with a `status`. No test value is read."""
     train, test = divide(config, data)
-    kept, validation = config.split.hold_out(train, config.data.seed)
-    config = settled(config, data, kept)
-    task = config.task.for_validation(validation, test)
-    phase = config.phases[-1] if len(config.phases) > 1 else task.default_phases[1]
-    model = fit(config, kept)
-    rows = _tested(task, model, phase, validation, intervals=False)
-    status = "diverged" if task.failure(rows) else "ok"
-    return task.score(model, phase, rows, [kept, validation]) | {"status": status}
+    task, phase = config.task, config.task.judged_phase(config.phases)
+
+    def predict(model: FittedModel[Learner], held: Data) -> Predictions:
+        return task.for_validation(held, test).apply(model, phase, held, intervals=False)[0]
+
+    done = trainer(config).validate(train, predict)
+    judge, seen = task.for_validation(done.held, test), [done.kept, done.held]
+    status = "diverged" if task.failure(done.predictions) else "ok"
+    return judge.score(done.model, phase, done.predictions, seen) | {"status": status}
 
 
 def verdict(failure: str | None) -> dict[str, Any]:
@@ -90,13 +100,15 @@ def verdict(failure: str | None) -> dict[str, Any]:
 
 
 def divide(config: Config, data: Any) -> tuple[Any, Any]:
-    """The training and the test data."""
-    return config.split.divide(data, config.data.seed)
+    """The training and the test data, if they suit the task."""
+    train, test = config.split.divide(data, config.data.seed)
+    config.task.check(data, train)
+    return train, test
 
 
-def settled(config: Config, data: Data, train: Data) -> Config:
-    """The config with the defaults that depend on the data filled in."""
-    return config.model_copy(update={"task": config.task.settled(data, train)})
+def settled(config: Config, train: Data) -> Config:
+    """The config with the defaults that depend on the training data filled in."""
+    return config.model_copy(update={"task": config.task.settled(train)})
 
 
 def members(config: Config) -> list[Config]:
@@ -111,38 +123,17 @@ def members(config: Config) -> list[Config]:
     ]
 
 
-def fit(config: Config, train: Data) -> Any:
-    """The model, or the ensemble, that a settled config describes, trained."""
-    models = [
+def fit(config: Config, train: Data) -> FittedModel[Learner]:
+    """The model that a config describes, with all its members trained."""
+    parts = [
         each.task.train(Blueprint(each.reservoir, each.readout, each.seed, each.device), train)
-        for each in track(members(config), "Training the ensemble")
+        for each in track(members(settled(config, train)), "Training the ensemble")
     ]
-    for model in models:
-        model.layout = train.layout
-    return Ensemble(models) if len(models) > 1 else models[0]
+    return parts[0] if len(parts) == 1 else parts[0].joined(parts)
 
 
-def describe(model: Any) -> dict[str, Any]:
-    """What was fitted, by the first member."""
-    first = model.members[0]
-    return {
-        "members": len(model.members),
-        "units": first.network.units,
-        "features": first.width,
-        "fitted": first.fitted,
-        "ridge": getattr(first.weights, "ridge", None),
-        "noise_std": [float(s) if s < float("inf") else None for s in first.weights.noise],
-    }
-
-
-def _tested(task: Task, model: Any, phase: str, data: Data, intervals: bool = True) -> Any:
-    rows = task.apply(model, phase, data, intervals=intervals)
-    if not len(rows.id):
-        raise ConfigError(
-            f"nothing is left to score in {phase}: a recording that does not follow on from the "
-            f"training data starts with a washout of {model.members[0].washout}; lower `washout`"
-        )
-    return rows
+def trainer(config: Config) -> Trainer[Any, Any]:
+    return Trainer(partial(fit, config), config.split, config.data.seed)
 
 
 def _size(data: Data) -> int:

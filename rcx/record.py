@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -27,6 +28,25 @@ class SeriesPredictions:
         """Which rows have lost their prediction."""
         return np.isnan(self.prediction).any(axis=1)
 
+    @property
+    def has_truth(self) -> bool:
+        return bool(np.isfinite(self.truth).any())
+
+    @cached_property
+    def squared_errors(self) -> np.ndarray:
+        """Each channel's sum, over the rows whose truth is known."""
+        return (np.where(np.isnan(self.truth), 0, self.prediction - self.truth) ** 2).sum(axis=0)
+
+    @cached_property
+    def known(self) -> np.ndarray:
+        """Each channel's count of true values."""
+        return (~np.isnan(self.truth)).sum(axis=0)
+
+    @cached_property
+    def spread(self) -> np.ndarray:
+        """Each channel's standard deviation, or NaN where it is constant."""
+        return channel_spread(self.truth)
+
 
 @dataclass(frozen=True)
 class ClassPredictions:
@@ -48,12 +68,25 @@ class ClassPredictions:
         return ~np.isfinite(self.scores).all(axis=1)
 
     @property
+    def has_truth(self) -> bool:
+        return bool((self.label >= 0).any())
+
+    @property
     def mistaken(self) -> np.ndarray:
         """Which rows have a label that was not predicted."""
         return (self.label >= 0) & (self.prediction != self.label)
 
 
 Predictions = SeriesPredictions | ClassPredictions
+
+
+def channel_spread(truth: np.ndarray) -> np.ndarray:
+    """Each channel's standard deviation, or NaN where it is constant."""
+    known = ~np.isnan(truth)
+    count = known.sum(axis=0).clip(1)
+    mean = np.where(known, truth, 0).sum(axis=0) / count
+    spread = np.sqrt((np.where(known, truth - mean, 0) ** 2).sum(axis=0) / count)
+    return np.where(spread > 1e-13 * np.abs(mean), spread, np.nan)
 
 
 def evenly(count: int, total: int) -> np.ndarray:

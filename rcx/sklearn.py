@@ -8,10 +8,9 @@ import numpy as np
 from rcx.component import Component
 from rcx.data.base import Sequences
 from rcx.errors import DataError, import_extra
-from rcx.models.arrays import as_count, as_pairs, as_sequences, is_batch
-from rcx.models.classifier import Classifier
-from rcx.models.model import Model
-from rcx.preprocessing.preprocessor import Preprocessor, Scaler
+from rcx.models.facades.arrays import as_count, as_pairs, as_sequences, is_batch
+from rcx.models.facades.classifier import Classifier
+from rcx.models.facades.model import Model
 from rcx.readouts.base import Readout
 from rcx.readouts.bayesian import Ridge
 from rcx.readouts.lms import LMS
@@ -91,7 +90,7 @@ class ReservoirRegressor(base.MultiOutputMixin, base.RegressorMixin, _Estimator)
     def fit(self, X: Any, y: Any) -> Self:
         """Learn afresh."""
         X, targets, washout = self._admit(X, y, first=True)
-        self.model_.fit_recordings([(X, targets)], washout)
+        self.model_.fit(X, targets, washout)
         return self
 
     def partial_fit(self, X: Any, y: Any) -> Self:
@@ -121,8 +120,7 @@ class ReservoirRegressor(base.MultiOutputMixin, base.RegressorMixin, _Estimator)
         if 0 <= washout < len(X):
             # The ridge penalises the constant too, so targets are measured from the first one
             # learnt. Unlike their mean, that is the same however the rows arrive.
-            origin = Scaler(targets[washout].copy(), np.ones(targets.shape[1]))
-            self.model_.preprocessor = Preprocessor(Scaler.identity(X.shape[1]), origin)
+            self.model_.measure_from(targets[washout].copy(), X.shape[1])
         self.n_samples_seen_ += len(X)
         return X, targets, max(0, washout)
 
@@ -178,9 +176,7 @@ class ReservoirClassifier(base.ClassifierMixin, _Estimator):
     def _start(self, X: Any, y: np.ndarray, classes: np.ndarray) -> Self:
         pooling = {key: getattr(self, key) for key in ("pool", "segments", "bidirectional")}
         model = Classifier(*self._recipe(), **pooling)
-        sequences = _coded(X, y, classes)
-        model.fit(sequences).calibrate(sequences)
-        self.model_, self.classes_ = model, classes
+        self.model_, self.classes_ = model.fit(_coded(X, y, classes)), classes
         return self
 
     def _scores(self, X: Any) -> np.ndarray:

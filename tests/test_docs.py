@@ -12,6 +12,7 @@ from contextlib import nullcontext, redirect_stdout
 from glob import glob
 from pathlib import Path
 
+import numpy as np
 import pytest
 from markdown_it import MarkdownIt
 
@@ -27,7 +28,7 @@ def tokens(page):
 
 
 class Reader:
-    """Works in this process until a page installs a package, which must not reach other tests."""
+    """Works in this process but for plug-ins, which must not reach other tests."""
 
     def __init__(self):
         self.names, self.site = {}, None
@@ -57,13 +58,13 @@ class Reader:
                 self.python("-m", *words, *OFFLINE, "--target", self.site)
             elif words[0] != "rcx":
                 pytest.fail(f"`{line}` cannot be run here: put it in an `sh` block")
-            elif self.site:
+            elif self.site or "--plugin" in words:
                 self.python("-m", *words)
             else:
                 assert main(words[1:]) == 0, line
 
     def python(self, *words):
-        paths = [str(self.site), *filter(None, [os.environ.get("PYTHONPATH")])]
+        paths = map(str, filter(None, [self.site, os.environ.get("PYTHONPATH")]))
         env = os.environ | {"PYTHONPATH": os.pathsep.join(paths)}
         done = subprocess.run([sys.executable, *words], env=env, capture_output=True, text=True)
         assert done.returncode == 0, done.stderr
@@ -75,6 +76,9 @@ def check_plug_in(page, printed):
     assert "The longest period, in steps." in printed
     assert "kind: oscillators" in Path("runs/latest/config.yaml").read_text()
     assert "oscillators 40 (10, 1)" in printed
+    assert printed.count("worst error") >= 2  # in a run's table, and in a sweep's
+    denoised = np.genfromtxt("denoised.csv", delimiter=",", names=True)[50:]
+    assert 0.005 < np.std(denoised["prediction"] - denoised["truth"]) < 0.1  # the noise has 0.2
 
 
 def check_sine_figures(page, printed):

@@ -14,8 +14,8 @@ from benchmarks.speed import shared
 from benchmarks.speed.cases import BIAS, INPUT, LEAK, ONLINE_RIDGE, RADIUS, RIDGE, WASHOUT
 from benchmarks.speed.shared import nrmse
 from rcx.component import lookup
-from rcx.models.classifier import Classifier
-from rcx.models.ensemble import Ensemble
+from rcx.models.facades.classifier import Classifier
+from rcx.models.facades.ensemble import Ensemble
 from rcx.models.pooling import Pooling
 from rcx.network.topologies import recurrent
 
@@ -120,7 +120,7 @@ def image_columns(case):
 
 
 def bidirectional(case):
-    from rcx.models.arrays import as_sequences
+    from rcx.models.facades.arrays import as_sequences
 
     sequences, labels = shared.waves(case)
     data = as_sequences(sequences, labels, ["0", "1"])

@@ -170,8 +170,7 @@ def _follow(learner: "Update") -> None:
 
     feed: Any = learner.feed
     stream = live.Stream(sys.stdin.buffer, feed.layout.encoding)  # type: ignore[arg-type]
-    classifies = learner.saved.config.task.kind == "classify"
-    batches = (live.sequence_batches if classifies else live.series_batches)(feed, stream)
+    batches = live.batches(feed, stream)
     problem: Exception | None = None
     with stream.guarded():
         log.info("Learning from the stream; its end, Ctrl-C or SIGTERM saves the model.")

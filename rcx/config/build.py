@@ -63,7 +63,8 @@ def build(cls: type[C], tree: Tree) -> C:
     _refuse_unknown(tree, "", classes({"data": "table"} | tree))
     blocks = classes(tree)
     source, task = blocks["data"], blocks["task"]
-    if task.kind not in source.tasks:
+    usual: Any = lookup("task", source.tasks[0])
+    if task.data_type is not usual.data_type:
         raise Inapplicable(
             "task.kind", f"{source.kind} data suits {' or '.join(source.tasks)}, not {task.kind}"
         )

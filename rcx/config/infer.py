@@ -114,7 +114,7 @@ def _survey_table(source: Table, config: Config) -> Survey:
                 "name what to forecast with --target"
             )
         result.horizon = horizon or _horizon(data)
-        config.task.replace(horizon=result.horizon).settled(data, data)
+        config.task.replace(horizon=result.horizon).check(data, data)
     return result
 
 

@@ -49,14 +49,27 @@ class Recording:
     def join(self, later: "Recording") -> "Recording":
         """This recording, continued by one that starts at its end."""
         parts = self, later
+        timed = [part.times for part in parts if part.times is not None]
         return replace(
             self,
             targets=np.concatenate([part.targets for part in parts]),
             inputs=np.concatenate([part.inputs for part in parts]),
             known=np.concatenate([self.known[: len(self)], later.known]),
             filled=np.concatenate([np.isnan(part.truth) for part in parts]),
-            times=None if self.times is None else np.concatenate([self.times, later.times]),
+            times=np.concatenate(timed) if len(timed) == 2 else None,
         )
+
+    def tail(self, rows: int) -> "Recording":
+        """A copy of the last rows, without the future, which keeps no more of this alive."""
+        span = slice(max(0, len(self) - rows), len(self))
+        parts: Any = self.targets, self.inputs, self.known, self.filled, self.times
+        copies: Any = (None if part is None else part[span].copy() for part in parts)
+        return Recording(*copies, id=self.id, start=self.start + span.start)  # type: ignore[misc]
+
+    @property
+    def moments(self) -> np.ndarray:
+        """Each row's time, or if there is none, its sample index."""
+        return self.start + np.arange(len(self)) if self.times is None else self.times
 
     @property
     def truth(self) -> np.ndarray:
@@ -131,7 +144,7 @@ class Source(Component):
     """Where data comes from."""
 
     family: ClassVar[str] = "data"
-    tasks: ClassVar[tuple[str, ...]] = ("forecast",)  # those that it suits, the default first
+    tasks: ClassVar[tuple[str, ...]] = ("forecast",)  # those that it is for, the default first
     from_user: ClassVar[bool] = False  # a user's file, for which nobody has tuned a model
 
     seed: int = Field(0, ge=0, description="Draws generated data and the split.")

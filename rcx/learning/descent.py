@@ -1,6 +1,6 @@
 """Weights that learn by gradient steps."""
 
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -25,8 +25,8 @@ class Descent(Weights):
         descend(weights, self.tally, self.rate, self.normalized, queries, rows, targets, *answers)
         return answers
 
-    def fork(self) -> "Descent":
-        return Descent(**self.pack())
+    def fork(self) -> Self:
+        return type(self)(**self.pack())
 
     def pack(self) -> dict[str, Any]:
         return {

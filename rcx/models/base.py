@@ -1,92 +1,62 @@
-"""What every model has."""
+"""What every fitted model has. All are frozen values: running or teaching one gives another."""
 
-import copy
-from collections.abc import Callable
-from dataclasses import replace
-from functools import wraps
-from os import PathLike
-from pathlib import Path
-from typing import Any, Self, TypeVar, cast
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any, Generic, NamedTuple, Self, TypeVar
 
 import numpy as np
 
 from rcx._runtime import cache
 from rcx._runtime.device import HOST, Device, find
-from rcx.errors import ConfigError
-from rcx.learning.weights import Weights
-from rcx.models.arrays import as_count
-from rcx.network.network import Network
-from rcx.network.wiring import step_cost
-from rcx.preprocessing.preprocessor import Scaler
+from rcx.preprocessing.scaler import Scaler
 from rcx.readouts.base import Readout
 from rcx.readouts.bayesian import Bayesian
 from rcx.reservoirs.base import Reservoir
 
-Method = TypeVar("Method", bound=Callable[..., Any])
+if TYPE_CHECKING:
+    from rcx.learning.weights import Weights
+    from rcx.network.network import Network
 
 
-def all_or_nothing(fit: Method) -> Method:
-    """A fit that fails, or is interrupted, must not leave a new network under the old weights."""
+class Blueprint(NamedTuple):
+    """What a model is made from."""
 
-    @wraps(fit)
-    def attempt(model: "Learner", *data: Any, **options: Any) -> Any:
-        before = dict(vars(model))
-        try:
-            return fit(model, *data, **options)
-        except BaseException:
-            model.__dict__ = before
-            raise
+    reservoir: Reservoir
+    readout: Readout
+    seed: int = 0
+    device: str = "cpu"
 
-    return cast(Method, attempt)
+    def draw(self, channels: int, outputs: int, unseen: tuple[int, ...] = ()) -> "Network":
+        """The network. It is not connected to the `unseen` channels, which change no draw."""
+        if getattr(self.reservoir, "weights", None) is not None:  # given for every channel
+            unseen = ()
 
+        def build() -> "Network":
+            network = self.reservoir.build(channels - len(unseen), outputs, self.seed)
+            if not unseen:
+                return network
+            W_in = np.zeros((len(network.W_in), channels))
+            W_in[:, np.delete(np.arange(channels), unseen)] = network.W_in
+            return replace(network, W_in=W_in)
 
-class Saveable:
-    layout: dict[str, Any]  # how the training data was read, and its columns' names
-
-    def save(self, path: str | PathLike[str]) -> None:
-        """Write everything to an .npz file that `rcx.load` reads."""
-        from rcx.models.archive import save
-
-        if not (folder := Path(path).parent).is_dir():
-            raise ConfigError(f"{path} cannot be written: make the folder {folder} first")
-        save(self, Path(path))
+        key = (self.reservoir.model_dump_json(), self.seed, channels, outputs, unseen)
+        return cache.recall(key, build)
 
 
-class Learner(Saveable):
-    """A reservoir and a readout: their descriptions, then the weights drawn and learnt."""
+@dataclass(frozen=True, eq=False)
+class Learner:
+    """One network with its readout's weights."""
 
-    network: Network
-    weights: Weights
-    unseen: tuple[int, ...] = ()  # input channels that the network is not connected to
-    usual = Scaler.identity(0)  # the training targets' mean and spread, for baselines
-
-    def __init__(
-        self, reservoir: Reservoir, readout: Readout, seed: int = 0, device: str = "cpu"
-    ) -> None:
-        if not isinstance(reservoir, Reservoir) or not isinstance(readout, Readout):
-            raise ConfigError("a model takes a reservoir, then a readout: Model(ESN(), Ridge())")
-        seed = as_count(seed, "the seed")
-        find(device)
-        self.reservoir, self.readout, self.seed, self.device = reservoir, readout, seed, device
-        self.layout = {}
-        self.fitted = 0  # the samples in the last batch fit
-
-    def __repr__(self) -> str:
-        return f"{type(self).__name__}({self.reservoir!r}, {self.readout!r}, seed={self.seed})"
-
-    @property
-    def members(self) -> list[Self]:
-        """The models whose predictions are averaged: this one alone."""
-        return [self]
-
-    @property
-    def is_trained(self) -> bool:
-        return hasattr(self, "weights")
+    blueprint: Blueprint
+    network: "Network"
+    weights: "Weights"
+    fitted: int  # the samples in the last batch fit
 
     @property
     def direct_inputs(self) -> int:
         """How many input channels are features too."""
-        return self.network.channels if self.readout.include_inputs else 0
+        return self.network.channels if self.blueprint.readout.include_inputs else 0
 
     @property
     def width(self) -> int:
@@ -94,38 +64,77 @@ class Learner(Saveable):
         return 1 + self.direct_inputs + self.network.width
 
     def fork(self) -> Self:
-        """A copy that runs and learns without changing this model."""
-        twin = copy.copy(self)
-        if self.is_trained:
-            twin.weights = self.weights.fork()
-        return twin
+        """A copy with weights of its own, which online learning may change in place."""
+        return replace(self, weights=self.weights.fork())
 
-    def _device_for(self, rows: int, samples: int = 0, steps: int = 0) -> Device:
+    def with_forgetting(self, forgetting: float) -> Self:
+        readout = self.blueprint.readout.replace(forgetting=forgetting)
+        weights = type(self.weights)(**self.weights.pack() | {"forgetting": forgetting})
+        return replace(self, blueprint=self.blueprint._replace(readout=readout), weights=weights)
+
+    def device_for(self, rows: int, samples: int = 0, steps: int = 0) -> Device:
         """Where to read so many `rows` of input, in `steps` that follow one another.
 
         `samples` is how many are then summarised, or have their variance found.
         """
-        device = find(self.device)
+        device = find(self.blueprint.device)
         if device is HOST:
             return HOST
-        algebra = samples * self.width**2 if isinstance(self.readout, Bayesian) else 0
+        from rcx.network.wiring import step_cost
+
+        algebra = samples * self.width**2 if isinstance(self.blueprint.readout, Bayesian) else 0
         return device if device.repays(rows * step_cost(self.network), algebra, steps) else HOST
 
-    def _draw(self, channels: int, outputs: int) -> Network:
-        # Weights from a file are for every channel.
-        unseen = () if getattr(self.reservoir, "weights", None) else self.unseen
 
-        def build() -> Network:
-            network = self.reservoir.build(channels - len(unseen), outputs, self.seed)
-            if not unseen:
-                return network
-            W_in = np.zeros((network.units, channels))
-            W_in[:, np.delete(np.arange(channels), unseen)] = network.W_in
-            return replace(network, W_in=W_in)
+L = TypeVar("L", bound=Learner, covariant=True)
 
-        key = (self.reservoir.model_dump_json(), self.seed, channels, outputs, unseen)
-        return cache.recall(key, build)
 
-    def _require_training(self) -> None:
-        if not self.is_trained:
-            raise ConfigError("the model has learnt nothing yet: call fit or update first")
+@dataclass(frozen=True, eq=False)
+class FittedModel(ABC, Generic[L]):
+    """What a task trains, tests and saves: one or more members, whose predictions are averaged."""
+
+    members: tuple[L, ...]
+    target_stats: Scaler  # the training targets' mean and spread, for baselines
+    # JSON: how the training data was read, and its columns' names
+    layout: dict[str, Any] = field(default_factory=dict, kw_only=True)
+
+    @property
+    def first(self) -> L:
+        """The member that stands for all, where one network is shown or examined."""
+        return self.members[0]
+
+    @classmethod
+    @abstractmethod
+    def joined(cls, parts: Sequence[Self]) -> Self:
+        """One model of the members of `parts`, which learnt the same data."""
+
+    @abstractmethod
+    def parts(self) -> list[Self]:
+        """A model of each member."""
+
+    def with_forgetting(self, forgetting: float) -> Self:
+        return replace(self, members=tuple(m.with_forgetting(forgetting) for m in self.members))
+
+    def describe(self) -> dict[str, Any]:
+        """`model` in metrics.json."""
+        first = self.first
+        return {
+            "members": len(self.members),
+            "units": first.network.units,
+            "features": first.width,
+            "fitted": first.fitted,
+            "ridge": getattr(first.weights, "ridge", None),
+            "noise_std": [float(s) if s < np.inf else None for s in first.weights.noise],
+        }
+
+
+A = TypeVar("A", np.ndarray, tuple[np.ndarray, ...])
+
+
+def averaged(answers: Sequence[A]) -> A:
+    """The mean of the members' answers, each an array or a tuple of arrays."""
+    if len(answers) == 1:
+        return answers[0]
+    if isinstance(answers[0], np.ndarray):
+        return np.mean(answers, axis=0)
+    return tuple(np.mean(part, axis=0) for part in zip(*answers, strict=True))

@@ -1,69 +1,89 @@
-"""Online learning where samples cannot be batched: in a closed loop, or one to a call."""
+"""Online learning along recordings, in the order of their time."""
 
-from typing import TYPE_CHECKING, Any
+from collections.abc import Sequence
+from itertools import groupby
 
 import numpy as np
 
 from rcx._runtime.progress import track
-from rcx.learning.posterior import Posterior
-from rcx.models.kernels import follow, follow_once
-
-if TYPE_CHECKING:
-    from rcx.models.model import Model
-
-Answer = tuple[np.ndarray, np.ndarray]  # predictions and their standard deviations
+from rcx.models.predictor import Pairs, Prediction, Predictor, State
 
 
-def learn_once(
-    model: "Model", weights: Posterior, x: np.ndarray, drive: np.ndarray, wanted: np.ndarray
-) -> Answer:
-    """Step `x` on one coded row, predict, and learn, in one compiled call.
+def learn(
+    member: Predictor,
+    starts: Sequence[State],
+    recordings: Sequence[Pairs],
+    closed: bool,
+    times: Sequence[np.ndarray] | None,
+) -> list[tuple[Prediction, State]]:
+    """Predict each row, then learn it, which changes the member's weights.
 
-    The rows must be contiguous, as `as_rows` and every codec leave them.
+    If `closed`, the predictions are the next inputs. Recordings run side by side if they have
+    `times`, and else one after the other.
     """
-    answers = np.empty(wanted.shape), np.empty(wanted.shape)
-    wiring = model.network.wiring
-    weights.rotate_once(follow_once, wiring, x, model.direct_inputs, False, drive, wanted, *answers)
-    return answers
+    if times is None and closed and any(pairs.washout for pairs in recordings):
+        edges = np.cumsum([len(pairs.inputs) for pairs in recordings])
+        times = np.split(np.arange(edges[-1]), edges[:-1])
+    if times is not None:
+        return _in_step(member, list(starts), recordings, closed, times)
+    runs = []
+    for state, pairs in zip(starts, recordings, strict=True):
+        inputs, queue = _read(member, state, pairs, closed)
+        if closed and len(inputs):
+            assert queue is not None
+            first = np.vstack([inputs[:, : member.outputs], queue])[: member.lead]
+            known = inputs[:, member.outputs :]
+            runs.append(member.learn_in_loop(state._replace(queue=first), known, pairs.targets))
+        else:
+            answer, state = member.update(state, inputs, pairs.teachable, spread=True)
+            runs.append((answer, state if queue is None else state._replace(queue=queue)))
+    return runs
 
 
-def learn_in_loop(model: "Model", known: np.ndarray, targets: np.ndarray) -> Answer:
-    """A closed loop whose readout learns each target after predicting it.
-
-    Once a prediction is not finite, the rest are NaN.
-    """
-    assert model.state.queue is not None
-    steps, lead, outputs = len(targets), model.lead, model.outputs
-    inputs = np.full((steps + lead, outputs + known.shape[1]), np.nan)
-    inputs[:lead, :outputs], inputs[:steps, outputs:] = model.state.queue, known
-    drive, trace = model.encode(inputs[:steps])
-    direct = lead == 1 and trace is None and not model.network.feedback
-    if direct and steps and type(model.weights) is Posterior:
-        return _compiled(model, model.weights, np.array(drive, order="C"), targets)
-    predictions, spreads = inputs[lead:, :outputs], np.full((steps, outputs), np.nan)
-    for t in track(range(steps), "Learning online"):
-        answer = model.update(inputs[t : t + 1], targets[t : t + 1], return_std=True, gaps=True)
-        predictions[t], spreads[t] = answer
-        if not np.isfinite(predictions[t]).all():
-            break
-    model.state = model.state._replace(queue=inputs[steps:, :outputs].copy())
-    return predictions.copy(), spreads
+def _read(
+    member: Predictor, state: State, pairs: Pairs, closed: bool
+) -> tuple[np.ndarray, np.ndarray | None]:
+    """The inputs and the queue after them. A closed loop goes on from its own queue."""
+    inputs, queue = member.read(state, pairs)
+    if not closed or queue is None:
+        return inputs, queue
+    fed = np.vstack([inputs[:, : member.outputs], queue])
+    if state.queue is not None:
+        fed[: len(state.queue)] = state.queue
+    return np.hstack([fed[: len(inputs)], inputs[:, member.outputs :]]), fed[len(inputs) :]
 
 
-def _compiled(model: "Model", weights: Posterior, drive: np.ndarray, targets: np.ndarray) -> Answer:
-    """`learn_in_loop`, where an output as it stands is the next input."""
-    preprocessor, x = model.preprocessor, model.state.x.copy()
-    wanted = np.ascontiguousarray(preprocessor.encode_targets(targets, None))
-    outputs, spreads = np.empty((2, *wanted.shape))
-    network = model.network.wiring, x, model.direct_inputs, model.readout.increments
-
-    def kernel(span: slice, *posterior: Any) -> int:
-        answers = outputs[span], spreads[span]
-        return follow(*network, drive[span.start :], wanted[span], *answers, *posterior)
-
-    weights.rotate_with(len(targets), kernel)
-    predictions, high, low = (
-        preprocessor.decode(outputs + side * spreads, None) for side in (0, 1, -1)
+def _in_step(
+    member: Predictor,
+    states: list[State],
+    recordings: Sequence[Pairs],
+    closed: bool,
+    times: Sequence[np.ndarray],
+) -> list[tuple[Prediction, State]]:
+    """At each time all series predict, then all learn: none sees another's present or future."""
+    answers = [(pairs.targets * np.nan, pairs.targets * np.nan) for pairs in recordings]
+    targets = [pairs.teachable for pairs in recordings]
+    read = [_read(member, *each, closed) for each in zip(states, recordings, strict=True)]
+    moments = sorted(
+        (time, index, row)
+        for index, own in enumerate(times)
+        for row, time in enumerate(own.tolist())
     )
-    model.state = model.state._replace(x=x, queue=predictions[-1:].copy())
-    return predictions, (high - low) / 2
+    diverged = set()
+    for group in track([list(g) for _, g in groupby(moments, lambda m: m[0])], "Learning online"):
+        rows = [(index, row) for _, index, row in group if index not in diverged]
+        for index, row in rows:
+            inputs = read[index][0]
+            (values, spreads), _ = member.predict(states[index], inputs[row : row + 1], spread=True)
+            answers[index][0][row], answers[index][1][row] = values, spreads
+            if closed and row >= recordings[index].washout:
+                inputs[row + member.lead :][:1, : member.outputs] = values
+                if not np.isfinite(values).all():
+                    diverged.add(index)
+        for index, row in rows:
+            pair = read[index][0][row : row + 1], targets[index][row : row + 1]
+            states[index] = member.update(states[index], *pair)[1]
+    return [
+        (answer, state if queue is None else state._replace(queue=queue))
+        for answer, state, (_, queue) in zip(answers, states, read, strict=True)
+    ]

@@ -59,7 +59,7 @@ class Training:
         self._checkpoints: dict[int, np.ndarray] = {}
         self._stride = math.ceil(len(self._spans) / threads.count())
 
-    def summary(self) -> LeastSquaresProblem:
+    def problem(self) -> LeastSquaresProblem:
         features = 1 + self._exposed + self._network.width
         shape = self.count, features, self._recordings[0][1].shape[1]
         if self._device is not HOST:

@@ -10,7 +10,7 @@ from rcx.preprocessing import kalman
 from rcx.preprocessing.spectrum import harmonics
 from rcx.preprocessing.structure import Structure
 
-VALUE, INNOVATION, BASE, SPREAD = range(4)  # a trace's rows: value = base + spread * surprise
+VALUE, INNOVATION, BASE, SPREAD = range(4)  # a trace's rows: value = base + spread * innovation
 
 _SETTLED, _CYCLES = 3000, 4  # steps, and cycles of the longest season, after which gains stay put
 _RECENT, _ALL_CHANNELS = 2000, 16_000  # the rows that a fit reads of one channel, and of all
@@ -55,7 +55,7 @@ class Filter:
     def follow(
         self, state: np.ndarray, age: int, trace: np.ndarray, start: int, stop: int, observed: bool
     ) -> None:
-        """Move `state` along some steps of `trace`, whose values or else surprises are given."""
+        """Move `state` along some steps of `trace`, whose values or else innovations are given."""
         if len(state) != self.size or age < 0:  # kernels check no bounds
             raise ValueError("the state is not this filter's")
         forward, seen = self._structure.forward, self._structure.seen

@@ -75,7 +75,7 @@ def follow(
     """Move `state`, which has seen `age` values, along some steps of `trace`, and complete them.
 
     `trace` is [z, d, base, spread] (4, steps), where z = base + spread d. If `observed`, z is
-    given, else d is. A z that is NaN is a gap, and no surprise. The last row of `gains` serves
+    given, else d is. A z that is NaN is a gap, and no innovation. The last row of `gains` serves
     for ever.
     """
     size = len(seen)

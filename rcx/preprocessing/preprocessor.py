@@ -7,73 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rcx.errors import DataError
+from rcx.preprocessing.boxcox import BoxCox
 from rcx.preprocessing.filter import BASE, INNOVATION, SPREAD, VALUE, Filter
-
-
-class Scaler(NamedTuple):
-    mean: np.ndarray
-    scale: np.ndarray
-
-    @classmethod
-    def identity(cls, channels: int) -> "Scaler":
-        return cls(np.zeros(channels), np.ones(channels))
-
-    @classmethod
-    def of(cls, values: np.ndarray) -> "Scaler":
-        """To mean 0 and standard deviation 1 over the rows; a constant column is only moved."""
-        mean, scale = np.nanmean(values, axis=0), np.nanstd(values, axis=0)
-        return cls(mean, np.where(scale > 1e-12 * np.abs(mean), scale, 1.0))
-
-    def apply(self, values: np.ndarray) -> np.ndarray:
-        return (values - self.mean) / self.scale
-
-    def undo(self, values: np.ndarray) -> np.ndarray:
-        return values * self.scale + self.mean
-
-
-@dataclass(frozen=True)
-class BoxCox:
-    """The Box-Cox transform (y^p - 1) / p of the first channels; at p = 0, the logarithm.
-
-    Below a channel's knee it goes on along its tangent, so that no later value is out of reach.
-    """
-
-    exponent: float = 1.0
-    knee: np.ndarray = field(default_factory=lambda: np.empty(0))
-    floor: np.ndarray = field(default_factory=lambda: np.empty(0))  # no prediction is lower
-
-    @classmethod
-    def of(cls, exponent: float, targets: np.ndarray) -> "BoxCox":
-        if exponent == 1:
-            return cls()
-        least = np.where(targets > 0, targets, np.inf).min(axis=0)
-        floor = np.where(targets.min(axis=0) < 0, -np.inf, 0)
-        return cls(exponent, np.where(least < np.inf, least / 4, 1), floor)
-
-    def apply(self, values: np.ndarray) -> np.ndarray:
-        if self.exponent == 1:
-            return values
-        count, p = len(self.knee), self.exponent
-        y = np.maximum(values[..., :count], self.knee)
-        z = (y**p - 1) / p if p else np.log(y)
-        z += (values[..., :count] - y) * self.knee ** (p - 1)
-        return np.concatenate([z, values[..., count:]], axis=-1)
-
-    def undo(self, values: np.ndarray) -> np.ndarray:
-        if self.exponent == 1:
-            return values
-        count, p = len(self.knee), self.exponent
-        z = np.maximum(values[..., :count], self.apply(self.knee))
-        with np.errstate(over="ignore", invalid="ignore"):
-            y = (p * z + 1) ** (1 / p) if p else np.exp(z)
-            y += (values[..., :count] - z) * self.knee ** (1 - p)
-        return np.concatenate([np.maximum(y, self.floor), values[..., count:]], axis=-1)
-
-    def stretch(self, targets: np.ndarray) -> float:
-        """The log of the transform's slopes at `targets`, summed: its part in a likelihood."""
-        if self.exponent == 1:
-            return 0.0
-        return float((self.exponent - 1) * np.nansum(np.log(np.maximum(targets, self.knee))))
+from rcx.preprocessing.scaler import Scaler
 
 
 class Trace(NamedTuple):
@@ -85,7 +21,7 @@ class Trace(NamedTuple):
 
 
 class Plain:
-    """The codec that changes nothing."""
+    """The preprocessor that changes nothing."""
 
     closes = True
     power = BoxCox()
@@ -107,10 +43,10 @@ class Plain:
 
 @dataclass(frozen=True)
 class Preprocessor:
-    """How a model sees its data. Every row is coded from itself and the rows before it.
+    """How a model sees its data. Every row is encoded from itself and the rows before it.
 
     A forecast's outputs are its first input channels, one step on. If those have `filters`, the
-    model sees and predicts what surprises the filters, and they may hold NaN for a gap.
+    model sees and predicts their innovations, and they may hold NaN for a gap.
     """
 
     inputs: Scaler
@@ -120,7 +56,7 @@ class Preprocessor:
     bounds: np.ndarray | None = None  # (2, outputs): the readout's least and most in a free run
 
     def scaled(self, recordings: Sequence[np.ndarray]) -> "Preprocessor":
-        """This codec, standardising `recordings`. Surprises are standard already."""
+        """This, standardising `recordings`. Innovations are standard already."""
         inputs = Scaler.of(self.power.apply(np.concatenate(recordings)))
         inputs.mean[: len(self.filters)], inputs.scale[: len(self.filters)] = 0, 1
         outputs = len(self.targets.mean)

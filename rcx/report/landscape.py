@@ -14,10 +14,11 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from rcx.report import style
 from rcx.report.sweep import criterion, key_names, value_name
-from rcx.report.text import SHARES, metric_name, number, shorten
+from rcx.report.text import metric_name, number, shorten
 from rcx.search import ranking
 from rcx.search.table import Standing, TrialTable
 from rcx.search.values import Range
+from rcx.tasks.metrics import about
 
 # A score this many times the best one is drawn at the edge, to leave room for the rest.
 REACH = 1000
@@ -36,7 +37,7 @@ class Scale:
 
     @classmethod
     def of(cls, metric: str, scores: list[float], medians: list[float]) -> "Scale":
-        is_error = metric not in ranking.LARGER_IS_BETTER
+        is_error = not about(metric).higher_is_better
         values = np.array(scores or [0.0, 1.0])
         if is_error:
             # The runner-up stays in view however far behind it is, unless it has blown up.
@@ -52,7 +53,7 @@ class Scale:
 
     @property
     def falling(self) -> bool:
-        return self.metric not in ranking.LARGER_IS_BETTER
+        return not about(self.metric).higher_is_better
 
     def holds(self, score: float | None) -> bool:
         return score is not None and self.low <= score <= self.high
@@ -60,7 +61,7 @@ class Scale:
     def label(self, axis: Axis) -> None:
         if self.log:
             style.log_ticks(axis)
-        elif self.metric in SHARES:
+        elif about(self.metric).percent is not None:
             axis.set_major_formatter(PercentFormatter(1))
 
 

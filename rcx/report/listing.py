@@ -10,7 +10,7 @@ from rcx.report import text
 from rcx.report.sweep import key_names
 from rcx.report.tables import TextTable, shown_metrics
 from rcx.report.text import flatten, main_metric, number, phase_name, setting, shorten
-from rcx.search.ranking import LARGER_IS_BETTER
+from rcx.tasks.metrics import about
 
 _RUNS_ACROSS = 5
 
@@ -58,7 +58,7 @@ def ordered(entries: Sequence[Entry], key: str, reverse: bool = False) -> list[E
         metric = main_metric(entries[place].scores) if key == "score" else key.rpartition(".")[2]
         if not isinstance(value, int | float):
             return metric, float("inf"), str(value)
-        return metric, -value if metric in LARGER_IS_BETTER else value, ""
+        return metric, -value if about(metric).higher_is_better else value, ""
 
     present = [place for place, each in enumerate(values) if each.get(key) is not None]
     absent = [entry for entry, each in zip(entries, values, strict=True) if each.get(key) is None]

@@ -10,12 +10,8 @@ from rich.text import Text
 
 from rcx.record import Record
 from rcx.report.text import baselines, metric_name, number, phase_name
+from rcx.tasks.metrics import REGISTERED, about
 
-# In order of use. R2 says much the same as NRMSE, so it gives way when columns run out.
-_METRICS = (
-    *("accuracy", "macro_f1", "nrmse", "rmse", "mae"),
-    *("nrmse_at_horizon", "valid_time", "coverage", "r2"),
-)
 _COLUMNS = 6
 _UNBROKEN = 46
 _SPREAD = {"median": "median of {}", "low": "lower quartile", "high": "upper quartile"}
@@ -48,9 +44,12 @@ class TextTable:
 
 
 def shown_metrics(phases: Iterable[Mapping[str, Any]]) -> list[str]:
-    """The metrics worth a column: those that some phase has."""
-    present = {key for scores in phases for key, value in scores.items() if value is not None}
-    return [metric for metric in _METRICS if metric in present][:_COLUMNS] or ["nrmse"]
+    """The metrics that some phase has. When columns run out, rcx's last give way to a plug-in's."""
+    present = {k: v for scores in phases for k, v in scores.items() if isinstance(v, int | float)}
+    names = [name for name in dict.fromkeys((*REGISTERED, *present)) if name in present]
+    added = [name for name in names if not about(name).is_built_in]
+    own = [name for name in names if name not in added][: max(1, _COLUMNS - len(added))]
+    return own + added or ["nrmse"]
 
 
 def results(record: Record) -> TextTable:

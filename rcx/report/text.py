@@ -6,27 +6,20 @@ from collections.abc import Mapping, Sequence
 from itertools import takewhile
 from typing import Any
 
+from rcx.component import lookup
+from rcx.errors import ConfigError
 from rcx.record import Record
+from rcx.tasks.metrics import REGISTERED, about
 
 ABSENT = "-"
-SHARES = ("accuracy", "coverage")  # metrics shown as percentages
-_METRIC_NAMES = {
-    "nrmse": "NRMSE",
-    "rmse": "RMSE",
-    "mae": "MAE",
-    "r2": "R2",
-    "nrmse_at_horizon": "NRMSE at horizon",
-    "macro_f1": "macro F1",
-}
-_BASELINES = {"forecast": "last value", "regress": "training mean", "classify": "commonest class"}
 
 
 def number(value: float | None, metric: str = "") -> str:
     """Three significant digits or the whole part, whichever says more."""
     if value is None:
         return ABSENT
-    if metric in SHARES:
-        return f"{value:.2%}" if metric == "accuracy" else f"{value:.1%}"
+    if (decimals := about(metric).percent) is not None:
+        return f"{value:.{decimals}%}"
     if metric == "r2" and abs(value) < 10:
         return f"{value:.4f}"
     if 99.95 <= abs(value) < 1e7 or (metric == "valid_time" and value == round(value)):
@@ -85,13 +78,16 @@ def setting(value: Any) -> str:
 
 
 def metric_name(metric: str) -> str:
-    return _METRIC_NAMES.get(metric, metric.replace("_", " "))
+    return about(metric).label
 
 
 def baselines(config: Mapping[str, Any]) -> dict[str, str]:
     """What the naive predictions of this config's task are, by their key in the metrics."""
-    naive = _BASELINES.get(config["task"]["kind"], "naive")
-    return {"baseline": naive, "seasonal_baseline": "last season"}
+    try:
+        task: Any = lookup("task", config["task"]["kind"])
+    except ConfigError:  # its plug-in is absent
+        return {"baseline": "naive"}
+    return {"baseline": "naive"} | task.baseline_names
 
 
 def verdict(record: Record, phase: str) -> str:
@@ -113,4 +109,4 @@ def verdict(record: Record, phase: str) -> str:
 
 
 def main_metric(scores: Mapping[str, Any]) -> str:
-    return "accuracy" if "accuracy" in scores else "nrmse"
+    return next((name for name in (*REGISTERED, *scores) if name in scores), "nrmse")

@@ -6,9 +6,8 @@ from typing import Self
 
 import numpy as np
 
-from rcx.record import Record, SeriesPredictions
+from rcx.record import Record, SeriesPredictions, channel_spread
 from rcx.report.text import shorten
-from rcx.tasks.metrics import channel_spread
 from rcx.tasks.rows import by_id, take
 
 _ZONE = re.compile(r"(Z|[+-]\d\d:\d\d)$")

@@ -102,7 +102,7 @@ class Pool:
 @cache
 def _warm_up() -> None:
     """Load the libraries and the commonest kernels here, instead of once in each worker."""
-    from rcx.models.model import Model
+    from rcx.models.facades.model import Model
     from rcx.readouts.bayesian import Ridge
     from rcx.reservoirs.esn import ESN
 

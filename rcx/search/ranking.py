@@ -7,13 +7,12 @@ from typing import Any
 from rcx.component import suggest
 from rcx.config.schema import Config
 from rcx.errors import ConfigError
-
-LARGER_IS_BETTER = ("accuracy", "macro_f1", "r2", "valid_time", "coverage")
+from rcx.tasks.metrics import about, of_points
 
 
 def checked(metric: Any, config: Config) -> str:
     """The metric that ranks trials like `config`: the one asked for, or the task's usual one."""
-    known = _metrics(config)
+    known = list(of_points(config.task.metrics(config.task.judged_phase(config.phases))))
     if metric is not None and metric not in known:
         raise ConfigError(
             f"metric: the validation of this task's last phase has no {metric!r}."
@@ -22,32 +21,15 @@ def checked(metric: Any, config: Config) -> str:
     return metric or known[0]
 
 
-def _metrics(config: Config) -> list[str]:
-    task, phase = config.task, judged_phase(config)
-    if task.kind == "classify":
-        return ["accuracy", "macro_f1"]
-    known = ["nrmse", "rmse", "mae", "r2"]
-    if phase == "closed_loop" and getattr(task, "horizon", None):
-        known.append("nrmse_at_horizon")
-    if task.kind == "forecast" and "task.valid_threshold" not in task.idle_in([phase]):
-        known.append("valid_time")
-    return known
-
-
-def judged_phase(config: Config) -> str:
-    """The last phase; for a config that only trains, the first that its task would test."""
-    return config.phases[-1] if len(config.phases) > 1 else config.task.default_phases[1]
-
-
 def goal(metric: str) -> str:
-    return f"{'higher' if metric in LARGER_IS_BETTER else 'lower'} is better"
+    return f"{'higher' if about(metric).higher_is_better else 'lower'} is better"
 
 
 def loss(metric: str, score: float | None) -> float:
     """A number that is smaller the better the score. A missing score is the worst."""
     if score is None:
         return math.inf
-    return -score if metric in LARGER_IS_BETTER else score
+    return -score if about(metric).higher_is_better else score
 
 
 def spread(metric: str, scores: Sequence[float | None]) -> dict[str, float | None]:
@@ -56,7 +38,7 @@ def spread(metric: str, scores: Sequence[float | None]) -> dict[str, float | Non
     A missing score lies beyond all others on the bad side, so that failures cannot flatter the
     median. What depends on one is None.
     """
-    worst = -math.inf if metric in LARGER_IS_BETTER else math.inf
+    worst = -math.inf if about(metric).higher_is_better else math.inf
     ordered = sorted(worst if score is None else score for score in scores)
 
     def quantile(share: float) -> float | None:

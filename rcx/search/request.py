@@ -143,7 +143,7 @@ def _plan(base: Config, axes: Axes, options: Options) -> Plan:
             if key in config.auto:
                 raise ConfigError(f"{key}: auto cannot be one of the values: leave it out")
             metric = ranking.checked(metric, config)
-            phases.add(ranking.judged_phase(config))
+            phases.add(config.task.judged_phase(config.phases))
             is_random |= config.is_random()
     seeded = [key for key in axes if key in ("seed", "ensemble")]
     if seeded and not is_random:

@@ -151,10 +151,16 @@ class Cells:
         yield self.layout.align(grid, *self.answers)
 
 
-def series_batches(feed: SeriesFeed, stream: Stream) -> Iterator[Any]:
+def batches(feed: Any, stream: Stream) -> Iterator[Any]:
+    """The stream's data, as the feed takes it."""
+    return (_of_series if isinstance(feed, SeriesFeed) else _of_sequences)(feed, stream)
+
+
+def _of_series(feed: SeriesFeed, stream: Stream) -> Iterator[Any]:
     """The stream's rows, up to a bad one."""
     cells = Cells(feed.layout, *feed.layout.targets)
-    name = next(iter(feed.cursors)) if len(feed.cursors) == 1 else ""
+    ids = feed.model.checkpoints
+    name = next(iter(ids)) if len(ids) == 1 else ""
 
     def batches(grid: Grid) -> Iterator[Any]:
         try:
@@ -172,7 +178,7 @@ def series_batches(feed: SeriesFeed, stream: Stream) -> Iterator[Any]:
             yield from batches(grid)
 
 
-def sequence_batches(feed: SequenceFeed, stream: Stream) -> Iterator[Any]:
+def _of_sequences(feed: SequenceFeed, stream: Stream) -> Iterator[Any]:
     """The stream's sequences: one a line, or in a long table, one whenever the id changes."""
     layout = feed.layout
     if layout.table is None:

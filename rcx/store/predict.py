@@ -11,9 +11,11 @@ from rcx.data.base import Series
 from rcx.errors import ConfigError, DataError
 from rcx.experiment import verdict
 from rcx.record import FutureForecast, Predictions
+from rcx.store.feed import Feed
 from rcx.store.saved import Saved
 from rcx.store.sequence_feed import SequenceFeed
 from rcx.store.series_feed import SeriesFeed
+from rcx.tasks.base import Task
 
 log = logging.getLogger("rcx")
 
@@ -33,25 +35,20 @@ class Answer(NamedTuple):
     matrices: dict[str, np.ndarray]  # "state" and "feature", if asked for
 
 
-def feed_for(saved: Saved, learning: bool, resume: bool | None) -> Any:
-    if saved.config.task.kind != "classify":
-        return SeriesFeed(saved, learning, resume)
-    if resume is not None:
-        raise ConfigError("a classifier keeps no state: leave out --continue and --afresh")
-    return SequenceFeed(saved, learning)
+def feed_for(saved: Saved, learning: bool, resume: bool | None) -> Feed[Any, Any]:
+    feed = SeriesFeed if saved.config.task.data_type is Series else SequenceFeed
+    return feed(saved, learning, resume)
 
 
 def answer(saved: Saved, request: Request) -> Answer:
     task, horizon = saved.config.task, getattr(saved.config.task, "horizon", None)
-    _check(task.kind, horizon, request)
+    _check(task, horizon, request)
     feed, rows, matrices = feed_for(saved, False, request.resume), None, {}
     metrics: dict[str, Any] = {"phases": {}}
     if request.path is None:
         log.info("Continuing from the saved state.")
     else:
-        if isinstance(feed, SeriesFeed):
-            feed.ahead = request.ahead and not (request.states or request.features)
-        data = feed.read(request.path)
+        data = feed.read(request.path, request.ahead and not (request.states or request.features))
         if isinstance(data, Series):
             metrics["continued"] = not feed.tally["afresh"]
         feed.report()
@@ -64,11 +61,11 @@ def answer(saved: Saved, request: Request) -> Answer:
                 limits.require_memory(size, f"Keeping the {name}s", "export fewer rows")
                 matrices[name] = feed.features(data, name == "state")
         rows = feed.apply(data)
-        if rows is not None and _has_truth(rows):
+        if rows is not None and rows.has_truth:
             metrics["phases"][feed.phase] = saved.score(feed.phase, rows, data)
-    table = rows
+    table: Predictions | FutureForecast | None = rows
     if request.ahead or (rows is None and horizon and not steps):
-        table = feed.forecast(horizon)
+        table = feed.forecast()
         rows = table.rows
     if table is None:
         raise DataError(
@@ -80,16 +77,10 @@ def answer(saved: Saved, request: Request) -> Answer:
     return Answer(table, feed.phase, metrics, matrices)
 
 
-def _check(kind: str, horizon: int | None, request: Request) -> None:
-    if request.path is None and kind != "forecast":
-        raise ConfigError(f"a model that is trained to {kind} needs a FILE of new data")
+def _check(task: Task[Any, Any, Any], horizon: int | None, request: Request) -> None:
+    if request.path is None and not task.looks_ahead:
+        raise ConfigError(f"a model that is trained to {task.kind} needs a FILE of new data")
     if request.path is None and (request.states or request.features or request.resume is False):
         raise ConfigError("--states, --features and --afresh need a FILE of new data")
     if request.ahead and not horizon:
         raise ConfigError("say how far to forecast with --horizon, or give a FILE of new data")
-
-
-def _has_truth(rows: Any) -> bool:
-    return bool(
-        np.isfinite(rows.truth).any() if hasattr(rows, "truth") else (rows.label >= 0).any()
-    )

@@ -24,12 +24,14 @@ LIBRARIES = ("rcx", "numpy", "scipy", "numba", "pandas", "torch")
 
 def write(result: "Result", folder: Path, command: list[str], started: datetime) -> None:
     """Fill a folder with a run's files, all but the log and the figures."""
+    from rcx.models import archive
+
     write_text(folder / "config.yaml", dump(result.config))
     predictions.write(folder / "predictions.csv", result.predictions)
     if result.future is not None:
         predictions.write_forecast(folder / "forecast.csv", result.future)
     npz.write(folder / "exhibits.npz", _arrays(result))
-    result.model.save(folder / "model.npz")
+    archive.save(result.fitted, folder / "model.npz")
     write_json(folder / "run.json", provenance(command, started, result.checksum))
     write_json(folder / "metrics.json", result.metrics)
 
@@ -66,7 +68,8 @@ def _arrays(record: Record) -> dict[str, Any]:
     for phase, rows in record.predictions.items():
         arrays[f"baseline.{phase}"] = getattr(rows, "baseline", None)
     if record.future is not None:
-        parts = vars(record.future.rows) | vars(record.future)
+        rows = record.future.rows
+        parts = {f.name: getattr(rows, f.name) for f in fields(rows)} | vars(record.future)
         arrays |= {f"outlook.{name}": value for name, value in parts.items() if name != "rows"}
     arrays = {name: np.asarray(value) for name, value in arrays.items() if value is not None}
     # An array of objects would be pickled.

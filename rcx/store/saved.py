@@ -10,10 +10,11 @@ from rcx.config import Config
 from rcx.data.base import Data, Series
 from rcx.errors import ConfigError
 from rcx.models import archive
+from rcx.models.base import FittedModel, Learner
 from rcx.readers.keys import FileKeys
 from rcx.record import Predictions
 from rcx.store import runs
-from rcx.tasks.metrics import Metrics
+from rcx.tasks.metrics import Scores
 
 K = TypeVar("K", bound=FileKeys)
 _READING = {*FileKeys.model_fields, "timezone", "duplicates", "label", "channels_first"}
@@ -24,7 +25,7 @@ _LEARNING = {"readout.forgetting", "task.online_input"}
 class Saved:
     folder: Path
     config: Config
-    model: Any
+    model: FittedModel[Learner]
     reading: dict[str, Any]  # the keys that were typed for the new file
     learnt_test: bool  # the model has learnt the run's test data too
 
@@ -32,7 +33,7 @@ class Saved:
         """How the training file was read, with what was typed for the new one."""
         return stored.replace(**self.reading)
 
-    def score(self, phase: str, rows: Predictions, data: Data) -> Metrics:
+    def score(self, phase: str, rows: Predictions, data: Data) -> Scores:
         """Without a seasonal baseline, which would need a season of rows from before `data`."""
         seen = replace(data, clock=None) if isinstance(data, Series) else data
         return self.config.task.score(self.model, phase, rows, [seen])
@@ -58,10 +59,8 @@ def open_run(folder: Path, overrides: Mapping[str, Any], learning: bool) -> Save
     phases = [p for p, wanted in needed.items() if wanted and p in config.task.phases]
     config = config.override({"phases": list(dict.fromkeys([*config.phases, *phases]))} | others)
     if "readout.forgetting" in others:
-        for member in model.members:
-            member.readout = member.readout.replace(forgetting=others["readout.forgetting"])
-            member.weights.forgetting = member.readout.forgetting
-    kind = "sequences" if config.task.kind == "classify" else "table"
+        model = model.with_forgetting(others["readout.forgetting"])
+    kind = "table" if config.task.data_type is Series else "sequences"
     source = configs.load({"data": {"kind": kind, "path": "-"}}, reading).data
     typed = {key: getattr(source, key) for key in source.model_fields_set - {"path"}}
     return Saved(folder, config, model, typed, learnt_test)

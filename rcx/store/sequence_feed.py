@@ -1,41 +1,44 @@
 """New sequences for a saved classifier."""
 
 import logging
-from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import cast
 
 import numpy as np
 
 from rcx.data.base import Sequences
-from rcx.errors import DataError
+from rcx.errors import ConfigError, DataError
+from rcx.models.classes import ClassModel
 from rcx.readers.grid import counted, listing
 from rcx.readers.labelled import SequenceLayout, fingerprints, pack, read_examples
 from rcx.readers.ucr import Example
 from rcx.record import ClassPredictions
 from rcx.store import runs
+from rcx.store.feed import Feed
 from rcx.store.saved import Saved
 
 log = logging.getLogger("rcx")
 REMEMBERED = 100_000  # sequences; a stream may never end
 
 
-class SequenceFeed:
+class SequenceFeed(Feed[Sequences, ClassModel]):
     """Feeds sequences to a saved classifier."""
 
-    def __init__(self, saved: Saved, learning: bool) -> None:
-        self.model, self.task, self.learning = saved.model, saved.config.task, learning
-        self.phase = "online" if learning else "test"
+    def __init__(self, saved: Saved, learning: bool, resume: bool | None = None) -> None:
+        if resume is not None:
+            raise ConfigError("a classifier keeps no state: leave out --continue and --afresh")
+        super().__init__(saved, learning)
+        self.model = cast(ClassModel, saved.model)
         self._trained = SequenceLayout(**saved.model.layout)
         self.layout = saved.layout(self._trained)
         if table := self.layout.table:
             typed = {key: value for key, value in saved.reading.items() if hasattr(table, key)}
             self.layout = self.layout.replace(table=table.replace(**typed))
-        self.learnt = dict.fromkeys(_learnt(saved, self.layout) if learning else ())
-        self.tally: Counter[str] = Counter()
+        self._known = dict.fromkeys(_learnt(saved, self.layout) if learning else ())
 
-    def read(self, path: Path) -> Sequences:
+    def read(self, path: Path, ahead: bool = False) -> Sequences:
         examples = read_examples(path, self.layout, "test")[0]
         if self.learning and not any(example.label for example in examples):
             raise DataError(f"{path} has no labels to learn from: use `rcx predict`")
@@ -43,29 +46,29 @@ class SequenceFeed:
 
     def take(self, examples: Sequence[Example]) -> Sequences:
         """The sequences that are to be run."""
-        first = self.model.members[0]
+        first, classes = self.model.first, self.model.classes
         if first.views > 1:
             raise DataError(
                 f"the model reads {first.views} scans of each image, and a file holds one: "
                 "use it from Python, with rcx.load"
             )
-        if unknown := {example.label for example in examples} - {"", *first.classes}:
+        if unknown := {example.label for example in examples} - {"", *classes}:
             problem = f"the model has no class {listing(sorted(unknown))}"
             if self.learning:
                 where = next(e for e in examples if e.label in unknown).place(0, 0)
                 raise DataError(f"{where}: {problem}. To add a class, train again with `rcx run`")
             log.warning(f"Some labels are left empty: {problem}.")
-        data = pack(examples, first.classes, self.layout, first.network.channels)
+        data = pack(examples, classes, self.layout, first.network.channels)
         if not self.learning:
             return data
         new = []
         for row, (name, label) in enumerate(zip(fingerprints(data), data.labels, strict=True)):
-            if name not in self.learnt:
+            if name not in self._known:
                 new.append(row)
                 if label >= 0:
-                    self.learnt[name] = None
-        while len(self.learnt) > REMEMBERED:
-            del self.learnt[next(iter(self.learnt))]
+                    self._known[name] = None
+        while len(self._known) > REMEMBERED:
+            del self._known[next(iter(self._known))]
         self.tally["repeated"] += len(data) - len(new)
         return data.take(np.array(new, int))
 
@@ -74,19 +77,17 @@ class SequenceFeed:
             log.info(f"Left out {counted(count, 'sequence')} that the model has already learnt.")
 
     def apply(self, data: Sequences) -> ClassPredictions | None:
-        return self.task.apply(self.model, self.phase, data) if len(data) else None
+        if not len(data):
+            return None
+        rows, self.model = self.task.apply(self.model, self.phase, data)
+        return rows
 
-    def features(self, data: Sequences, states: bool) -> np.ndarray:
-        """Each sequence's features, or each step's state; the members stand side by side."""
-        if not states:
-            return self.model.features(data)
-        sequences = [values[0, :n] for values, n in zip(data.values, data.lengths, strict=True)]
-        return np.hstack([np.vstack(member.states(sequences)) for member in self.model.members])
+    def features(self, data: Sequences, states_only: bool) -> np.ndarray:
+        return self.model.features(data, states_only)
 
-    def stored(self) -> dict[str, Any]:
-        """The layout to keep with the updated model."""
-        layout = self._trained.replace(learnt=tuple(self.learnt), prints={}, test_prints={})
-        return layout.model_dump(mode="json")
+    def learnt(self) -> ClassModel:
+        layout = self._trained.replace(learnt=tuple(self._known), prints={}, test_prints={})
+        return replace(self.model, layout=layout.model_dump(mode="json"))
 
 
 def _learnt(saved: Saved, layout: SequenceLayout) -> Sequence[str]:

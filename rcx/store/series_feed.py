@@ -2,92 +2,89 @@
 
 import logging
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pyarrow as pa
 
 from rcx.data.base import Recording, Series
 from rcx.errors import ConfigError, DataError
+from rcx.models.series import Checkpoint, SeriesModel
 from rcx.readers.clock import JITTER
 from rcx.readers.files import read_grid
-from rcx.readers.gaps import carry, to_recordings
+from rcx.readers.gaps import to_recordings
 from rcx.readers.grid import Grid, counted
-from rcx.readers.layout import Seen, fingerprint
+from rcx.readers.layout import Layout, Seen, fingerprint
 from rcx.readers.rows import Rows, read_rows
 from rcx.readers.series import to_series
 from rcx.record import FutureForecast, SeriesPredictions
-from rcx.store.cursor import Cursor, learnt_files, stored_layout
+from rcx.store.feed import Feed
 from rcx.store.saved import Saved
-from rcx.tasks import outlook
+from rcx.tasks.series import SeriesTask
 
 log = logging.getLogger("rcx")
 BRIDGED = 100  # the most absent times after the saved state that `missing: carry` fills
 REMEMBERED = 1000  # undated files
 
 
-class SeriesFeed:
-    """Feeds tables to a saved model of series, each from where the last one ended."""
+class SeriesFeed(Feed[Series, SeriesModel]):
+    """Feeds tables to a saved model of series, each from the checkpoint that the last one left."""
+
+    task: SeriesTask
 
     def __init__(self, saved: Saved, learning: bool, resume: bool | None = None) -> None:
-        self.model, self.task = saved.model, saved.config.task
-        self.learning, self.resume = learning, resume
-        self.ahead = False  # only a forecast past the rows is wanted
-        self.forecasts = self.task.kind == "forecast"
-        self.phase = "online" if learning else self.task.default_phases[1]
-        self._trained = stored_layout(saved)
+        super().__init__(saved, learning)
+        self.model, self.resume = cast(SeriesModel, saved.model), resume
+        self._trained = _stored_layout(saved)
         layout = saved.layout(self._trained)
         if "day_first" in saved.reading:
             layout = layout.replace(usual_date_format=None)
         self.layout = layout if layout.time else layout.replace(clock=None)
-        self.cursors = {
-            id: Cursor.at(mark, self.layout, self.forecasts)
-            for id, mark in self.model.members[0].bookmarks.items()
-        }
-        self.seen = learnt_files(self.layout, self.cursors, saved.learnt_test)
+        self.seen = _learnt_files(self.layout, self.model.checkpoints, saved.learnt_test)
         self.ends: dict[str, Recording] = {}  # of the ids in the new rows
-        self.tally: Counter[str] = Counter()  # rows "repeated", and ids "continued" or "afresh"
+        self._ahead = False
         self._met: set[str] = set()
+        self._skipped: dict[str, int] = {}  # undated rows past a checkpoint that were not usable
         self._reason = ""  # why an id last started afresh
 
-    def read(self, path: Path) -> Series:
-        name = path.stem if path.stem in self.cursors else ""
+    def read(self, path: Path, ahead: bool = False) -> Series:
+        self._ahead = ahead
+        name = path.stem if path.stem in self.model.checkpoints else ""
         return self.take(read_grid(path, self.layout), name)
 
     def take(self, grid: Grid, unnamed: str = "", live: bool = False) -> Series:
         """A table's rows that are to be run, numbered on from the saved state if they follow it."""
         grid = self._completed(grid)
-        joined, offsets, cursors, tally = [], {}, {}, Counter[str]()
-        latest = {id: self.cursors[id].time for id in self._met} if live else None
+        points, needs_targets = self.model.checkpoints, self.task.reads_targets
+        joined, offsets, stops, tally = [], {}, {}, Counter[str]()
+        latest = {id: self._time(points.get(id)) for id in self._met} if live else None
         for rows in read_rows(grid, self.layout, unnamed, latest)[0]:
-            whole, cursor = rows, self.cursors.get(rows.id)
-            if self.learning or self._overlaps_briefly(rows, cursor):
-                rows = self._new(rows, cursor, live)
+            whole, point = rows, points.get(rows.id)
+            if self.learning or self._overlaps_briefly(rows, point):
+                rows = self._new(rows, self._time(point), live)
                 tally["repeated"] += len(whole) - len(rows)
             if not len(rows):
-                if cursor and not live and not self.layout.known_inputs:
-                    self.ends[rows.id] = cursor.end(rows.id)  # it is still to be forecast
+                if point and not live and not self.layout.known_inputs:
+                    self.ends[rows.id] = self._end(point)  # it is still to be forecast
                 continue
-            behind = self._behind(rows, cursor, len(rows) < len(whole))
-            if behind is not None:
-                rows = self._after(rows, cursor, behind)
+            start, behind = 0, self._behind(rows, point, len(rows) < len(whole))
+            if point and behind is not None:
+                rows = self._after(rows, self._time(point), behind)
+                start = point.step + self._skipped.get(rows.id, 0) - 1
             if rows.id not in self._met:
                 tally["afresh" if behind is None else "continued"] += 1
-            start = 0 if behind is None or cursor is None else cursor.step - 1
             offsets[rows.id] = start, behind is not None
-            last = None if rows.times is None else rows.times[-1]
-            step = start + int(rows.places(self.layout.clock)[-1]) + 1
-            cursors[rows.id] = Cursor(step, last, carry(rows.values)[-1])
+            stops[rows.id] = start + len(rows) if rows.times is None else 0
             joined.append(rows)
             if self.learning and not live and not self.layout.dated:
                 self._remember(whole)
-        trim = not live and (self.learning or self.forecasts)
+        trim = not live and (self.learning or needs_targets)
         recordings = []
         for piece in (
-            to_recordings(joined, self.layout, self.forecasts, trim, live) if joined else ()
+            to_recordings(joined, self.layout, needs_targets, trim, live) if joined else ()
         ):
             start, continues = offsets[piece.id]
             borrowed = continues and piece.start == 0
@@ -97,34 +94,43 @@ class SeriesFeed:
             if len(own) or not live:  # a file may bring only the future's known inputs
                 self.ends[piece.id] = piece
         # Nothing above has moved, so that a bad row leaves all as it was.
-        self.cursors |= cursors
         self.tally += tally
         self._met |= offsets.keys()
-        for id in (id for id, (_, continues) in offsets.items() if not continues):
-            for member in self.model.members:
-                if id in member.bookmarks and any(r.id == id for r in recordings):
-                    member.bookmarks[id] = member.bookmarks[id]._replace(step=-1)
+        reached = {recording.id: recording.start + len(recording) for recording in recordings}
+        for id in stops.keys() & points.keys() | reached.keys():
+            self._skipped[id] = max(0, stops[id] - (reached.get(id) or points[id].step))
+        if fresh := [id for id in reached if id in points and not offsets[id][1]]:
+            stopped = {id: points[id]._replace(states=()) for id in fresh}
+            self.model = replace(self.model, checkpoints={**points, **stopped})
         return to_series(recordings, self.layout)
+
+    def _time(self, point: Checkpoint | None) -> Any:
+        """Of a checkpoint's last row, unless times are ignored."""
+        return point.time if point and self.layout.clock else None
+
+    def _end(self, point: Checkpoint) -> Recording:
+        """A series with no new rows: only where it ends."""
+        return point.tail if self.layout.clock else replace(point.tail, times=None)
 
     def _completed(self, grid: Grid) -> Grid:
         """With the training file's names, and empty targets where a regression needs none."""
         layout = self.layout
-        optional = () if self.forecasts or self.learning else layout.targets
+        optional = () if self.task.reads_targets or self.learning else layout.targets
         grid = layout.align(grid, *layout.targets)
         if lacking := [name for name in layout.time_columns if not grid.has(name)]:
             raise DataError(
                 f"{grid.source} has no column {lacking[0]!r} for the time: name its own with "
                 "data.time, or take the rows as they come with data.time=false"
             )
-        if self.forecasts and layout.known_inputs and not any(map(grid.has, layout.targets)):
+        if self.task.looks_ahead and layout.known_inputs and not any(map(grid.has, layout.targets)):
             optional = layout.targets + layout.inputs  # the file holds only the future
         grid.find([name for name in layout.roles if name not in optional])
         absent = [name for name in optional if not grid.has(name)]
         empty = [pa.repeat("", len(grid)) for _ in absent]
         return replace(grid, names=[*grid.names, *absent], columns=[*grid.columns, *empty])
 
-    def _new(self, rows: Rows, cursor: Cursor | None, live: bool) -> Rows:
-        """The rows that have not been learnt."""
+    def _new(self, rows: Rows, last: Any, live: bool) -> Rows:
+        """The rows that have not been learnt, where `last` is the checkpoint's time."""
         repeats = [
             learnt
             for seen, learnt in ([] if live else self.seen)
@@ -134,7 +140,6 @@ class SeriesFeed:
         known, clock = max(repeats, default=0), self.layout.clock
         if rows.times is None or clock is None:
             return rows[known:]
-        last = cursor.time if cursor else None
         since = clock.steps(rows.times[0] if last is None else last, rows.times)
         latest = np.maximum.accumulate(np.append(-1 if last is None else 0, since))[:-1]
         new = since >= latest + 0.5
@@ -150,34 +155,34 @@ class SeriesFeed:
         new[:known] = False
         return rows[new]
 
-    def _overlaps_briefly(self, rows: Rows, cursor: Cursor | None) -> bool:
+    def _overlaps_briefly(self, rows: Rows, point: Checkpoint | None) -> bool:
         """Whether rows to forecast from repeat the last few, too few to warm a fresh state up."""
-        if not self.ahead or self.resume is False or not self.layout.dated:
+        if not self._ahead or self.resume is False or not self.layout.dated:
             return False
-        if cursor is None or cursor.time is None or rows.times is None:
+        if (last := self._time(point)) is None or rows.times is None:
             return False
-        old = rows[rows.times <= cursor.time]
-        joins = cursor.time in rows.times and not self._is_future(old[-1:])
+        old = rows[rows.times <= last]
+        joins = last in rows.times and not self._is_future(old[-1:])
         joins &= len(old) < len(rows) or not self.layout.known_inputs
-        return joins and (bool(self.resume) or len(old) <= self.model.members[0].washout)
+        return joins and (bool(self.resume) or len(old) <= self.model.washout)
 
     def _remember(self, rows: Rows) -> None:
         seen = Seen.of(rows.id, rows.values, len(self.layout.targets))
-        self.seen = [*self.seen, (seen, seen.learnt)][-REMEMBERED - len(self.cursors) :]
+        self.seen = [*self.seen, (seen, seen.learnt)][-REMEMBERED - len(self.model.checkpoints) :]
 
-    def _behind(self, rows: Rows, cursor: Cursor | None, overlapped: bool) -> np.ndarray | None:
+    def _behind(self, rows: Rows, point: Checkpoint | None, overlapped: bool) -> np.ndarray | None:
         """The values of the row before these, if they go on from it; else None."""
         streaming, clock = rows.id in self._met, self.layout.clock
-        if cursor is None:
+        if point is None:
             return self._afresh("the model has not seen this series")
         if self.resume is False and not streaming:
             return self._afresh("as --afresh asks")
         steps = 1.0
-        if rows.times is not None and clock and cursor.time is not None:
-            steps = float(clock.steps(cursor.time, rows.times[0]))
+        if rows.times is not None and clock and point.time is not None:
+            steps = float(clock.steps(point.time, rows.times[0]))
             bridged = self.learning and self.layout.missing == "carry" and 1 < steps <= BRIDGED
             if not streaming and (abs(steps - (round(steps) if bridged else 1)) > JITTER):
-                ended, starts = clock.text(np.array([cursor.time, rows.times[0]]))
+                ended, starts = clock.text(np.array([point.time, rows.times[0]]))
                 reason = f"the saved state ends at {ended}, and the rows start at {starts}"
                 if self._is_future(rows) and not self.learning:
                     raise DataError(f"{reason}, with no targets: start them one step after it")
@@ -186,24 +191,26 @@ class SeriesFeed:
                 return self._afresh(reason)
         elif not (self.resume or self.learning or overlapped or self._is_future(rows)):
             return self._afresh("undated rows go on from the saved state only with --continue")
-        unknown = np.isnan(cursor.values)
+        tail = point.tail
+        values = np.hstack([tail.targets, tail.inputs, tail.known])[-1]
+        unknown = np.isnan(values)
         needed = round(steps) > 1 or np.isnan(rows.values[0, unknown]).any()
         if self.layout.missing == "carry" and unknown.any() and needed:
             return self._afresh("the rows start with a gap, and there is nothing to carry")
-        return np.nan_to_num(cursor.values)
+        return np.nan_to_num(values)
 
     def _is_future(self, rows: Rows) -> bool:
-        return self.forecasts and bool(np.isnan(rows.values[:, : len(self.layout.targets)]).all())
+        targets = rows.values[:, : len(self.layout.targets)]
+        return self.task.looks_ahead and bool(np.isnan(targets).all())
 
     def _afresh(self, reason: str) -> Any:
         self._reason = reason
         return None
 
-    def _after(self, rows: Rows, cursor: Any, values: np.ndarray) -> Rows:
+    def _after(self, rows: Rows, before: Any, values: np.ndarray) -> Rows:
         """With the row before them, so that a gap at the join is a gap like any other."""
         times = rows.times
         if times is not None and self.layout.clock:
-            before = cursor.time
             times = np.append(
                 self.layout.clock.shift(times[0], -1) if before is None else before, times
             )
@@ -211,7 +218,6 @@ class SeriesFeed:
         return replace(rows, index=index, values=np.vstack([values, rows.values]), times=times)
 
     def report(self) -> None:
-        """Say where the rows joined on, since the last report."""
         tally, self.tally = self.tally, Counter()
         if tally["repeated"]:
             log.info(
@@ -222,7 +228,7 @@ class SeriesFeed:
         if tally["continued"]:
             log.info(f"Continuing {which['continued']}from the saved state.")
         if tally["afresh"]:
-            washout = self.model.members[0].washout
+            washout = self.model.washout
             effect = "are scored but not learnt" if self.learning else "are less accurate"
             log.info(
                 f"Starting {which['afresh']}afresh: {self._reason}."
@@ -231,42 +237,60 @@ class SeriesFeed:
             )
 
     def apply(self, data: Series) -> SeriesPredictions | None:
-        """Run the rows, which moves the model on."""
         if not data.recordings:
             return None
-        rows = self.task.apply(self.model, self.phase, data, washout=True)  # type: ignore[call-arg]
+        rows, self.model = self.task.apply(self.model, self.phase, data, washout=True)
         return rows if len(rows.id) else None
 
-    def features(self, data: Series, states: bool) -> np.ndarray:
-        """One row for each that `apply` would predict; the members stand side by side."""
-        blocks = []
-        for member in self.model.fork().members:
-            parts = []
-            for leg in self.task.legs_of(member, data):  # type: ignore[attr-defined]
-                member.state = leg.state
-                parts.append(member.features(leg.inputs)[:, (1 + member.direct_inputs) * states :])
-            blocks.append(np.vstack(parts))
-        return np.hstack(blocks)
+    def features(self, data: Series, states_only: bool) -> np.ndarray:
+        return self.model.features(self.task.segments(self.model, data), states_only)
 
-    def forecast(self, horizon: int) -> FutureForecast:
+    def forecast(self) -> FutureForecast:
         """Past the end of the new rows, or of the saved state if none were given."""
-        ends: Sequence[Recording] = list(self.ends.values())
+        ends, points = list(self.ends.values()), self.model.checkpoints
         if not ends and self.layout.known_inputs:
             raise DataError(
-                f"the forecast needs {', '.join(self.layout.known_inputs)} for {horizon} future "
-                "rows: give a FILE that has them, with empty targets"
+                f"the forecast needs {', '.join(self.layout.known_inputs)} for "
+                f"{getattr(self.task, 'horizon', 'its')} future rows: give a FILE that has them, "
+                "with empty targets"
             )
-        ends = ends or [cursor.end(id) for id, cursor in self.cursors.items()]
-        if cold := max(self.model.members[0].bookmarks[end.id].washout for end in ends):
+        ends = ends or [self._end(point) for point in points.values()]
+        if cold := max(points[end.id].washout for end in ends):
             log.warning(
                 f"The state needs {counted(cold, 'more row')} to warm up since its fresh start, "
                 "so the forecast may be worse than its intervals say."
             )
         data = to_series(ends, self.layout)
         id_name = data.id_name or ("file" if len(ends) > 1 else None)
-        return outlook.forecast(self.model, replace(data, id_name=id_name), horizon)
+        return self.task.forecast(self.model, replace(data, id_name=id_name))
 
-    def stored(self) -> dict[str, Any]:
-        """The layout to keep with the updated model."""
+    def learnt(self) -> SeriesModel:
         seen = [each._replace(learnt=learnt, final=True) for each, learnt in self.seen]
-        return self._trained.replace(seen=seen, seen_in_test=()).model_dump(mode="json")
+        layout = self._trained.replace(seen=seen, seen_in_test=())
+        return replace(self.model, layout=layout.model_dump(mode="json"))
+
+
+def _learnt_files(
+    layout: Layout, points: Mapping[str, Checkpoint], test_too: bool
+) -> list[tuple[Seen, int]]:
+    """The undated files, each with how many of its rows the model has learnt."""
+    found = []
+    for seen in layout.seen:
+        point, learnt = points.get(seen.id), seen.learnt
+        if point and not seen.final and not (test_too and layout.seen_in_test):
+            learnt = min(learnt, point.step)
+        found.append((seen, learnt))
+    return found + [(seen, seen.learnt) for seen in layout.seen_in_test if test_too]
+
+
+def _stored_layout(saved: Saved) -> Layout:
+    if saved.model.layout:
+        return Layout(**saved.model.layout)
+    data = saved.config.data.load()  # a generator, which needs no file
+    assert isinstance(data, Series)
+    inputs, targets = tuple(data.input_names), tuple(data.target_names)
+    known = tuple(data.known_names)
+    columns = inputs + known + targets
+    return Layout(
+        targets=targets, inputs=inputs, known_inputs=known, time=False, columns=columns, levels={}
+    )

@@ -10,10 +10,9 @@ import numpy as np
 from rcx import experiment
 from rcx.data.base import checksum
 from rcx.errors import DataError
-from rcx.record import FutureForecast
+from rcx.record import FutureForecast, SeriesPredictions
+from rcx.store.feed import Feed
 from rcx.store.saved import Saved
-from rcx.store.sequence_feed import SequenceFeed
-from rcx.store.series_feed import SeriesFeed
 from rcx.tasks.rows import concatenate, take
 
 log = logging.getLogger("rcx")
@@ -23,9 +22,7 @@ KEPT = 10_000  # of a stream's predictions, the latest
 class Update:
     """Scores, then learns, batches of data. With `most`, only so many predictions are kept."""
 
-    def __init__(
-        self, saved: Saved, feed: SeriesFeed | SequenceFeed, most: int | None = None
-    ) -> None:
+    def __init__(self, saved: Saved, feed: Feed[Any, Any], most: int | None = None) -> None:
         self.saved, self.feed, self.most = saved, feed, most
         self.rows = 0
         self._parts: list[Any] = []
@@ -43,35 +40,31 @@ class Update:
         return rows
 
     def result(self) -> experiment.Result:
-        model, config = self.saved.model, self.saved.config
+        model, config = self.feed.learnt(), self.saved.config
         rows = _latest(self._parts, self.most)
-        if self.most and isinstance(self.feed, SeriesFeed):  # a stream's ids take turns
+        if self.most and isinstance(rows, SeriesPredictions):  # a stream's ids take turns
             rows = take(rows, np.argsort(rows.id, kind="stable"))
         if len(rows.id) < self.rows:
             log.info(f"The scores are those of the last {len(rows.id):,} of {self.rows:,} rows.")
-        model.layout = self.feed.stored()
-        for member in model.members:
-            member.layout = model.layout
         failure = config.task.failure(rows)
         metrics = {
             **experiment.verdict(failure and f"online {failure}"),
             "phases": {"online": self.saved.score("online", rows, self._last)},
-            "model": experiment.describe(model),
+            "model": model.describe(),
             "update": {"of": self.saved.folder.name, "rows": self.rows},
             "seconds": {"online": round(time.perf_counter() - self._started, 4)},
         }
         fingerprint = "" if self.most else checksum(self._last)
         future = None if failure else self._future()
         return experiment.Result(
-            config.to_dict(), metrics, {"online": rows}, future, {}, model, fingerprint
+            config.to_dict(), metrics, {"online": rows}, future, {}, fingerprint, fitted=model
         )
 
     def _future(self) -> FutureForecast | None:
-        horizon = getattr(self.saved.config.task, "horizon", None)
-        if not horizon or not isinstance(self.feed, SeriesFeed):
+        if not getattr(self.saved.config.task, "horizon", None):
             return None
         try:
-            return self.feed.forecast(horizon)
+            return self.feed.forecast()
         except DataError as error:  # what was learnt is worth keeping without it
             log.info(f"There is no new forecast: {error}.")
             return None

@@ -1,28 +1,37 @@
 """Classifying whole sequences."""
 
 from collections.abc import Sequence
-from typing import Annotated, Any, ClassVar, Literal, Self
+from dataclasses import replace
+from typing import TYPE_CHECKING, Annotated, ClassVar, Literal, Self
 
 import numpy as np
 from pydantic import Field, model_validator
 
 from rcx.data.base import Sequences
 from rcx.errors import DataError
+from rcx.models.base import Blueprint
 from rcx.record import ClassPredictions, evenly
-from rcx.tasks.base import Blueprint, Conclusion, Phase, Task, Trial
-from rcx.tasks.metrics import Metrics, agreement
+from rcx.tasks.base import Conclusion, Phase, Run, Task
+
+if TYPE_CHECKING:
+    from rcx.models.classes import ClassModel
+    from rcx.models.pooled import PooledModel
 
 Statistic = Literal["last", "mean", "max", "positive"]
 _SHOWN, _MISTAKES, _DRIVING = 10, 16, 1000  # sequences
 _SHOWN_STEPS, _SHOWN_UNITS = 2000, 1000
 
 
-class Classify(Task):
+class Classify(Task[Sequences, "ClassModel", ClassPredictions]):
     """A label for each sequence, from the states that it drives the reservoir through."""
 
     kind: ClassVar[str] = "classify"
     phases: ClassVar[tuple[Phase, ...]] = ("train", "test", "online")
     default_phases: ClassVar[tuple[Phase, ...]] = ("train", "test")
+    data_type: ClassVar[type] = Sequences
+    prediction_type: ClassVar[type] = ClassPredictions
+    baseline_names: ClassVar[dict[str, str]] = {"baseline": "commonest class"}
+    tuner: ClassVar[str | None] = "rcx.search.tuning.classes:choose"
 
     pool: Statistic | Literal["vote"] | Annotated[tuple[Statistic, ...], Field(min_length=1)] = (
         Field(
@@ -60,63 +69,58 @@ class Classify(Task):
         keys += ["readout.increments", "readout.noise_std"]
         return super().idle_in(phases) | dict.fromkeys(keys, "the task is to classify")
 
-    def settled(self, data: Sequences, train: Sequences) -> Self:
+    def check(self, data: Sequences, train: Sequences) -> None:
         if len(np.unique(train.labels)) < 2:
             raise DataError(
                 f"the {len(train)} training sequences hold fewer than two classes: "
                 "raise `split.train`, or give it as a fraction, which is stratified"
             )
-        return self
 
-    def train(self, blueprint: Blueprint, data: Sequences) -> Any:
-        from rcx.models.classifier import Classifier
+    def train(self, blueprint: Blueprint, data: Sequences) -> "ClassModel":
+        from rcx.models.classes import ClassModel
         from rcx.models.pooling import Pooling
 
-        model = Classifier(*blueprint)
         pool = (self.pool,) if isinstance(self.pool, str) else self.pool
-        model.pooling = Pooling(
+        pooling = Pooling(
             pool, self.segments, self.reset, self.bidirectional, self.washout, self.precision
         )
-        return model.fit(data, scale=self.scale == "standard", changes=self.changes)
+        return ClassModel.fit(blueprint, pooling, data, self.scale == "standard", self.changes)
 
-    def calibrate(self, model: Any, train: Sequences) -> None:
-        for member in model.members:
-            member.calibrate(train)
+    def calibrated(self, model: "ClassModel", train: Sequences) -> "ClassModel":
+        return model.calibrated(train)
 
     def apply(
-        self, model: Any, phase: str, data: Sequences, *, intervals: bool = True
-    ) -> ClassPredictions:
-        scores = model.update(data) if phase == "online" else model.predict(data)
-        return ClassPredictions(model.members[0].classes, data.ids, data.labels, scores)
+        self, model: "ClassModel", phase: str, data: Sequences, *, intervals: bool = True
+    ) -> tuple[ClassPredictions, "ClassModel"]:
+        scores, model = model.learn(data) if phase == "online" else (model.predict(data), model)
+        return ClassPredictions(model.classes, data.ids, data.labels, scores), model
 
-    def score(
-        self, model: Any, phase: str, predictions: ClassPredictions, data: Sequence[Any]
-    ) -> Metrics:
-        labels = predictions.label
-        commonest = np.full(len(labels), np.argmax(model.members[0].usual.mean))
-        scored = slice(0 if self.failure(predictions) else None)  # NaN scores name no class
-        scores = agreement(labels[scored], predictions.prediction[scored])
-        return scores | {"baseline": agreement(labels, commonest)}
+    def baselines(
+        self, model: "ClassModel", phase: str, rows: ClassPredictions, data: Sequence[Sequences]
+    ) -> dict[str, ClassPredictions]:
+        shares = np.broadcast_to(model.target_stats.mean, rows.scores.shape)
+        return {"baseline": replace(rows, scores=shares)}
 
-    def drive(self, model: Any, data: Sequences) -> np.ndarray:
+    def drive(self, model: "ClassModel", data: Sequences) -> np.ndarray:
         steps = np.arange(data.values.shape[2]) < data.lengths[:_DRIVING, None]
-        return model.scaler.apply(data.values[:_DRIVING, 0][steps])
+        return model.first.scaler.apply(data.values[:_DRIVING, 0][steps])
 
     def failure(self, predictions: ClassPredictions) -> str | None:
         if not predictions.diverged.any():
             return None
         return "gave scores that are not finite: lower `learning_rate` or `spectral_radius`"
 
-    def conclude(self, trial: Trial, model: Any) -> Conclusion:
-        test = trial.test if len(trial.test) else trial.train
-        shown = test.take(evenly(_SHOWN, len(test)))
-        plot_data = _trajectories(trial.trained.members[0], shown)
-        if "test" in trial.predictions:
-            plot_data |= _mistakes(trial.predictions["test"], test)
-        return Conclusion(trial.predictions, model, plot_data=plot_data)
+    def conclude(
+        self, run: "Run[Sequences, ClassModel, ClassPredictions]", model: "ClassModel"
+    ) -> Conclusion:
+        test = run.test if len(run.test) else run.train
+        plot_data = _trajectories(run.trained.first, test.take(evenly(_SHOWN, len(test))))
+        if "test" in run.predictions:
+            plot_data |= _mistakes(run.predictions["test"], test)
+        return Conclusion(run.predictions, model, plot_data=plot_data)
 
 
-def _trajectories(model: Any, shown: Sequences) -> dict[str, np.ndarray]:
+def _trajectories(model: "PooledModel", shown: Sequences) -> dict[str, np.ndarray]:
     lengths = shown.lengths.clip(max=_SHOWN_STEPS)
     inputs = [values[0, :length] for values, length in zip(shown.values, lengths, strict=True)]
     return {

@@ -1,8 +1,9 @@
 """Forecasting a series from its past."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, NamedTuple, Self, cast
+from functools import partial
+from typing import TYPE_CHECKING, Annotated, ClassVar, Literal, Self
 
 import numpy as np
 from pydantic import Field, model_validator
@@ -10,37 +11,25 @@ from pydantic import Field, model_validator
 from rcx._runtime import limits
 from rcx.data.base import Recording, Series
 from rcx.errors import ConfigError
-from rcx.record import SeriesPredictions
-from rcx.tasks import metrics
-from rcx.tasks.base import Blueprint, Conclusion, Phase, Trial
-from rcx.tasks.legs import Answer, Leg
-from rcx.tasks.metrics import Metrics
+from rcx.models.base import Blueprint
+from rcx.models.predictor import Pairs, Prediction
+from rcx.models.series import Segment, SeriesModel
+from rcx.preprocessing.boxcox import BoxCox
+from rcx.preprocessing.scaler import Scaler
+from rcx.record import FutureForecast, SeriesPredictions
+from rcx.tasks import future, metrics
+from rcx.tasks.base import Conclusion, Phase
+from rcx.tasks.future import Backtest
+from rcx.tasks.metrics import Measures
 from rcx.tasks.rows import by_id
-from rcx.tasks.series import SeriesTask
+from rcx.tasks.series import SeriesRun, SeriesTask
 
 if TYPE_CHECKING:
-    from rcx.models.model import Model
-    from rcx.models.state import State
     from rcx.preprocessing.preprocessor import Preprocessor
 
 Lag = Annotated[int, Field(ge=1, le=limits.HORIZON)]
 Period = Annotated[float, Field(ge=2, le=limits.HORIZON)]
-_SLACK = 0.25  # of the training range: how far past it a bounded run may go
-
-
-class Backtest(NamedTuple):
-    """Free runs along a recording, each after so many of its rows as its origin says."""
-
-    recording: Recording
-    origins: np.ndarray
-    prediction: np.ndarray  # (origins, steps ahead, targets)
-
-    @property
-    def truth(self) -> np.ndarray:
-        """Shaped as `prediction`, with NaN at gaps and past the recording's end."""
-        steps = self.prediction.shape[1]
-        padded = np.pad(self.recording.truth, ((0, steps), (0, 0)), constant_values=np.nan)
-        return padded[self.origins[:, None] + np.arange(steps)]
+_ORIGINS, _STEPS = 100, 20_000  # the most that are spent on one recording's intervals
 
 
 class Forecast(SeriesTask):
@@ -52,6 +41,12 @@ class Forecast(SeriesTask):
     kind: ClassVar[str] = "forecast"
     phases: ClassVar[tuple[Phase, ...]] = ("train", "open_loop", "closed_loop", "online")
     default_phases: ClassVar[tuple[Phase, ...]] = ("train", "open_loop", "closed_loop")
+    baseline_names: ClassVar[dict[str, str]] = {
+        "baseline": "last value",
+        "seasonal_baseline": "last season",
+    }
+    tuner: ClassVar[str | None] = "rcx.search.tuning.forecasts:choose"
+    looks_ahead: ClassVar[bool] = True
 
     lead: Lag = Field(1, description="How many steps after its input a prediction lies.")
     horizon: Lag | None = Field(
@@ -101,160 +96,164 @@ class Forecast(SeriesTask):
             idle["task.valid_threshold"] = "no phase runs on its own predictions"
         return idle
 
-    def settled(self, data: Series, train: Series) -> Self:
-        from rcx.tasks.outlook import require_known_inputs
+    def open_keys(self) -> set[str]:
+        sees_raw_values = not self.horizon or self.lead > 1 or self.scale == "none"
+        return set() if sees_raw_values else {"task.trend", "task.seasons"}
 
+    def check(self, data: Series, train: Series) -> None:
         if self.horizon and data.layout:
-            require_known_inputs(data, self.horizon)
+            future.require_known_inputs(data, self.horizon)
         least = min((recording.targets.min() for recording in train.recordings), default=0)
         if self.power < 1 and least < 0:
             raise ConfigError(
                 f"task.power is {self.power}, but a target falls to {least:g}: set it to 1"
             )
-        return super().settled(data, train)
+        super().check(data, train)
 
     def for_validation(self, validation: Series, test: Series) -> Self:
         held, asked = (max(map(len, part.recordings), default=0) for part in (validation, test))
         several = self.horizon is None and 0 < 2 * asked <= held and asked <= limits.HORIZON
         return self.replace(horizon=asked) if several else self
 
-    def _runs_free(self, phase: str) -> bool:
-        return phase == "closed_loop" or (phase == "online" and self.online_input == "predicted")
+    @property
+    def history(self) -> int:
+        return self.lead
 
-    def _blank(self, blueprint: Blueprint) -> "Model":
-        model = super()._blank(blueprint)
-        model.lead = self.lead
-        return model
-
-    def _leg(self, model: "Model", recording: Recording, state: "State", washout: int) -> Leg:
-        truth = np.hstack([recording.truth, recording.inputs])
+    def pairs(self, recording: Recording) -> Pairs:
+        observed = np.hstack([recording.truth, recording.inputs])
         carried = np.hstack([recording.targets, recording.inputs])
-        # Filters bridge a gap far better than its last value does.
-        values = truth if model.preprocessor.filters else carried
-        if state.queue is None:
-            values = np.vstack([carried[:1], values[1:]])  # a filter cannot start at a gap
-        else:
-            values = np.vstack([state.queue, values])
-            carried = np.vstack([state.last_known, carried])
-        count = max(0, len(values) - model.lead)
-        targets = truth[len(recording) - count :]
-        recording = recording.cut(len(recording) - count, len(recording))
-        inputs = np.hstack([values[:count], recording.known[:count]])
-        return Leg(recording, inputs, targets, state, washout, values[count:].copy(), carried)
+        known = recording.known[self.lead : len(recording)]
+        inputs = np.hstack([carried[: len(known)], known])
+        return Pairs(inputs, observed[self.lead :], observed=observed, carried=carried)
 
-    def _names(self, data: Series) -> tuple[list[str], list[str]]:
+    def names(self, data: Series) -> tuple[list[str], list[str]]:
         fed = [*data.target_names, *data.input_names]
         return [*fed, *data.known_names], fed
 
-    def _preprocessor(self, data: Series) -> "Preprocessor":
+    def _preprocessor(self, data: Series, pairs: Sequence[Pairs]) -> "Preprocessor":
         from rcx.preprocessing.filter import fit_filters
-        from rcx.preprocessing.preprocessor import BoxCox, Preprocessor, Scaler
+        from rcx.preprocessing.preprocessor import Preprocessor
 
         targets = np.concatenate([recording.targets for recording in data.recordings])
-        channels, fed = map(len, self._names(data))
+        channels, fed = map(len, self.names(data))
         power = BoxCox.of(self.power, targets)
-        preprocessor = Preprocessor(Scaler.identity(channels), Scaler.identity(fed), power)
+        steps = Preprocessor(Scaler.identity(channels), Scaler.identity(fed), power)
         rows = [np.hstack([r.targets, r.inputs, r.known[: len(r)]]) for r in data.recordings]
         if self._is_filtered:
             values = [power.apply(np.hstack([r.truth, r.inputs])) for r in data.recordings]
-            preprocessor = replace(
-                preprocessor, filters=fit_filters(values, self.trend, self.seasons)
-            )
-        return preprocessor.scaled(rows) if self.scale == "standard" else preprocessor
+            steps = replace(steps, filters=fit_filters(values, self.trend, self.seasons))
+        return steps.scaled(rows) if self.scale == "standard" else steps
 
-    def train(self, blueprint: Blueprint, data: Series) -> "Model":
-        model = super().train(blueprint, data)
-        if self.bounded:
-            fresh, taught = model.fork().reset(), []
-            for leg in (self._leg(fresh, r, fresh.state, 0) for r in data.recordings):
-                drive, trace = fresh.encode(leg.inputs)
-                taught.append(fresh.teach(drive, leg.targets, trace))
-            low, high = (end(np.concatenate(taught), axis=0) for end in (np.nanmin, np.nanmax))
-            bounds = np.stack([low - _SLACK * (high - low), high + _SLACK * (high - low)])
-            model.preprocessor = replace(cast("Preprocessor", model.preprocessor), bounds=bounds)
-        return model
+    def _target_stats(self, data: Series, pairs: Sequence[Pairs]) -> Scaler:
+        return Scaler.of(np.concatenate([recording.truth for recording in data.recordings]))
 
-    def _origins(self, leg: Leg) -> tuple[np.ndarray, int]:
-        """How many of a leg's rows are observed before each free run, and the runs' length."""
-        rows = len(leg.inputs)
+    def train(self, blueprint: Blueprint, data: Series) -> SeriesModel:
+        return self._train(blueprint, data, self.lead, self.bounded)
+
+    def _runs_free(self, phase: str) -> bool:
+        return phase == "closed_loop" or (phase == "online" and self.online_input == "predicted")
+
+    def _origins(self, pairs: Pairs) -> tuple[np.ndarray, int]:
+        """How many pairs are observed before each free run, and the runs' length."""
+        rows = len(pairs.inputs)
         horizon = max(1, min(self.horizon or rows, rows))
-        return np.arange(min(leg.washout, rows), rows, horizon), horizon
+        return np.arange(min(pairs.washout, rows), rows, horizon), horizon
 
-    def _answers(self, model: "Model", phase: str, course: list[Leg], spread: bool) -> list[Answer]:
-        from rcx.models import loop
-
+    def _run(
+        self, model: SeriesModel, phase: str, segments: Sequence[Segment], spread: bool
+    ) -> tuple[list[Prediction], SeriesModel]:
         if phase != "closed_loop":
-            return super()._answers(model, phase, course, spread)
+            return super()._run(model, phase, segments, spread)
+        runs, model = model.backtest(segments, [self._origins(s.pairs) for s in segments])
         answers = []
-        for leg in course:
-            model.state = leg.state
-            runs = loop.backtest(model, leg.inputs, *self._origins(leg))
-            leg.state = model.state
-            predictions, scored = leg.targets * np.nan, slice(leg.washout, None)
-            predictions[scored] = runs.reshape(-1, model.outputs)[: len(predictions[scored])]
-            answers.append((predictions, predictions * np.nan))
-        return answers
+        for segment, own in zip(segments, runs, strict=True):
+            values, scored = segment.pairs.targets * np.nan, slice(segment.pairs.washout, None)
+            values[scored] = own.reshape(-1, values.shape[1])[: len(values[scored])]
+            answers.append((values, values * np.nan))
+        return answers, model
 
-    def rehearse(
-        self, model: Any, data: Series, horizon: int, most: int, steps: int
-    ) -> Iterator[Backtest]:
+    def backtests(
+        self, model: SeriesModel, data: Series, horizon: int, most: int, steps: int
+    ) -> list[Backtest]:
         """Free runs from up to `most` evenly spread origins a recording, in about `steps` steps."""
-        from rcx.models import loop
+        segments = [s for s in self.segments(model, data) if len(s.pairs.inputs) > s.pairs.washout]
+        plans = []
+        for segment in segments:
+            first, rows = segment.pairs.washout, len(segment.pairs.inputs) - segment.pairs.washout
+            length = min(horizon, rows)
+            count = min(most, max(2, steps // length), rows)
+            plans.append((first + np.arange(count) * rows // count, length))
+        found = zip(segments, plans, model.backtest(segments, plans)[0], strict=True)
+        targets = len(data.target_names)
+        return [Backtest(s.recording, plan[0], runs[..., :targets]) for s, plan, runs in found]
 
-        members = [member.fork() for member in model.members]
-        for course in zip(*(self.legs_of(member, data) for member in members), strict=True):
-            rows, first = len(course[0].inputs), course[0].washout
-            if rows <= first:
-                continue
-            length = min(horizon, rows - first)
-            count = min(most, max(2, steps // length), rows - first)
-            origins = first + np.arange(count) * (rows - first) // count
-            runs = []
-            for member, leg in zip(members, course, strict=True):
-                member.state = leg.state
-                runs.append(loop.backtest(member, leg.inputs, origins, length))
-            mean = np.mean(runs, axis=0)[..., : len(data.target_names)]
-            yield Backtest(course[0].recording, origins, mean)
-
-    def _references(self, model: "Model", phase: str, leg: Leg) -> tuple[np.ndarray, np.ndarray]:
-        assert leg.carried is not None
-        rows, start = np.arange(len(leg.inputs)), leg.recording.start
-        naive = leg.carried[: len(rows)]
+    def _references(
+        self, model: SeriesModel, phase: str, segment: Segment
+    ) -> tuple[np.ndarray, np.ndarray]:
+        pairs, start = segment.pairs, segment.recording.start
+        assert pairs.carried is not None
+        rows = np.arange(len(pairs.inputs))
         if phase == "closed_loop":
-            horizon = self._origins(leg)[1]
-            observed = (leg.washout + (rows - leg.washout) // horizon * horizon).clip(0)
-            return start + observed - 1, leg.carried[observed + model.lead - 1]
+            horizon = self._origins(pairs)[1]
+            observed = (pairs.washout + (rows - pairs.washout) // horizon * horizon).clip(0)
+            return start + observed - 1, pairs.carried[observed + self.lead - 1]
         if self._runs_free(phase):
-            return np.full(len(rows), start + leg.washout - 1), naive
-        return start + rows - model.lead, naive
+            return np.full(len(rows), start + pairs.washout - 1), pairs.carried[: len(rows)]
+        return start + rows - self.lead, pairs.carried[: len(rows)]
 
-    def _measure(
-        self, phase: str, rows: SeriesPredictions, prediction: np.ndarray, data: Sequence[Series]
-    ) -> Metrics:
-        scores = metrics.errors(rows.truth, prediction)
+    def metrics(self, phase: str, data: Series | None = None) -> Measures:
+        own = super().metrics(phase, data)
         if phase == "closed_loop" and self.horizon:
-            last = rows.step - rows.origin == self.horizon
-            scores["nrmse_at_horizon"] = metrics.errors(rows.truth[last], prediction[last])["nrmse"]
+            own["nrmse_at_horizon"] = partial(metrics.nrmse_at_horizon, horizon=self.horizon)
         if self._runs_free(phase):
-            steps = metrics.valid_steps(rows, prediction, self.valid_threshold)
-            scores["valid_time"] = steps and steps * (data[-1].lyapunov_per_step or 1)
-        return scores
+            unit = (data and data.lyapunov_per_step) or 1
+            own["valid_time"] = partial(metrics.valid_time, limit=self.valid_threshold, step=unit)
+        return own
 
-    def score(
-        self, model: Any, phase: str, predictions: SeriesPredictions, data: Sequence[Series]
-    ) -> Metrics:
-        scores = super().score(model, phase, predictions, data)
+    def baselines(
+        self, model: SeriesModel, phase: str, rows: SeriesPredictions, data: Sequence[Series]
+    ) -> dict[str, SeriesPredictions]:
+        naive = super().baselines(model, phase, rows, data)
         clock, longest = data[0].clock, max(map(len, data[0].recordings))
         if clock is not None and clock.periods and round(clock.periods[0]) < longest:
-            ahead = predictions.step - predictions.origin if phase == "closed_loop" else self.lead
-            seasonal = _last_season(predictions, data, round(clock.periods[0]), ahead)
-            scores["seasonal_baseline"] = self._measure(phase, predictions, seasonal, data)
-        return scores
+            ahead = rows.step - rows.origin if phase == "closed_loop" else self.lead
+            seasonal = _last_season(rows, data, round(clock.periods[0]), ahead)
+            naive["seasonal_baseline"] = replace(rows, prediction=seasonal)
+        return naive
 
-    def conclude(self, trial: Trial, model: Any) -> Conclusion:
-        from rcx.tasks.outlook import conclude
+    def forecast(self, model: SeriesModel, data: Series) -> FutureForecast:
+        assert self.horizon
+        return future.forecast(model, data, self.horizon)
 
-        return conclude(self, trial, model)
+    def conclude(self, run: SeriesRun, model: SeriesModel) -> Conclusion:
+        """Calibrate the closed loop's intervals; for a table, refit on all rows and forecast."""
+        data, predictions, ahead = run.data, dict(run.predictions), None
+        plot_data = {"spatial": np.array(True)} if data.spatial else {}
+        if data.lyapunov_per_step:
+            plot_data["lyapunov_per_step"] = np.array(data.lyapunov_per_step)
+        forecasts_on = bool(self.horizon and data.layout)
+        if "closed_loop" not in predictions and not forecasts_on:
+            return Conclusion(predictions, model, None, plot_data)
+
+        horizon = self.horizon or max(map(len, run.test.recordings))
+        rehearse = partial(self.backtests, horizon=horizon, most=_ORIGINS, steps=_STEPS)
+        try:
+            backtests = run.trainer.validate(run.train, rehearse).predictions
+        except ConfigError:  # too little data to hold any out
+            backtests = []
+        backtests = backtests or future.naive_backtests(run.train, horizon, _ORIGINS)
+        errors = future.errors_by_id(backtests, run.trained, horizon)
+        if "closed_loop" in predictions:
+            rows = predictions["closed_loop"]
+            predictions["closed_loop"], later = future.with_intervals(rows, errors, run.trained)
+            errors = errors | later if forecasts_on else errors  # else the model stands before them
+        if forecasts_on:
+            whole = run.trainer.split.rejoined(data)
+            model = future.with_margins(run.trainer.fit(whole), errors)
+            ahead = self.forecast(model, whole)
+        else:
+            model = future.with_margins(model, errors)
+        return Conclusion(predictions, model, ahead, plot_data)
 
 
 def _last_season(

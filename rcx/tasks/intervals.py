@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rcx.tasks.legs import Z95
+Z95 = 1.959963984540054
 
 
 class Errors(NamedTuple):

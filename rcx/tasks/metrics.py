@@ -1,41 +1,141 @@
-"""Scores of predictions. What is undefined is None."""
+"""Metrics: functions of a phase's predictions, each registered once. What is undefined is None."""
 
-from typing import Any
+from collections.abc import Callable
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from rcx.record import SeriesPredictions
-from rcx.tasks.rows import run_starts
+from rcx.record import ClassPredictions, Predictions, SeriesPredictions
+from rcx.tasks.rows import run_starts, take
 
-Metrics = dict[str, Any]
-
-
-def _number(value: Any) -> float | None:
-    return float(value) if np.isfinite(value) else None
+Measures = dict[str, Callable[[Any], Any]]  # by name, functions of the predictions alone
+Scores = dict[str, Any]
+F = TypeVar("F", bound=Callable[..., Any])
 
 
-def channel_spread(truth: np.ndarray) -> np.ndarray:
-    """Each channel's standard deviation, or NaN where it is constant."""
-    known = ~np.isnan(truth)
-    count = known.sum(axis=0).clip(1)
-    mean = np.where(known, truth, 0).sum(axis=0) / count
-    spread = np.sqrt((np.where(known, truth - mean, 0) ** 2).sum(axis=0) / count)
-    return np.where(spread > 1e-13 * np.abs(mean), spread, np.nan)
+class Metric(NamedTuple):
+    label: str  # in tables and figures
+    higher_is_better: bool = False
+    percent: int | None = None  # it is shown as a percentage, with so many decimals
+    of: type | None = None  # all predictions of this type get it; else only where a task asks
+    intervals: bool = False  # it judges intervals, which baselines and trials lack
+    measure: Callable[..., Any] | None = None
+
+    @property
+    def is_built_in(self) -> bool:
+        return self.measure is not None and self.measure.__module__.startswith("rcx.")
+
+
+REGISTERED: dict[str, Metric] = {}  # in the order of a table's columns
+
+
+def metric(
+    label: str | None = None,
+    *,
+    higher_is_better: bool = False,
+    percent: int | None = None,
+    of: type | None = SeriesPredictions,
+    intervals: bool = False,
+) -> Callable[[F], F]:
+    """Register a function of the predictions under its own name. See `Metric` for the arguments."""
+
+    def register(measure: F) -> F:
+        name = measure.__name__
+        shown = label or name.replace("_", " ")
+        REGISTERED[name] = Metric(shown, higher_is_better, percent, of, intervals, measure)
+        return measure
+
+    return register
+
+
+def about(name: str) -> Metric:
+    """A stored run may hold the metric of a plug-in that is absent."""
+    return REGISTERED.get(name) or Metric(name.replace("_", " "))
+
+
+def general(predictions: type) -> Measures:
+    """The metrics that every prediction of a type gets."""
+    return {
+        name: each.measure
+        for name, each in REGISTERED.items()
+        if each.measure and each.of and issubclass(predictions, each.of)
+    }
+
+
+def of_points(measures: Measures) -> Measures:
+    """Those that need no intervals."""
+    return {name: measure for name, measure in measures.items() if not about(name).intervals}
 
 
 @np.errstate(all="ignore")
-def errors(truth: np.ndarray, prediction: np.ndarray) -> Metrics:
-    """rmse and mae over all values; nrmse and r2 averaged over the channels that vary."""
-    known = ~np.isnan(truth)
-    error = np.where(known, prediction - truth, 0)
-    squares, spread = (error**2).sum(axis=0), channel_spread(truth)
-    relative = (squares / known.sum(axis=0) / spread**2)[~np.isnan(spread)]
-    return {
-        "rmse": _number(np.sqrt(squares.sum() / known.sum())),
-        "mae": _number(np.abs(error).sum() / known.sum()),
-        "nrmse": _number(np.sqrt(relative).sum() / len(relative)),
-        "r2": _number(1 - relative.sum() / len(relative)),
-    }
+def measured(measures: Measures, rows: Predictions) -> Scores:
+    values = {name: measure(rows) for name, measure in measures.items()}
+    return {k: None if v is None or not np.isfinite(v) else float(v) for k, v in values.items()}
+
+
+def _judged(rows: ClassPredictions) -> tuple[np.ndarray, np.ndarray]:
+    """True and predicted classes where there is a label. Scores that diverged name no class."""
+    judged = (rows.label >= 0) & ~rows.diverged.any()
+    return rows.label[judged], rows.prediction[judged]
+
+
+@metric(higher_is_better=True, percent=2, of=ClassPredictions)
+def accuracy(rows: ClassPredictions) -> float | None:
+    labels, predicted = _judged(rows)
+    return float(np.mean(labels == predicted)) if len(labels) else None
+
+
+@metric("macro F1", higher_is_better=True, of=ClassPredictions)
+def macro_f1(rows: ClassPredictions) -> float | None:
+    """Over the classes that are true or predicted at least once."""
+    labels, predicted = _judged(rows)
+    mentions = np.bincount(np.concatenate([labels, predicted]))
+    hits = np.bincount(labels[labels == predicted], minlength=len(mentions))
+    return np.mean(2 * hits[mentions > 0] / mentions[mentions > 0]) if len(labels) else None
+
+
+def _relative(rows: SeriesPredictions) -> np.ndarray:
+    """The mean squared error over the truth's variance, for each channel that varies."""
+    return (rows.squared_errors / rows.known / rows.spread**2)[~np.isnan(rows.spread)]
+
+
+@metric("NRMSE")
+def nrmse(rows: SeriesPredictions) -> float:
+    relative = _relative(rows)
+    return np.sqrt(relative).sum() / len(relative)
+
+
+@metric("RMSE")
+def rmse(rows: SeriesPredictions) -> float:
+    return np.sqrt(rows.squared_errors.sum() / rows.known.sum())
+
+
+@metric("MAE")
+def mae(rows: SeriesPredictions) -> float:
+    errors = np.where(np.isnan(rows.truth), 0, rows.prediction - rows.truth)
+    return np.abs(errors).sum() / rows.known.sum()
+
+
+@metric("NRMSE at horizon", of=None)
+def nrmse_at_horizon(rows: SeriesPredictions, horizon: int) -> float:
+    return nrmse(take(rows, rows.step - rows.origin == horizon))
+
+
+@metric(higher_is_better=True, of=None)
+def valid_time(rows: SeriesPredictions, limit: float, step: float = 1) -> float | None:
+    """The median time before the RMS of the errors, over their spreads, passes a `limit`.
+
+    A last run that the data's end cut short is left out, as it could only count too few.
+    """
+    varying = ~np.isnan(rows.spread)
+    if not varying.any():
+        return None
+    error = np.where(np.isnan(rows.truth), 0, rows.prediction - rows.truth) / rows.spread
+    failed = ~(np.sqrt((error[:, varying] ** 2).mean(axis=1)) <= limit)
+    starts = run_starts(rows)
+    lengths = np.diff(starts, append=len(failed))
+    first = np.minimum.reduceat(np.where(failed, np.arange(len(failed)), len(failed)), starts)
+    return step * np.median(np.minimum(first - starts, lengths)[lengths == lengths.max()])
 
 
 def covered(rows: SeriesPredictions) -> np.ndarray:
@@ -47,37 +147,16 @@ def covered(rows: SeriesPredictions) -> np.ndarray:
     return np.where(judged, (rows.low <= rows.truth) & (rows.truth <= rows.high), np.nan)
 
 
+@metric(higher_is_better=True, percent=1, intervals=True)
 def coverage(rows: SeriesPredictions) -> float | None:
     """The share of true values inside their intervals, if there are intervals."""
-    inside = covered(rows)
-    judged = inside[~np.isnan(inside)]
-    return float(judged.mean()) if len(judged) and not np.isnan(rows.low).all() else None
-
-
-@np.errstate(all="ignore")
-def valid_steps(rows: SeriesPredictions, prediction: np.ndarray, threshold: float) -> float | None:
-    """The median count of steps before the RMS of the errors, over their spreads, passes a limit.
-
-    A last run that the data's end cut short is left out, as it could only count too few.
-    """
-    spread = channel_spread(rows.truth)
-    varying = ~np.isnan(spread)
-    if not varying.any():
+    if np.isnan(rows.low).all():
         return None
-    error = (np.where(np.isnan(rows.truth), 0, prediction - rows.truth) / spread)[:, varying]
-    failed = ~(np.sqrt((error**2).mean(axis=1)) <= threshold)
-    starts = run_starts(rows)
-    lengths = np.diff(starts, append=len(failed))
-    first = np.minimum.reduceat(np.where(failed, np.arange(len(failed)), len(failed)), starts)
-    return float(np.median(np.minimum(first - starts, lengths)[lengths == lengths.max()]))
+    inside = covered(rows)
+    return np.nansum(inside) / np.count_nonzero(~np.isnan(inside))
 
 
-def agreement(labels: np.ndarray, predicted: np.ndarray) -> Metrics:
-    """accuracy, and macro_f1 over the classes that are true or predicted at least once."""
-    labels, predicted = labels[labels >= 0], predicted[labels >= 0]
-    if not len(labels):
-        return {"accuracy": None, "macro_f1": None}
-    mentions = np.bincount(np.concatenate([labels, predicted]))
-    hits = np.bincount(labels[labels == predicted], minlength=len(mentions))
-    f1 = 2 * hits[mentions > 0] / mentions[mentions > 0]
-    return {"accuracy": float(hits.sum() / len(labels)), "macro_f1": float(f1.mean())}
+@metric("R2", higher_is_better=True)
+def r2(rows: SeriesPredictions) -> float:
+    relative = _relative(rows)
+    return 1 - relative.sum() / len(relative)

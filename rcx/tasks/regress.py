@@ -1,90 +1,69 @@
 """Learning a system: from its inputs to its outputs."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from dataclasses import replace
+from typing import ClassVar
 
 import numpy as np
 
 from rcx.data.base import Recording, Series
 from rcx.errors import ConfigError
-from rcx.tasks.base import Conclusion, Phase, Trial
-from rcx.tasks.legs import Leg
-from rcx.tasks.series import SeriesTask
-
-if TYPE_CHECKING:
-    from rcx.models.model import Model
-    from rcx.models.state import State
-    from rcx.preprocessing.preprocessor import Preprocessor
+from rcx.models.predictor import Pairs
+from rcx.models.series import SeriesModel
+from rcx.tasks.base import Conclusion
+from rcx.tasks.series import SeriesRun, SeriesTask
 
 
 class Regress(SeriesTask):
     """The targets at each step, from the inputs up to that step."""
 
     kind: ClassVar[str] = "regress"
-    phases: ClassVar[tuple[Phase, ...]] = ("train", "test", "online")
-    default_phases: ClassVar[tuple[Phase, ...]] = ("train", "test")
+    reads_targets: ClassVar[bool] = False
 
     def idle_in(self, phases: Sequence[str]) -> dict[str, str]:
         return super().idle_in(phases) | {"readout.increments": "the inputs are not the targets"}
 
-    def settled(self, data: Series, train: Series) -> Self:
+    def check(self, data: Series, train: Series) -> None:
         if not data.input_names and not data.known_names:
-            raise ConfigError("the task `regress` needs inputs: name them in `data.inputs`")
-        return super().settled(data, train)
+            raise ConfigError(f"the task `{self.kind}` needs inputs: name them in `data.inputs`")
+        super().check(data, train)
 
-    def _leg(self, model: "Model", recording: Recording, state: "State", washout: int) -> Leg:
-        return Leg(recording, _drive(recording), recording.truth, state, washout)
+    def pairs(self, recording: Recording) -> Pairs:
+        inputs = np.hstack([recording.inputs, recording.known[: len(recording)]])
+        return Pairs(inputs, recording.truth)
 
-    def _names(self, data: Series) -> tuple[list[str], list[str]]:
+    def names(self, data: Series) -> tuple[list[str], list[str]]:
         return [*data.input_names, *data.known_names], list(data.target_names)
 
-    def _preprocessor(self, data: Series) -> "Preprocessor":
-        from rcx.preprocessing.preprocessor import Preprocessor, Scaler
-
-        pairs = [(_drive(recording), recording.truth) for recording in data.recordings]
-        sides = [np.concatenate(side) for side in zip(*pairs, strict=True)]
-        scaled = self.scale == "standard"
-        inputs, targets = (Scaler.of(s) if scaled else Scaler.identity(s.shape[1]) for s in sides)
-        return Preprocessor(inputs, targets)
-
-    def _references(self, model: "Model", phase: str, leg: Leg) -> tuple[np.ndarray, np.ndarray]:
-        steps = leg.recording.start + np.arange(len(leg.recording))
-        return steps, np.broadcast_to(model.usual.mean, leg.targets.shape)
-
-    def conclude(self, trial: Trial, model: Any) -> Conclusion:
-        plot_data = {}
-        if "test" in trial.predictions:
-            course = self.legs_of(trial.trained.members[0].fork(), trial.test)
+    def conclude(self, run: SeriesRun, model: SeriesModel) -> Conclusion:
+        plot_data, predictions = {}, run.predictions
+        if "test" in predictions:
+            pairs = [segment.pairs for segment in self.segments(run.trained, run.test)]
             plot_data = {
-                "drive": np.concatenate([leg.inputs[leg.washout :] for leg in course]),
-                "drive_names": np.array(self._names(trial.data)[0]),
+                "drive": np.concatenate([own.inputs[own.washout :] for own in pairs]),
+                "drive_names": np.array(self.names(run.data)[0]),
             }
-        predictions = trial.predictions
-        if trial.data.layout and any(member.network.feedback for member in model.members):
-            self._admit_errors(trial)
+        if run.data.layout and any(member.network.feedback for member in model.members):
+            trained = self._with_validation_noise(run)
+            model = trained if model is run.trained else model
             if "test" in predictions:
-                predictions = predictions | {
-                    "test": self.apply(trial.trained.fork(), "test", trial.test)
-                }
+                predictions = predictions | {"test": self.apply(trained, "test", run.test)[0]}
         return Conclusion(predictions, model, plot_data=plot_data)
 
-    def _admit_errors(self, trial: Trial) -> None:
-        """Raise the trained model's noise to its error on the validation data.
+    def _with_validation_noise(self, run: SeriesRun) -> SeriesModel:
+        """The trained model, with its noise raised to its error on the validation data.
 
         Training feeds the true outputs back, so it never sees errors build on each other.
         """
         try:
-            kept, validation = trial.split.hold_out(trial.train, 0)
-            rows = self.apply(trial.fit(kept), "test", validation, intervals=False)
-        except ConfigError:
-            return
+            rows = run.trainer.validate(
+                run.train, lambda model, held: self.apply(model, "test", held, intervals=False)[0]
+            ).predictions
+        except ConfigError:  # too little data to hold any out
+            return run.trained
         squares = np.ma.masked_invalid((rows.prediction - rows.truth) ** 2).mean(axis=0).filled(0)
-        for member in trial.trained.members:
-            tally = member.weights.tally
-            tally[1:] = np.maximum(
-                tally[1:], tally[0] * squares / member.preprocessor.targets.scale**2
-            )
-
-
-def _drive(recording: Recording) -> np.ndarray:
-    return np.hstack([recording.inputs, recording.known[: len(recording)]])
+        members = tuple(member.fork() for member in run.trained.members)
+        for member in members:
+            tally, scale = member.weights.tally, member.preprocessor.targets.scale  # type: ignore[union-attr]
+            tally[1:] = np.maximum(tally[1:], tally[0] * squares / scale**2)
+        return replace(run.trained, members=members)

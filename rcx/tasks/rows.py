@@ -1,7 +1,7 @@
 """Joining, picking and grouping the rows of predictions."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import fields, replace
 from itertools import pairwise
 from typing import Any, TypeVar
 
@@ -41,4 +41,4 @@ def _starts(*keys: np.ndarray) -> np.ndarray:
 
 
 def _columns(rows: P) -> list[str]:
-    return [name for name, value in vars(rows).items() if isinstance(value, np.ndarray)]
+    return [each.name for each in fields(rows) if isinstance(getattr(rows, each.name), np.ndarray)]

@@ -1,33 +1,42 @@
-"""What the tasks on series share."""
+"""What the tasks on series share. A new one need only say which `pairs` a recording gives."""
 
 from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 from pydantic import Field
 
 from rcx.data.base import Recording, Series
 from rcx.errors import ConfigError
+from rcx.models.base import Blueprint
+from rcx.models.predictor import Pairs, Prediction
+from rcx.models.series import Checkpoint, Segment, SeriesModel
+from rcx.preprocessing.scaler import Scaler
 from rcx.record import SeriesPredictions
-from rcx.tasks import legs, metrics
-from rcx.tasks.base import Blueprint, Task
-from rcx.tasks.legs import Answer, Leg
-from rcx.tasks.metrics import Metrics
+from rcx.tasks.base import Phase, Run, Task
+from rcx.tasks.intervals import Z95
 from rcx.tasks.rows import concatenate, run_starts
 
 if TYPE_CHECKING:
-    from rcx.models.model import Model
-    from rcx.models.state import State
     from rcx.preprocessing.preprocessor import Preprocessor
 
+SeriesRun = Run[Series, SeriesModel, SeriesPredictions]
 _DIVERGED = 100  # training standard deviations from the training mean
 
 
-class SeriesTask(Task):
-    """A recording that starts where its id's bookmark stands goes on from that state; any other
-    starts from x = 0, with a washout."""
+class SeriesTask(Task[Series, SeriesModel, SeriesPredictions]):
+    """A recording that starts at its id's checkpoint goes on from that state; any other starts
+    from rest, with a washout."""
+
+    phases: ClassVar[tuple[Phase, ...]] = ("train", "test", "online")
+    default_phases: ClassVar[tuple[Phase, ...]] = ("train", "test")
+    data_type: ClassVar[type] = Series
+    prediction_type: ClassVar[type] = SeriesPredictions
+    baseline_names: ClassVar[dict[str, str]] = {"baseline": "training mean"}
+    tuner: ClassVar[str | None] = "rcx.search.tuning.regressions:choose"
+    reads_targets: ClassVar[bool] = True  # its inputs come from the targets, so new data needs them
 
     washout: int | None = Field(
         None,
@@ -37,146 +46,73 @@ class SeriesTask(Task):
     )
 
     @abstractmethod
-    def _leg(self, model: "Model", recording: Recording, state: "State", washout: int) -> Leg:
-        """A recording's pairs, for a model that stands at `state`."""
+    def pairs(self, recording: Recording) -> Pairs:
+        """The inputs and targets of a recording: a pair for each row after its `history`."""
 
-    @abstractmethod
-    def _names(self, data: Series) -> tuple[list[str], list[str]]:
-        """Of a leg's input and target channels."""
+    @property
+    def history(self) -> int:
+        """How many earlier rows a pair reads. A recording that goes on is given them again."""
+        return 0
 
-    @abstractmethod
-    def _preprocessor(self, data: Series) -> "Preprocessor":
-        """The scaling that the training data calls for."""
+    def names(self, data: Series) -> tuple[list[str], list[str]]:
+        """Of the pairs' input channels, if they are the data's, and of their target channels."""
+        return [], list(data.target_names)
 
-    @abstractmethod
-    def _references(self, model: "Model", phase: str, leg: Leg) -> tuple[np.ndarray, np.ndarray]:
-        """Each row's origin, and its naive prediction."""
-
-    def _blank(self, blueprint: Blueprint) -> "Model":
-        from rcx.models.model import Model
-
-        return Model(*blueprint)
-
-    def _runs_free(self, phase: str) -> bool:
-        return False
-
-    def settled(self, data: Series, train: Series) -> Self:
+    def check(self, data: Series, train: Series) -> None:
         if not train.recordings:
             rows = sum(map(len, data.recordings))
             raise ConfigError(
                 f"split.train leaves none of the {rows:,} usable rows to train on: "
                 "raise it, or bring more rows"
             )
+
+    def settled(self, train: Series) -> Self:
         if self.washout is not None:
             return self
-        return self.replace(
-            washout=min(100, int(np.median([len(r) for r in train.recordings])) // 10)
-        )
+        return self.replace(washout=min(100, int(np.median([*map(len, train.recordings)])) // 10))
 
-    def train(self, blueprint: Blueprint, data: Series) -> "Model":
-        from rcx.models.state import State
-        from rcx.preprocessing.preprocessor import Scaler
-
-        model = self._blank(blueprint)
-        model.preprocessor = self._preprocessor(data)
-        model.input_names, model.target_names = self._names(data)
-        pairs = [self._leg(model, r, State(np.empty(0)), 0) for r in data.recordings]
-        # A category that first occurs after training must not change the draw of the weights.
-        seen = np.any([leg.inputs.any(axis=0) for leg in pairs], axis=0)
-        first = len(seen) - len(data.input_names) - len(data.known_names)
-        model.unseen = tuple(c for c in range(first, len(seen)) if not seen[c] and seen.any())
-        washout = self.washout or 0
-        ends = model.fit_recordings([(leg.inputs, leg.targets) for leg in pairs], washout)
-        model.usual = Scaler.of(np.concatenate([r.truth for r in data.recordings]))
-        for leg, end in zip(pairs, ends, strict=True):
-            leg.state, leg.washout = end, washout
-        self._bookmark(model, data, pairs)
-        return model
+    def train(self, blueprint: Blueprint, data: Series) -> SeriesModel:
+        return self._train(blueprint, data)
 
     def apply(
-        self, model: Any, phase: str, data: Series, *, washout: bool = False, intervals: bool = True
-    ) -> SeriesPredictions:
+        self,
+        model: SeriesModel,
+        phase: str,
+        data: Series,
+        *,
+        intervals: bool = True,
+        washout: bool = False,
+    ) -> tuple[SeriesPredictions, SeriesModel]:
         """With `washout`, the rows that a fresh state is not yet warm for are tabulated too."""
-        tables = [self._apply(member, phase, data, washout, intervals) for member in model.members]
-        return self._checked(model, phase, _averaged(tables))
-
-    def _apply(
-        self, model: "Model", phase: str, data: Series, washout: bool, intervals: bool
-    ) -> SeriesPredictions:
         if phase == "train":
-            model.bookmarks = {}
-        course = self.legs_of(model, data)
-        answers = self._answers(model, phase, course, intervals)
-        self._bookmark(model, data, course)
-        return concatenate(
-            [
-                legs.tabulate(
-                    data,
-                    leg,
-                    answer,
-                    *self._references(model, phase, leg),
-                    0 if washout else min(leg.washout, len(leg.recording)),
-                )
-                for leg, answer in zip(course, answers, strict=True)
-            ]
-        )
-
-    def _answers(self, model: "Model", phase: str, course: list[Leg], spread: bool) -> list[Answer]:
-        if phase == "online":
-            return legs.online(model, course, self._runs_free(phase))
-        return [legs.frozen(model, leg, spread, phase == "train") for leg in course]
-
-    def legs_of(self, model: "Model", data: Series) -> list[Leg]:
-        fresh, course = model.reset().state, []
-        for recording in data.recordings:
-            mark = model.bookmarks.get(recording.id)
-            if mark is not None and mark.step == recording.start:
-                course.append(self._leg(model, recording, mark.state, mark.washout))
-            else:
-                course.append(self._leg(model, recording, fresh, model.washout))
-        return course
-
-    def _bookmark(self, model: "Model", data: Series, course: Sequence[Leg]) -> None:
-        from rcx.models.state import Bookmark
-
-        for whole, leg in zip(data.recordings, course, strict=True):
-            model.state = leg.end
-            before = model.bookmarks.get(whole.id)
-            time = None
-            if data.clock is not None and whole.times is not None:
-                time = str(data.clock.text(whole.times[-1:])[0])
-            model.bookmarks[whole.id] = Bookmark(
-                model.state,
-                step=whole.start + len(whole),
-                time=time,
-                margins=None if before is None else before.margins,
-                washout=max(0, leg.washout - len(leg.inputs)),
+            model = replace(model, checkpoints={})
+        segments = self.segments(model, data)
+        answers, moved = self._run(model, phase, segments, intervals)
+        tables = [
+            self._tabulate(model, phase, data, segment, answer, washout)
+            for segment, answer in zip(segments, answers, strict=True)
+        ]
+        rows = self._checked(model, phase, concatenate(tables))
+        if not len(rows.id) and not washout and phase != "train":
+            raise ConfigError(
+                f"nothing is left to score in {phase}: a recording that does not follow on from "
+                f"the training data starts with a washout of {model.washout}; lower `washout`"
             )
+        return rows, moved
 
-    def _checked(self, model: Any, phase: str, rows: SeriesPredictions) -> SeriesPredictions:
-        """The rows, with NaN from where a free run diverged to its end."""
-        usual = model.members[0].usual
-        # A bounded run can be far off only because it follows the data there.
-        held = phase == "closed_loop" and all(
-            m.preprocessor.bounds is not None for m in model.members
-        )
-        limit = _DIVERGED * usual.scale if self._runs_free(phase) and not held else np.inf
-        failed = ~(np.abs(rows.prediction - usual.mean) < limit).all(axis=1)
-        if not failed.any():
-            return rows
-        starts, count = run_starts(rows), np.cumsum(failed)
-        earlier = np.repeat((count - failed)[starts], np.diff(starts, append=len(failed)))
-        lost = (count > earlier)[:, None]
-        names = ("prediction", "low", "high")
-        blanked: dict[str, Any] = {n: np.where(lost, np.nan, getattr(rows, n)) for n in names}
-        return replace(rows, **blanked)
+    def segments(self, model: SeriesModel, data: Series) -> list[Segment]:
+        """Each recording, as the model is to run it."""
+        points = model.checkpoints
+        return [self._segment(r, points.get(r.id), model.washout) for r in data.recordings]
 
-    def drive(self, model: "Model", data: Series) -> np.ndarray:
-        model = model.fork().reset()
-        leg = self._leg(model, max(data.recordings, key=len), model.state, 0)
-        drive, trace = model.encode(leg.inputs)
-        model.teach(drive, leg.targets, trace)
-        return drive
+    def baselines(
+        self, model: SeriesModel, phase: str, rows: SeriesPredictions, data: Sequence[Series]
+    ) -> dict[str, SeriesPredictions]:
+        assert rows.baseline is not None
+        return {"baseline": replace(rows, prediction=rows.baseline)}
+
+    def drive(self, model: SeriesModel, data: Series) -> np.ndarray:
+        return model.first.drive(self.pairs(max(data.recordings, key=len)))
 
     def failure(self, predictions: SeriesPredictions) -> str | None:
         lost = np.flatnonzero(predictions.diverged)
@@ -188,28 +124,108 @@ class SeriesTask(Task):
             "raise `ridge`, lower `spectral_radius`, or train with a little `reservoir.noise`"
         )
 
-    def score(
-        self, model: Any, phase: str, predictions: SeriesPredictions, data: Sequence[Series]
-    ) -> Metrics:
-        scores = self._measure(phase, predictions, predictions.prediction, data)
-        assert predictions.baseline is not None
-        return scores | {
-            "coverage": metrics.coverage(predictions),
-            "baseline": self._measure(phase, predictions, predictions.baseline, data),
-        }
+    def _segment(self, recording: Recording, point: Checkpoint | None, washout: int) -> Segment:
+        read, states = recording, ()
+        if point is not None and point.states and point.step == recording.start:
+            read = point.tail.join(recording) if self.history else recording
+            states, washout = point.states, point.washout  # type: ignore[assignment]
+        pairs = self.pairs(read)._replace(washout=washout)
+        predicted = recording.cut(len(recording) - len(pairs.inputs), len(recording))
+        longer = recording if len(recording) >= self.history else read
+        return Segment(predicted, pairs, states, longer.tail(max(1, self.history)))
 
-    def _measure(
-        self, phase: str, rows: SeriesPredictions, prediction: np.ndarray, data: Sequence[Series]
-    ) -> Metrics:
-        return metrics.errors(rows.truth, prediction)
+    def _train(
+        self, blueprint: Blueprint, data: Series, lead: int = 1, bounded: bool = False
+    ) -> SeriesModel:
+        from rcx.models.reservoir import ReservoirModel
 
+        washout = self.washout or 0
+        segments = [self._segment(recording, None, washout) for recording in data.recordings]
+        pairs = [segment.pairs for segment in segments]
+        # A category that first occurs after training must not change the draw of the weights.
+        seen = np.any([own.inputs.any(axis=0) for own in pairs], axis=0)
+        first = max(0, len(seen) - len(data.input_names) - len(data.known_names))
+        unseen = tuple(c for c in range(first, len(seen)) if not seen[c] and seen.any())
+        steps = self._preprocessor(data, pairs)
+        member, ends = ReservoirModel.fit(blueprint, pairs, steps, lead, unseen)
+        member = member.bounded_by(pairs) if bounded else member
+        stats, (inputs, targets) = self._target_stats(data, pairs), self.names(data)
+        model = SeriesModel((member,), stats, (), washout, inputs, targets, layout=data.layout)
+        return model.past(segments, [(end,) for end in ends])
 
-def _averaged(tables: Sequence[SeriesPredictions]) -> SeriesPredictions:
-    """The members' mean."""
-    if len(tables) == 1:
-        return tables[0]
-    columns: dict[str, Any] = {
-        name: np.mean([getattr(table, name) for table in tables], axis=0)
-        for name in ("prediction", "low", "high")
-    }
-    return replace(tables[0], **columns)
+    def _preprocessor(self, data: Series, pairs: Sequence[Pairs]) -> "Preprocessor":
+        """The scaling that the training data calls for."""
+        from rcx.preprocessing.preprocessor import Preprocessor
+
+        sides = (np.concatenate([own[side] for own in pairs]) for side in (0, 1))
+        scaled = self.scale == "standard"
+        inputs, targets = (Scaler.of(s) if scaled else Scaler.identity(s.shape[1]) for s in sides)
+        return Preprocessor(inputs, targets)
+
+    def _target_stats(self, data: Series, pairs: Sequence[Pairs]) -> Scaler:
+        return Scaler.of(np.concatenate([own.targets for own in pairs]))
+
+    def _runs_free(self, phase: str) -> bool:
+        return False
+
+    def _run(
+        self, model: SeriesModel, phase: str, segments: Sequence[Segment], spread: bool
+    ) -> tuple[list[Prediction], SeriesModel]:
+        if phase == "online":
+            return model.learn(segments, closed=self._runs_free(phase))
+        return model.predict(segments, spread, taught=phase == "train")
+
+    def _references(
+        self, model: SeriesModel, phase: str, segment: Segment
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Each row's origin, and its naive prediction."""
+        steps = segment.recording.start + np.arange(len(segment.recording))
+        return steps, np.broadcast_to(model.target_stats.mean, segment.pairs.targets.shape)
+
+    def _tabulate(
+        self,
+        model: SeriesModel,
+        phase: str,
+        data: Series,
+        segment: Segment,
+        answer: Prediction,
+        washout: bool,
+    ) -> SeriesPredictions:
+        """A segment's rows, for the target channels."""
+        recording, pairs = segment.recording, segment.pairs
+        first = 0 if washout else min(pairs.washout, len(recording))
+        origin, naive = self._references(model, phase, segment)
+        shown = slice(first, None), slice(len(data.target_names))
+        values, spread = answer[0][shown], answer[1][shown]
+        timed = data.clock and recording.times is not None
+        return SeriesPredictions(
+            channels=data.target_names,
+            id=np.full(len(values), recording.id),
+            origin=origin[first:],
+            step=recording.start + np.arange(first, len(recording)),
+            time=data.clock.text(recording.moments[first:]) if data.clock and timed else None,
+            truth=pairs.targets[shown],
+            prediction=values,
+            low=values - Z95 * spread,
+            high=values + Z95 * spread,
+            baseline=naive[shown],
+        )
+
+    def _checked(
+        self, model: SeriesModel, phase: str, rows: SeriesPredictions
+    ) -> SeriesPredictions:
+        """The rows, with NaN from where a free run diverged to its end."""
+        stats = model.target_stats
+        # A bounded run can be far off only because it follows the data there.
+        bounded = all(member.preprocessor.bounds is not None for member in model.members)
+        free = self._runs_free(phase) and not (bounded and phase == "closed_loop")
+        limit = _DIVERGED * stats.scale if free else np.inf
+        failed = ~(np.abs(rows.prediction - stats.mean) < limit).all(axis=1)
+        if not failed.any():
+            return rows
+        starts, count = run_starts(rows), np.cumsum(failed)
+        earlier = np.repeat((count - failed)[starts], np.diff(starts, append=len(failed)))
+        lost = (count > earlier)[:, None]
+        names = ("prediction", "low", "high")
+        blanked: dict[str, Any] = {n: np.where(lost, np.nan, getattr(rows, n)) for n in names}
+        return replace(rows, **blanked)

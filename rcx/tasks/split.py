@@ -59,6 +59,19 @@ class Split(Settings):
             )
         return parts
 
+    def rejoined(self, data: Series) -> Series:
+        """Every row, with a test set that follows on joined to the training data."""
+        if not data.test:
+            return data
+        recordings = list(data.recordings)
+        for later in self.replace(train=None, test=None).divide(data, 0)[1].recordings:
+            ends = [r.id == later.id and r.start + len(r) == later.start for r in recordings]
+            if any(ends):
+                recordings[ends.index(True)] = recordings[ends.index(True)].join(later)
+            else:
+                recordings.append(later)
+        return replace(data, recordings=recordings, test=())
+
     def _sizes(self, total: int) -> tuple[int, int]:
         test = None if self.test is None else min(total, _count(self.test, total))
         if self.train is None and test is not None:

@@ -12,7 +12,6 @@ from threadpoolctl import threadpool_limits
 import rcx
 from rcx.errors import ConfigError, DataError
 from rcx.learning import dual
-from rcx.models.archive import load
 from rcx.tasks.split import Split
 
 DATA = cases.waves()
@@ -46,7 +45,7 @@ def test_pooled_features_equal_the_naive_twin(**task):
 def test_scores_are_the_same_alone_in_a_batch_and_after_saving(pool, tmp_path):
     model = cases.run(DATA, "classify", task={"pool": pool}).model
     model.save(tmp_path / "model.npz")
-    loaded = load(tmp_path / "model.npz")
+    loaded = rcx.load(tmp_path / "model.npz")
     alone = np.vstack([loaded.predict([sequence]) for sequence in unpadded(DATA)])
     assert_allclose(alone, model.predict(DATA), atol=1e-8)
 
@@ -100,7 +99,9 @@ def test_with_more_features_than_sequences_the_dual_equals_the_naive_twin(ridge)
         for i in (0, 7)
     ]
     assert_allclose(
-        model.left_out(DATA)[1][[0, 7]], [features[0] @ fits[0], features[7] @ fits[1]], atol=1e-7
+        model.frozen().first.left_out(DATA, targets)[1][[0, 7]],
+        [features[0] @ fits[0], features[7] @ fits[1]],
+        atol=1e-7,
     )
     targets[33] = np.nan
     weights, predictions = dual.extended(model.weights, features[30:40], targets[30:40])

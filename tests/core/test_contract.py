@@ -8,7 +8,6 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import rcx
 from rcx.component import kinds
-from rcx.models.archive import load
 from rcx.network import stepping
 from rcx.network.batch import Batch
 from rcx.network.topologies import TOPOLOGIES
@@ -77,7 +76,7 @@ def assert_chunks_equal_the_whole(model):
 def assert_loaded_goes_on_alike(model, path):
     model.update(INPUTS[200:220], TARGETS[200:220])
     model.save(path)
-    loaded = load(path)
+    loaded = rcx.load(path)
     for act in (
         lambda m: m.generate(3),
         lambda m: m.update(INPUTS[220:], TARGETS[220:]),

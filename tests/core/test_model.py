@@ -14,6 +14,9 @@ import rcx
 from rcx import component
 from rcx.errors import ConfigError, DataError
 from rcx.learning.descent import Descent
+from rcx.models.base import Blueprint
+from rcx.models.predictor import Pairs
+from rcx.models.reservoir import ReservoirModel
 
 Y = np.sin(np.arange(401) / 6)[:, None]
 
@@ -105,11 +108,11 @@ def test_a_damaged_or_newer_model_is_explained(tmp_path):
         path.write_bytes(whole[:length])
         with pytest.raises(DataError, match="not a whole"):
             rcx.load(path)
-    for name in ("W", "mean", "factor", "state/x", "leak"):
+    for name in ("W", "mean", "factor", "states/0/x/values", "leak"):
         np.savez(path, **arrays | {name: arrays[name][:-1]})
         with pytest.raises(DataError, match="not a whole rcx model"):
             rcx.load(path)
-    np.savez(path, **arrays | {"meta": json.dumps({"format": 2})})
+    np.savez(path, **arrays | {"meta": json.dumps({"format": 99})})
     with pytest.raises(DataError, match="upgrade rcx"):
         rcx.load(path)
 
@@ -130,7 +133,7 @@ def test_a_model_that_a_run_has_scaled_is_refitted_only_on_the_same_channels():
 
 def test_a_fork_of_a_blank_model_learns_alone():
     model = blank()
-    assert model.fork().fit(Y[:-1], Y[1:]).is_trained and not model.is_trained
+    assert hasattr(model.fork().fit(Y[:-1], Y[1:]), "weights") and not hasattr(model, "weights")
 
 
 def test_a_teacher_needs_a_row_for_each_input():
@@ -225,4 +228,4 @@ def test_a_readout_with_its_own_kind_of_weights_is_saved_and_loaded(tmp_path, mo
 
 def test_targets_that_are_all_gaps_are_not_blamed_on_the_washout():
     with pytest.raises(ConfigError, match="has a gap"):
-        blank().fit_recordings([(Y, np.nan * Y)], 10)
+        ReservoirModel.fit(Blueprint(rcx.ESN(units=5), rcx.Ridge()), [Pairs(Y, np.nan * Y, 10)])

@@ -15,7 +15,7 @@ from rcx._runtime.cache import sharing
 from rcx.data.base import Recording, Series
 from rcx.errors import ConfigError
 from rcx.models.archive import load
-from rcx.record import SeriesPredictions
+from rcx.record import ClassPredictions, SeriesPredictions
 from rcx.tasks import metrics
 
 PHASES = ["train", "open_loop", "closed_loop", "online"]
@@ -121,12 +121,19 @@ def test_units_and_constant_columns_do_not_matter():
 
 
 def test_metrics_on_known_values():
-    truth = np.array([[1.0], [2], [3]])
-    scores = metrics.errors(truth, truth + 1)
-    assert scores == pytest.approx({"rmse": 1, "mae": 1, "r2": -0.5, "nrmse": 1.5**0.5})
-    assert metrics.errors(np.array([[1.0], [np.nan]]), np.array([[3.0], [9]]))["rmse"] == 2
-    scores = metrics.agreement(np.array([0, 0, 1, 1]), np.array([0, 1, 1, 1]))
-    assert scores == pytest.approx({"accuracy": 0.75, "macro_f1": (2 / 3 + 4 / 5) / 2})
+    def scored(truth, prediction):
+        truth, prediction = np.array(truth)[:, None], np.array(prediction)[:, None]
+        steps, none = np.arange(len(truth)), truth * np.nan
+        rows = SeriesPredictions(["y"], steps, steps, steps, None, truth, prediction, none, none)
+        return metrics.measured(metrics.general(SeriesPredictions), rows)
+
+    expected = {"rmse": 1, "mae": 1, "r2": -0.5, "nrmse": 1.5**0.5, "coverage": None}
+    scores = scored([1.0, 2, 3], [2.0, 3, 4])
+    assert {name: scores[name] for name in expected} == pytest.approx(expected)
+    assert scored([1.0, np.nan], [3.0, 9])["rmse"] == 2
+    rows = ClassPredictions("ab", np.arange(4), np.array([0, 0, 1, 1]), np.eye(2)[[0, 1, 1, 1]])
+    assert metrics.accuracy(rows) == 0.75
+    assert metrics.macro_f1(rows) == pytest.approx((2 / 3 + 4 / 5) / 2)
 
 
 def test_valid_time_counts_the_steps_before_the_threshold_in_lyapunov_times():
@@ -208,7 +215,7 @@ def test_online_learning_goes_on_alike_after_saving(task, tmp_path):
     whole = cases.run(cases.series(Y + 3), **blocks).predictions["online"]
     cases.run(cases.series(Y[:150] + 3), **blocks).model.save(tmp_path / "model.npz")
     rest = Series([Recording.of(Y + 3).cut(150, 200)], ["y0", "y1"])
-    rows = cases.configure(**blocks).task.apply(load(tmp_path / "model.npz"), "online", rest)
+    rows, _ = cases.configure(**blocks).task.apply(load(tmp_path / "model.npz"), "online", rest)
     assert_allclose(rows.prediction, whole.prediction[50:], atol=1e-10)
 
 

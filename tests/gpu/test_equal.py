@@ -13,7 +13,12 @@ from rcx import experiment
 from rcx._runtime import cache, linalg
 from rcx._runtime.device import host, is_tensor
 from rcx.learning.problem import LeastSquaresProblem
+from rcx.models.base import Blueprint
+from rcx.models.predictor import Pairs
+from rcx.models.reservoir import ReservoirModel
+from rcx.models.series import SeriesModel
 from rcx.network import pieces, stepping
+from rcx.preprocessing.scaler import Scaler
 
 
 def close(actual, expected, tolerance=1e-10):
@@ -114,11 +119,10 @@ def test_classifiers(gpu, summarised, task):
     blocks = {"task": task, "readout": readout, "reservoir": {"units": 8, "density": 0.25}}
     model = experiment.fit(cases.configure("classify", device="cuda", **blocks), data)
     assert summarised and all(summarised)
-    model.calibrate(data)
-    expected = experiment.fit(cases.configure("classify", **blocks), data)
-    expected.calibrate(data)
+    model = model.calibrated(data)
+    expected = experiment.fit(cases.configure("classify", **blocks), data).calibrated(data)
     close(model.predict(data), expected.predict(data))
-    close(model.update(data), expected.update(data))
+    close(model.learn(data)[0], expected.learn(data)[0])
 
 
 def test_float32_bytes_give_the_same_classes_in_blocks_of_any_size(gpu, monkeypatch):
@@ -156,8 +160,11 @@ def test_series_with_gaps(gpu, summarised, keys):
     targets[700:720] = np.nan
     reservoir, models = rcx.ESN(units=600 if "noise" in keys else 30, **keys), []
     for device in ("cuda", "cpu"):
-        models.append(rcx.Model(reservoir, rcx.Ridge(ridge=1), device=device))
-        models[-1].fit_recordings([(inputs, targets), (inputs[:99], targets[:99])], 10)
+        pairs = [Pairs(inputs, targets, 10), Pairs(inputs[:99], targets[:99], 10)]
+        member, ends = ReservoirModel.fit(
+            Blueprint(reservoir, rcx.Ridge(ridge=1), 0, device), pairs
+        )
+        models.append(rcx.Model.of(SeriesModel((member,), Scaler.identity(0), (ends[-1],))))
         assert set(summarised) == {device == "cuda"}
         summarised.clear()
     for ask in (

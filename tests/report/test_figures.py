@@ -13,7 +13,7 @@ from records import class_record, forecast_record, series_rows
 from rcx.report import lines, style, traces
 from rcx.report.figures import draw, figures
 from rcx.report.overlay import overlay
-from rcx.tasks.metrics import errors
+from rcx.tasks.metrics import nrmse
 from rcx.tasks.rows import take
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -96,7 +96,7 @@ def test_drawn_errors_are_averaged_over_channels_as_the_metric_is():
     rows.prediction[:, 1] += 3
     rows.truth[:7, 0] = np.nan
     found = traces.errors(rows.truth, rows.prediction, traces.spread(rows.truth), np.zeros(50, int))
-    assert found == pytest.approx([errors(rows.truth, rows.prediction)["nrmse"]])
+    assert found == pytest.approx([nrmse(rows)])
 
 
 def test_a_diverged_classifier_is_not_drawn_as_choosing_the_first_class():

@@ -158,7 +158,7 @@ def test_a_stream_skips_old_rows_and_saves_what_came_before_a_bad_one(rcx, strea
     lines[20] = "oops" + lines[20]
     assert len(stream(run, "\n".join(lines), 2).splitlines()) == 1 + 9
     assert "line 21, column 'y'" in rcx.err
-    assert load("runs/latest").bookmarks[""].step == 129
+    assert load("runs/latest").frozen().checkpoints[""].step == 129
 
 
 def test_a_stream_of_local_hours_crosses_the_end_of_summer_time(rcx, stream, days, monkeypatch):
@@ -194,7 +194,7 @@ def test_a_stream_answers_each_row_at_once_and_saves_on_a_signal(rcx, days, endi
             assert child.stdout.readline().split(",")[3] == str(step)
         child.send_signal(ending)
         assert child.wait(60) == 130
-    assert load("runs/latest").bookmarks[""].step == 123
+    assert load("runs/latest").frozen().checkpoints[""].step == 123
 
 
 @pytest.mark.parametrize("keys", ["", "ensemble=2"])

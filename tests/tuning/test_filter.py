@@ -7,8 +7,10 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 from rcx.preprocessing import kalman
+from rcx.preprocessing.boxcox import BoxCox
 from rcx.preprocessing.filter import Filter, fit_filters
-from rcx.preprocessing.preprocessor import BoxCox, Preprocessor, Scaler
+from rcx.preprocessing.preprocessor import Preprocessor
+from rcx.preprocessing.scaler import Scaler
 from rcx.preprocessing.spectrum import harmonics, likely_periods
 from rcx.preprocessing.structure import Structure
 

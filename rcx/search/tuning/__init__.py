@@ -1,16 +1,14 @@
 """Choosing the settings that a config leaves open, from its training data alone."""
 
 import logging
-from importlib import import_module
+from pkgutil import resolve_name
 from typing import Any
 
 from rcx import experiment
 from rcx.config.schema import Config
 from rcx.data.base import Data
-from rcx.tasks.forecast import Forecast
 
 log = logging.getLogger("rcx")
-_TUNERS = {"forecast": "series", "regress": "series", "classify": "classes"}
 
 
 def resolve(config: Config, data: Data) -> Config:
@@ -21,13 +19,11 @@ def resolve(config: Config, data: Data) -> Config:
     from rcx.search.tuning.search import Search
 
     base = config.model_copy(update={"auto": ()})
-    if config.task.kind not in _TUNERS:
+    if config.task.tuner is None:
         return base
     train = experiment.divide(base, data)[0]
-    experiment.settled(base, data, train)  # refuses unsuitable data before any trial
     search = Search(base, train, free, config.auto)
-    tuner = import_module(f"rcx.search.tuning.{_TUNERS[config.task.kind]}")
-    chosen = search.allowed(tuner.choose(search))
+    chosen = search.allowed(resolve_name(config.task.tuner)(search))
     resolved = base.override(chosen)
     unmoved = [key for key in config.auto if key not in chosen.keys() | _member_keys(resolved)]
     _report(search.trials, {key: _value(resolved, key) for key in unmoved} | chosen)
@@ -45,12 +41,8 @@ def _free_keys(config: Config) -> frozenset[str]:
         return frozenset(config.auto)
     if "reservoir" not in config.model_fields_set or config.auto:
         return frozenset(unstated | ({"ensemble"} - config.model_fields_set))
-    # The user's own reservoir still follows a trend, unless it is set up to see the raw values.
-    task = config.task
-    if not isinstance(task, Forecast) or not task.horizon or task.lead > 1 or task.scale == "none":
-        return frozenset()
-    given = getattr(config.reservoir, "weights", None)
-    return frozenset(() if given else unstated & {"task.trend", "task.seasons"})
+    given = getattr(config.reservoir, "weights", None) is not None  # made for the raw values
+    return frozenset(() if given else unstated & config.task.open_keys())
 
 
 def _member_keys(config: Config) -> set[str]:

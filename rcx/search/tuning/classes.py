@@ -7,7 +7,8 @@ import numpy as np
 from rcx import experiment
 from rcx.config.schema import Config
 from rcx.data.base import Data, Sequences
-from rcx.learning.posterior import Posterior
+from rcx.models.classes import ClassModel, one_hot
+from rcx.readouts.bayesian import Bayesian
 from rcx.search.tuning.search import Keys, Search
 
 SEGMENTS, INPUT_SCALES = (1, 3, 8), (0.5, 1.5, 4.0)
@@ -64,12 +65,10 @@ def _sample(config: Config, train: Sequences) -> Sequences:
 def _error(config: Config, data: Data) -> float:
     """The squared error of the scores on unseen sequences: steadier than a count of mistakes."""
     assert isinstance(data, Sequences)
-    config = config.model_copy(update={"ensemble": 1})
-    model = experiment.fit(config, data)
-    if isinstance(model.weights, Posterior) and not model.pooling.votes:
-        truth, scores = model.left_out(data)
+    trainer = experiment.trainer(config.model_copy(update={"ensemble": 1}))
+    if isinstance(config.readout, Bayesian) and getattr(config.task, "pool", None) != "vote":
+        truth, scores = trainer.fit(data).first.left_out(data, one_hot(data))
     else:
-        kept, held = config.split.hold_out(data, config.data.seed)
-        truth = np.eye(len(data.classes))[held.labels]
-        scores = experiment.fit(config, kept).predict(held)
+        done = trainer.validate(data, ClassModel.predict)
+        truth, scores = one_hot(done.held), done.predictions
     return float(((truth - scores) ** 2).sum(axis=1).mean())

@@ -1,24 +1,26 @@
 """Candidates for a series, ranked by their validation error."""
 
 import math
+from collections.abc import Callable
 from typing import NamedTuple
 
+from rcx.config.schema import Config
 from rcx.data.base import Series
-from rcx.search.tuning import validation
 from rcx.search.tuning.search import Keys, Search
 
 _ROUNDING = 1e-7  # errors far below this rank alike
+Error = Callable[[Config, Series], float]
 
 
 class Entry(NamedTuple):
-    score: float  # the log error plus the doubt; infinite if the trial failed
+    score: float  # the log error plus the penalty; infinite if the trial failed
     penalty: float  # what the candidate must gain before it is believed
     keys: Keys
 
 
 class Leaderboard:
-    def __init__(self, search: Search, data: Series) -> None:
-        self._search, self._data = search, data
+    def __init__(self, search: Search, data: Series, error: Error) -> None:
+        self._search, self._data, self._error = search, data, error
         self._entries: dict[str, Entry] = {}
 
     def enter(self, candidates: list[Keys], penalty: float) -> float:
@@ -26,7 +28,7 @@ class Leaderboard:
         before = self.leader.score
         named = {repr(sorted(keys.items())): keys for keys in self._search.distinct(candidates)}
         new = {name: keys for name, keys in named.items() if name not in self._entries}
-        errors = self._search.scores(list(new.values()), validation.error, self._data)
+        errors = self._search.scores(list(new.values()), self._error, self._data)
         for (name, keys), error in zip(new.items(), errors, strict=True):
             usable = error is not None and math.isfinite(error)
             score = math.log(error + _ROUNDING) + penalty if usable else math.inf

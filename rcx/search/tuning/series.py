@@ -1,14 +1,13 @@
 """Choosing the models of a series: a sound default, or whatever clearly beats it."""
 
 import math
+from collections.abc import Sequence
 
 from rcx.data.base import Series
 from rcx.search.tuning import validation
-from rcx.search.tuning.leaderboard import Leaderboard
+from rcx.search.tuning.leaderboard import Error, Leaderboard
 from rcx.search.tuning.neighbours import neighbours, short
 from rcx.search.tuning.search import Keys, Search
-from rcx.search.tuning.shape import shapes
-from rcx.tasks.forecast import Forecast
 
 _SHAPED = ("leak_rate", "slowest_leak_rate", "spectral_radius", "input_scaling", "bias_scaling")
 # From nearly linear to strongly bent, and from quick to slow.
@@ -25,8 +24,7 @@ _QUIET, _QUIET_RIDGE = (1.0, 0.1, 0.9, 0.5, 0.0), 5.0
 _REFINED = (*(f"reservoir.{key}" for key in _SHAPED), "readout.ridge", "task.power")
 
 # What a candidate must gain on the default, in log error, times the windows that validate it.
-# One that does not follow the level can win by luck, and then fail badly.
-_PENALTY, _PENALTY_OF_FIXED_LEVEL = 0.5, 2.0
+PENALTY = 0.5
 _ENOUGH_WINDOWS = 10  # to choose a ridge on; with fewer, the evidence chooses better
 _ROUNDS, _PROGRESS = 3, 0.03
 _MEMBERS, _NEAR = 5, math.log(1.2)  # those this near the best are averaged
@@ -34,28 +32,36 @@ _FEWEST_UNITS, _SEARCHED_UNITS, _MOST_UNITS = 40, 200, 800
 _WORK = 1e10  # the most rows times units squared
 
 
-def choose(search: Search) -> Keys:
+def choose(
+    search: Search,
+    data: Series,
+    error: Error,
+    families: Sequence[tuple[Keys, float]],
+    filters: Sequence[Keys] = (),
+    horizon: int = 1,
+) -> Keys:
+    """`families` are the ways in which a reservoir may meet `data`, each with its penalty."""
     assert isinstance(search.train, Series)
-    data = validation.recent(search.config, search.train)
-    rows, windows = sum(map(len, search.train.recordings)), validation.windows(search.config, data)
+    rows = sum(map(len, search.train.recordings))
+    windows = validation.windows(search.config, data, horizon)
     largest = max(_FEWEST_UNITS, min(_MOST_UNITS, rows, int(math.sqrt(_WORK / rows))))
     units = min(largest, _SEARCHED_UNITS, max(_FEWEST_UNITS, rows // 5))
     ridges = ("auto", 1.0) if windows >= _ENOUGH_WINDOWS else ("auto",)
     models = [
         _model(search, data, units, shaped, ridge) for shaped in _RESERVOIRS for ridge in ridges
     ]
-    filters, quiet = shapes(search, data), _model(search, data, units, _QUIET, _QUIET_RIDGE * rows)
+    quiet = _model(search, data, units, _QUIET, _QUIET_RIDGE * rows)
     defaults = [keys | quiet for keys in filters]
     if not windows:
         return search.averaged(defaults or models[:1])
 
-    board = Leaderboard(search, data)
+    board = Leaderboard(search, data, error)
     board.enter(defaults, 0.0)
     par = board.leader.score
-    for family, penalty in _families(search, filters):
+    for family, penalty in families:
         board.enter([keys | family for keys in models], penalty / windows)
     if board.leader.score < par - 2 * _PROGRESS or set(search.asked) - models[0].keys():
-        _refine(search, board, _PENALTY / windows, largest)
+        _refine(search, board, PENALTY / windows, largest)
     # On very long data, each member costs much and adds little.
     members = _members(board, defaults, par, _MEMBERS if rows < 200_000 else 2)
     return search.averaged(members or models[:1])
@@ -71,22 +77,6 @@ def _model(
     channels = len(data.target_names) + len(data.input_names) + len(data.known_names)
     keys["reservoir.input_scaling"] = short(keys["reservoir.input_scaling"] / channels**0.5)
     return keys | {"readout.ridge": ridge}
-
-
-def _families(search: Search, filters: list[Keys]) -> list[tuple[Keys, float]]:
-    """The ways in which a reservoir may meet the data, each with its doubt."""
-    if filters:
-        fixed: Keys = filters[0] | {"task.trend": "none"}
-        raw: Keys = fixed | {"task.seasons": []}
-        return [
-            (filters[0], _PENALTY),
-            (raw, _PENALTY_OF_FIXED_LEVEL),
-            (fixed, _PENALTY_OF_FIXED_LEVEL),
-        ]
-    if not isinstance(search.config.task, Forecast):
-        direct: Keys = {"readout.include_inputs": True}
-        return [(direct, 0.0), (direct | {"reservoir.feedback_scaling": 0.3}, _PENALTY)]
-    return [({}, 0.0), ({"readout.increments": True}, 0.0)]
 
 
 def _refine(search: Search, board: Leaderboard, penalty: float, largest: int) -> None:

@@ -1,11 +1,13 @@
 """A series' seasons, power and trend, judged by their filters' likelihood."""
 
+from typing import cast
+
 import numpy as np
 
 from rcx.config.schema import Config
 from rcx.data.base import Series
+from rcx.preprocessing.boxcox import BoxCox
 from rcx.preprocessing.filter import fit_filters
-from rcx.preprocessing.preprocessor import BoxCox
 from rcx.preprocessing.spectrum import is_harmonic, likely_periods
 from rcx.search.tuning.search import Keys, Search
 from rcx.tasks.forecast import Forecast
@@ -21,8 +23,7 @@ _LONG, _HORIZONS = 800, 30  # a period beyond so many steps and horizons is just
 
 def likelihood(config: Config, data: Series) -> float:
     """Of the targets, in the data's units."""
-    task = config.task
-    assert isinstance(task, Forecast)
+    task = cast(Forecast, config.task)
     targets = [recording.truth for recording in data.recordings]
     power = BoxCox.of(task.power, np.concatenate([r.targets for r in data.recordings]))
     filters = fit_filters([power.apply(rows) for rows in targets], task.trend, task.seasons)
@@ -35,8 +36,8 @@ def likelihood(config: Config, data: Series) -> float:
 
 def shapes(search: Search, data: Series) -> list[Keys]:
     """The plausible filters, the likeliest first. They differ only in their trend."""
-    task = search.config.task
-    if not isinstance(task, Forecast) or task.lead > 1:
+    task = cast(Forecast, search.config.task)
+    if task.lead > 1:
         return []
     if not search.is_free("task.trend") and not search.is_free("task.seasons"):
         return []

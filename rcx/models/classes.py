@@ -1,0 +1,84 @@
+"""The fitted model of labelled sequences."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+
+from rcx.data.base import Sequences
+from rcx.models.base import Blueprint, FittedModel, averaged
+from rcx.models.pooled import PooledModel
+from rcx.models.pooling import Pooling
+from rcx.preprocessing.scaler import Scaler
+
+
+@dataclass(frozen=True, eq=False)
+class ClassModel(FittedModel[PooledModel]):
+    """Each member scores one-hot labels, and a softmax makes probabilities of its scores."""
+
+    classes: Sequence[Any]
+    sharpness: tuple[float, ...]  # each member's factor on the scores inside the softmax
+
+    @classmethod
+    def fit(
+        cls, blueprint: Blueprint, pooling: Pooling, data: Sequences, scale: bool, changes: bool
+    ) -> Self:
+        targets = one_hot(data)
+        member = PooledModel.fit(blueprint, pooling, data, targets, scale=scale, changes=changes)
+        return cls((member,), Scaler.of(targets), list(data.classes), (1.0,), layout=data.layout)
+
+    @classmethod
+    def joined(cls, parts: Sequence[Self]) -> Self:
+        members = sum((part.members for part in parts), ())
+        return replace(parts[0], members=members, sharpness=sum((p.sharpness for p in parts), ()))
+
+    def parts(self) -> list[Self]:
+        pairs = zip(self.members, self.sharpness, strict=True)
+        return [replace(self, members=(member,), sharpness=(each,)) for member, each in pairs]
+
+    def calibrated(self, train: Sequences) -> Self:
+        """With the sharpness that best explains the training labels by their left-out scores."""
+        return replace(self, sharpness=tuple(_sharpness(member, train) for member in self.members))
+
+    def predict(self, data: Sequences) -> np.ndarray:
+        """Each class's probability, (sequences, classes); with `vote`, its mean score."""
+        return self._probabilities([member.predict(data) for member in self.members])
+
+    def learn(self, data: Sequences) -> tuple[np.ndarray, Self]:
+        """Predict each sequence, then learn its label."""
+        scores, members = zip(*(m.learn(data, one_hot(data)) for m in self.members), strict=True)
+        return self._probabilities(scores), replace(self, members=members)
+
+    def features(self, data: Sequences, states_only: bool = False) -> np.ndarray:
+        """Each sequence's features, or each step's state, with the members side by side."""
+        if not states_only:
+            return np.hstack([member.features(data) for member in self.members])
+        sequences = [values[0, :n] for values, n in zip(data.values, data.lengths, strict=True)]
+        return np.hstack([np.vstack(member.states(sequences)) for member in self.members])
+
+    def _probabilities(self, scores: Sequence[np.ndarray]) -> np.ndarray:
+        members = zip(self.members, self.sharpness, scores, strict=True)
+        return averaged([own if m.pooling.votes else _softmax(c * own) for m, c, own in members])
+
+
+def one_hot(data: Sequences) -> np.ndarray:
+    """(sequences, classes), with NaN where there is no label."""
+    return np.where(data.labels[:, None] < 0, np.nan, np.eye(len(data.classes))[data.labels])
+
+
+def _sharpness(member: PooledModel, train: Sequences) -> float:
+    if member.pooling.votes:
+        return 1.0
+    truth, scores = member.left_out(train, one_hot(train))
+    # As in Platt scaling, smoothing the labels keeps a perfect fit from certainty.
+    smoothing = 1 / (len(truth) + 2)
+    truth = (1 - smoothing) * truth + smoothing / truth.shape[1]
+    choices = np.geomspace(0.1, 100, 61)
+    losses = [-(truth * np.log(_softmax(c * scores).clip(1e-300))).sum() for c in choices]
+    return float(choices[np.argmin(losses)])
+
+
+def _softmax(scores: np.ndarray) -> np.ndarray:
+    odds = np.exp(scores - scores.max(axis=1, keepdims=True))
+    return odds / odds.sum(axis=1, keepdims=True)

@@ -1,0 +1,238 @@
+"""The stored form of every model, as trees of arrays and JSON values.
+
+Each stored name is spelt out here, so that renaming a field in Python changes no file. A new kind
+of model or member adds a pair of functions, and a row to `_KINDS`.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from rcx.component import lookup
+from rcx.data.base import Recording
+from rcx.models import ragged
+from rcx.models.base import Blueprint, FittedModel, Learner
+from rcx.models.classes import ClassModel
+from rcx.models.pooled import PooledModel
+from rcx.models.pooling import Pooling
+from rcx.models.predictor import Predictor, State
+from rcx.models.reservoir import PLAIN, ReservoirModel
+from rcx.models.series import Checkpoint, SeriesModel
+from rcx.network import files
+from rcx.preprocessing.boxcox import BoxCox
+from rcx.preprocessing.filter import Filter
+from rcx.preprocessing.preprocessor import Preprocessor
+from rcx.preprocessing.scaler import Scaler
+
+Tree = dict[str, Any]
+
+
+def pack(model: FittedModel[Learner]) -> Tree:
+    members = [_pack_learner(member) | _pack_own(member) for member in model.members]
+    return {"members": members, "stats": _pack_scaler(model.target_stats)} | _pack_own(model)
+
+
+def unpack(tree: Tree, layout: Tree, device: str) -> FittedModel[Learner]:
+    members = tuple(_unpack_own(each, _unpack_learner(each, device)) for each in tree["members"])
+    for member, each in zip(members, tree["members"], strict=True):
+        _check_weights(member, each["weights"])
+    shared = {"members": members, "target_stats": _unpack_scaler(tree["stats"]), "layout": layout}
+    return _unpack_own(tree, shared)
+
+
+def _pack_own(value: FittedModel[Learner] | Learner) -> Tree:
+    name = next(name for name, kind in _KINDS.items() if kind[0] is type(value))
+    return {"kind": name} | _KINDS[name][1](value)
+
+
+def _unpack_own(tree: Tree, shared: Tree) -> Any:
+    kind, _, unpack_fields = _KINDS[tree["kind"]]
+    return kind(**shared, **unpack_fields(tree, shared))
+
+
+def _pack_scaler(scaler: Scaler) -> Tree:
+    return {"mean": scaler.mean, "scale": scaler.scale}
+
+
+def _unpack_scaler(tree: Tree) -> Scaler:
+    return Scaler(tree["mean"], tree["scale"])
+
+
+def _pack_learner(member: Learner) -> Tree:
+    reservoir, readout, seed, _ = member.blueprint
+    return {
+        "reservoir": reservoir.model_dump(mode="json"),
+        "readout": readout.model_dump(mode="json"),
+        "seed": seed,
+        "fitted": member.fitted,
+        "network": files.pack(member.network),
+        "weights": member.weights.pack(),
+    }
+
+
+def _unpack_learner(tree: Tree, device: str) -> Tree:
+    def component(family: str) -> Any:
+        keys = dict(tree[family])
+        return lookup(family, keys.pop("kind"))(**keys)
+
+    blueprint = Blueprint(component("reservoir"), component("readout"), tree["seed"], device)
+    weights = type(blueprint.readout.start(1, 1))(**tree["weights"])  # a plug-in's class too
+    network = files.unpack(tree["network"])
+    return {
+        "blueprint": blueprint,
+        "network": network,
+        "weights": weights,
+        "fitted": tree["fitted"],
+    }
+
+
+def _check_weights(member: Learner, stored: Tree) -> None:
+    """Kernels check no bounds, so the shapes that they rely on are checked here."""
+    outputs = len(member.weights.tally) - 1
+    wanted = {"mean": (member.width, outputs), "factor": (member.width + outputs,) * 2}
+    if any(stored[name].shape != shape for name, shape in wanted.items() if name in stored):
+        raise ValueError("its weights' shapes disagree")
+
+
+def _pack_reservoir(member: ReservoirModel) -> Tree:
+    steps = member.preprocessor
+    if not isinstance(steps, Preprocessor):
+        return {"lead": member.lead, "preprocessor": None}
+    power = steps.power
+    filters = [
+        {"trend": each.trend, "seasons": each.seasons, "variances": each.variances}
+        for each in steps.filters
+    ]
+    preprocessor = {
+        "inputs": _pack_scaler(steps.inputs),
+        "targets": _pack_scaler(steps.targets),
+        "power": {"exponent": power.exponent, "knee": power.knee, "floor": power.floor},
+        "filters": filters,
+        "bounds": steps.bounds,
+    }
+    return {"lead": member.lead, "preprocessor": preprocessor}
+
+
+def _unpack_reservoir(tree: Tree, shared: Tree) -> Tree:
+    if (steps := tree["preprocessor"]) is None:
+        return {"lead": tree["lead"], "preprocessor": PLAIN}
+    power = steps["power"]
+    preprocessor = Preprocessor(
+        _unpack_scaler(steps["inputs"]),
+        _unpack_scaler(steps["targets"]),
+        BoxCox(power["exponent"], power["knee"], power["floor"]),
+        [Filter(each["trend"], each["seasons"], each["variances"]) for each in steps["filters"]],
+        steps["bounds"],
+    )
+    return {"lead": tree["lead"], "preprocessor": preprocessor}
+
+
+def _pack_pooled(member: PooledModel) -> Tree:
+    pooling = member.pooling
+    return {
+        "views": member.views,
+        "scaler": _pack_scaler(member.scaler),
+        "change_scale": member.change_scale,
+        "pooling": {
+            "pool": pooling.pool,
+            "segments": pooling.segments,
+            "reset": pooling.reset,
+            "bidirectional": pooling.bidirectional,
+            "washout": pooling.washout,
+            "precision": pooling.precision,
+        },
+    }
+
+
+def _unpack_pooled(tree: Tree, shared: Tree) -> Tree:
+    keys = tree["pooling"]
+    others = (keys[key] for key in ("segments", "reset", "bidirectional", "washout", "precision"))
+    return {
+        "views": tree["views"],
+        "scaler": _unpack_scaler(tree["scaler"]),
+        "change_scale": tree["change_scale"],
+        "pooling": Pooling(tuple(keys["pool"]), *others),
+    }
+
+
+def _pack_states(states: Sequence[State]) -> Tree:
+    return {
+        "x": ragged.pack([state.x for state in states]),
+        "queue": ragged.pack([state.queue for state in states]),
+        "last_output": ragged.pack([state.last_output for state in states]),
+        "memory": ragged.pack([state.memory for state in states]),
+        "backlog": ragged.pack([state.backlog for state in states]),
+    }
+
+
+def _unpack_states(tree: Tree, member: Predictor) -> list[State]:
+    names = ("x", "queue", "last_output", "memory", "backlog")
+    rows: Any = zip(*(ragged.unpack(tree[name]) for name in names), strict=True)
+    states, shape = [State(*row) for row in rows], member.start().x.shape
+    if any(state.x.shape != shape for state in states):
+        raise ValueError("its states do not suit its network")
+    return states
+
+
+def _pack_series(model: SeriesModel) -> Tree:
+    """Each member's states are the one that Python goes on from, then one for each id."""
+    points = list(model.checkpoints.values())
+    tails = [point.tail for point in points]
+    states = [
+        _pack_states([own, *(point.states[index] if point.states else own for point in points)])
+        for index, own in enumerate(model.states)
+    ]
+    checkpoints = {
+        "ids": list(model.checkpoints),
+        "starts": np.array([tail.start for tail in tails], np.int64),
+        "washouts": np.array([point.washout for point in points], np.int64),
+        "running": np.array([bool(point.states) for point in points], bool),
+        "margins": ragged.pack([point.margins for point in points]),
+        "targets": ragged.pack([tail.targets for tail in tails]),
+        "inputs": ragged.pack([tail.inputs for tail in tails]),
+        "known": ragged.pack([tail.known for tail in tails]),
+        "filled": ragged.pack([tail.filled for tail in tails]),
+        "times": ragged.pack([tail.times for tail in tails]),
+    }
+    return {
+        "washout": model.washout,
+        "input_names": model.input_names,
+        "target_names": model.target_names,
+        "states": states,
+        "checkpoints": checkpoints,
+    }
+
+
+def _unpack_series(tree: Tree, shared: Tree) -> Tree:
+    members = zip(tree["states"], shared["members"], strict=True)
+    current, *states = zip(*(_unpack_states(*each) for each in members), strict=True)
+    stored, checkpoints = tree["checkpoints"], {}
+    names = ("targets", "inputs", "known", "filled", "times", "margins")
+    columns = [ragged.unpack(stored[name]) for name in names]
+    columns += [stored[name].tolist() for name in ("starts", "washouts", "running")]
+    rows: Any = zip(stored["ids"], states, *columns, strict=True)
+    for id, own, targets, inputs, known, filled, times, margins, start, washout, running in rows:
+        tail = Recording(targets, inputs, known, filled, times, id, start)
+        checkpoints[id] = Checkpoint(tail, own if running else (), washout, margins)
+    names = ("washout", "input_names", "target_names")  # type: ignore[assignment]
+    return {name: tree[name] for name in names} | {"states": current, "checkpoints": checkpoints}
+
+
+def _pack_classes(model: ClassModel) -> Tree:
+    return {"classes": model.classes, "sharpness": model.sharpness}
+
+
+def _unpack_classes(tree: Tree, shared: Tree) -> Tree:
+    if any(len(member.weights.tally) != 1 + len(tree["classes"]) for member in shared["members"]):
+        raise ValueError("its weights do not suit its classes")
+    return {"classes": tree["classes"], "sharpness": tuple(tree["sharpness"])}
+
+
+# By stored name: the class, its own fields to a tree, and back, given the shared fields.
+_KINDS: dict[str, tuple[type, Callable[[Any], Tree], Callable[[Tree, Tree], Tree]]] = {
+    "series": (SeriesModel, _pack_series, _unpack_series),
+    "classes": (ClassModel, _pack_classes, _unpack_classes),
+    "reservoir": (ReservoirModel, _pack_reservoir, _unpack_reservoir),
+    "pooled": (PooledModel, _pack_pooled, _unpack_pooled),
+}

@@ -1,0 +1,162 @@
+"""The fitted model of one or many series: its members, and how far it has read each series."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple, Self, TypeVar
+
+import numpy as np
+
+from rcx.data.base import Recording
+from rcx.models import online
+from rcx.models.base import FittedModel, averaged
+from rcx.models.predictor import Pairs, Prediction, Predictor, State
+
+A = TypeVar("A", np.ndarray, Prediction)
+
+
+class Checkpoint(NamedTuple):
+    """The last rows that a model has read of one id's series, and its states after them."""
+
+    tail: Recording
+    states: tuple[State, ...]  # each member's; none if the next rows are to start afresh
+    washout: int = 0  # what is left of it
+    # (steps ahead, targets): half the width of a forecast's 95% interval, after the power
+    margins: np.ndarray | None = None
+
+    @property
+    def step(self) -> int:
+        """The next row's sample index."""
+        return self.tail.start + len(self.tail)
+
+    @property
+    def time(self) -> Any:
+        """The last row's, if the series has times."""
+        return None if self.tail.times is None else self.tail.times[-1]
+
+
+class Segment(NamedTuple):
+    """A recording, ready to be run."""
+
+    recording: Recording  # the rows that are predicted, one for each pair
+    pairs: Pairs
+    states: tuple[State, ...]  # each member's before the first pair; none for a fresh start
+    tail: Recording  # the next checkpoint's
+
+
+@dataclass(frozen=True, eq=False)
+class SeriesModel(FittedModel[Predictor]):
+    """Running it on segments gives the members' mean for each, and the model past them."""
+
+    states: tuple[State, ...]  # after the last recording, where `rcx.Model` goes on
+    washout: int = 0  # of a fresh start
+    input_names: Sequence[str] = ()
+    target_names: Sequence[str] = ()
+    checkpoints: Mapping[str, Checkpoint] = field(default_factory=dict)  # by id
+
+    @classmethod
+    def joined(cls, parts: Sequence[Self]) -> Self:
+        slowest = max(parts, key=lambda part: part.washout)  # so that all answer for the same rows
+        checkpoints = {
+            id: checkpoint._replace(states=sum((p.checkpoints[id].states for p in parts), ()))
+            for id, checkpoint in slowest.checkpoints.items()
+            if all(id in part.checkpoints for part in parts)
+        }
+        members, states = sum((p.members for p in parts), ()), sum((p.states for p in parts), ())
+        return replace(slowest, members=members, states=states, checkpoints=checkpoints)
+
+    def parts(self) -> list[Self]:
+        def part(own: slice) -> Any:
+            points = {id: c._replace(states=c.states[own]) for id, c in self.checkpoints.items()}
+            members, states = self.members[own], self.states[own]
+            return replace(self, members=members, states=states, checkpoints=points)
+
+        return [part(slice(index, index + 1)) for index in range(len(self.members))]
+
+    def predict(
+        self, segments: Sequence[Segment], spread: bool = False, taught: bool = False
+    ) -> tuple[list[Prediction], Self]:
+        """On the observed inputs. If `taught`, the true outputs are the ones fed back."""
+
+        def run(member: Predictor, state: State, inputs: np.ndarray, index: int) -> Any:
+            teacher = segments[index].pairs.targets if taught else None
+            return member.predict(state, inputs, spread, teacher)
+
+        return self._observe(segments, run)
+
+    def backtest(
+        self, segments: Sequence[Segment], plans: Sequence[tuple[np.ndarray, int]]
+    ) -> tuple[list[np.ndarray], Self]:
+        """Closed loops along each segment, from the origins and to the horizon in its plan."""
+        return self._observe(
+            segments, lambda member, state, inputs, i: member.backtest(state, inputs, *plans[i])
+        )
+
+    def learn(
+        self, segments: Sequence[Segment], closed: bool = False
+    ) -> tuple[list[Prediction], Self]:
+        """Predict each row, then learn it. If `closed`, the predictions are the next inputs."""
+        model = replace(self, members=tuple(member.fork() for member in self.members))
+        several = len({segment.recording.id for segment in segments}) > 1
+        times = [segment.recording.moments for segment in segments] if several else None
+        pairs = [segment.pairs for segment in segments]
+        runs = [
+            online.learn(member, starts, pairs, closed, times)
+            for member, starts in zip(model.members, self._starts(segments), strict=True)
+        ]
+        return model._merged(segments, runs)
+
+    def forecast(self, id: str, known: np.ndarray) -> np.ndarray:
+        """A closed loop from an id's checkpoint, with a step for each row of `known`."""
+        starts = zip(self.members, self.checkpoints[id].states, strict=True)
+        return averaged([member.generate(state, known)[0] for member, state in starts])
+
+    def features(self, segments: Sequence[Segment], states_only: bool = False) -> np.ndarray:
+        """A row for each pair, with the members side by side."""
+        blocks = []
+        for member, starts in zip(self.members, self._starts(segments), strict=True):
+            rows = [
+                member.features(state, member.read(state, segment.pairs)[0])
+                for state, segment in zip(starts, segments, strict=True)
+            ]
+            blocks.append(np.vstack(rows)[:, (1 + member.direct_inputs) * states_only :])
+        return np.hstack(blocks)
+
+    def past(self, segments: Sequence[Segment], ends: Sequence[tuple[State, ...]]) -> Self:
+        """This model, with a checkpoint where each segment leaves its members in `ends`."""
+        checkpoints = dict(self.checkpoints)
+        for segment, states in zip(segments, ends, strict=True):
+            before = checkpoints.get(segment.tail.id)
+            washout = max(0, segment.pairs.washout - len(segment.pairs.inputs))
+            margins = None if before is None else before.margins
+            checkpoints[segment.tail.id] = Checkpoint(segment.tail, states, washout, margins)
+        return replace(self, states=ends[-1] if ends else self.states, checkpoints=checkpoints)
+
+    def _starts(self, segments: Sequence[Segment]) -> list[list[State]]:
+        """Each member's state before each segment."""
+        return [
+            [segment.states[index] if segment.states else member.start() for segment in segments]
+            for index, member in enumerate(self.members)
+        ]
+
+    def _observe(
+        self,
+        segments: Sequence[Segment],
+        run: Callable[[Predictor, State, np.ndarray, int], tuple[A, State]],
+    ) -> tuple[list[A], Self]:
+        """`run(member, state, inputs, index)` for every member and segment."""
+        runs: list[list[tuple[A, State]]] = []
+        for member, starts in zip(self.members, self._starts(segments), strict=True):
+            runs.append([])
+            for index, (state, segment) in enumerate(zip(starts, segments, strict=True)):
+                inputs, queue = member.read(state, segment.pairs)
+                answer, state = run(member, state, inputs, index)
+                runs[-1].append((answer, state if queue is None else state._replace(queue=queue)))
+        return self._merged(segments, runs)
+
+    def _merged(
+        self, segments: Sequence[Segment], runs: Sequence[Sequence[tuple[A, State]]]
+    ) -> tuple[list[A], Self]:
+        """From each member's answer and state for each segment."""
+        by_segment = [tuple(zip(*own, strict=True)) for own in zip(*runs, strict=True)]
+        answers: list[Any] = [averaged(each) for each, _ in by_segment]
+        return answers, self.past(segments, [states for _, states in by_segment])

@@ -1,0 +1,61 @@
+seed: 0
+data:
+  kind: sequences
+  missing: error
+  missing_values: []
+  unreadable: error
+  header: null
+  names: []
+  separator: null
+  decimal: null
+  encoding: utf-8-sig
+  sheet: null
+  time: []
+  date_format: null
+  day_first: null
+  id: id
+  label: label
+  channels: []
+  channels_first: false
+  seed: 0
+  path: $FOLDER/waves.csv
+  test_path: null
+split:
+  train: null
+  validation: 0.2
+  test: null
+task:
+  kind: classify
+  scale: standard
+  pool: [mean, max]
+  segments: 1
+  reset: true
+  bidirectional: true
+  changes: false
+  washout: 0
+  precision: float64
+reservoir:
+  kind: esn
+  units: 4
+  leak_rate: 0.5
+  slowest_leak_rate: null
+  leak: outside
+  activation: tanh
+  spectral_radius: 0.9
+  topology: diagonals
+  density: null
+  distribution: normal
+  input_scaling: 0.5
+  input_distribution: uniform
+  input_band: null
+  bias_scaling: 0.5
+  plasticity: 0.0
+  squared: false
+  weights: null
+readout:
+  kind: ridge
+  include_inputs: false
+  ridge: auto
+phases: [train, test]
+ensemble: 1
+device: cpu

@@ -1,0 +1,73 @@
+seed: 0
+data:
+  kind: table
+  missing: carry
+  missing_values: []
+  unreadable: error
+  header: null
+  names: []
+  separator: null
+  decimal: null
+  encoding: utf-8-sig
+  sheet: null
+  time: []
+  date_format: null
+  day_first: null
+  id: shop
+  targets: [y]
+  inputs: []
+  known_inputs: []
+  categories: []
+  timezone: null
+  duplicates: error
+  seed: 0
+  path: $FOLDER/days.csv
+  test_path: null
+  test_inputs: []
+  test_targets: []
+split:
+  train: null
+  validation: 0.2
+  test: null
+task:
+  kind: forecast
+  scale: standard
+  washout: 3
+  lead: 1
+  horizon: 4
+  online_input: observed
+  valid_threshold: 0.3
+  power: 0.5
+  trend: damped
+  seasons: [7.0]
+  bounded: true
+reservoir:
+  kind: esn
+  input_noise: 0.0
+  units: 5
+  leak_rate: 0.5
+  slowest_leak_rate: null
+  leak: outside
+  activation: tanh
+  spectral_radius: 0.9
+  topology: diagonals
+  density: null
+  distribution: normal
+  input_scaling: 0.5
+  input_distribution: uniform
+  input_band: null
+  bias_scaling: 0.5
+  noise: 0.0
+  plasticity: 0.0
+  squared: false
+  weights: null
+readout:
+  kind: ridge
+  include_inputs: false
+  increments: false
+  ridge: auto
+  noise_std: auto
+  forgetting: 1.0
+phases: [train, open_loop, closed_loop, online]
+ensemble: 2
+device: cpu
