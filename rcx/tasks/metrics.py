@@ -91,7 +91,8 @@ def macro_f1(rows: ClassPredictions) -> float | None:
     labels, predicted = _judged(rows)
     mentions = np.bincount(np.concatenate([labels, predicted]))
     hits = np.bincount(labels[labels == predicted], minlength=len(mentions))
-    return np.mean(2 * hits[mentions > 0] / mentions[mentions > 0]) if len(labels) else None
+    f1 = 2 * hits[mentions > 0] / mentions[mentions > 0]
+    return float(f1.mean()) if len(labels) else None
 
 
 def _relative(rows: SeriesPredictions) -> np.ndarray:

@@ -24,7 +24,9 @@ def test_every_key_is_described():
 def test_every_limit_is_stated():
     section = (DOCS / "runs.md").read_text(encoding="utf-8").partition("## Limits")[2]
     stated = re.findall(r"\| ([\d,]+) \|", section)
-    actual = [f"{value:,}" for name, value in vars(limits).items() if name.isupper()]
+    actual = [
+        f"{value:,}" for name, value in vars(limits).items() if re.fullmatch("[A-Z][A-Z_]+", name)
+    ]
     assert sorted(stated) == sorted(actual)
 
 

@@ -10,6 +10,8 @@ import rcx
 from rcx._runtime import device
 from rcx.cli import main
 from rcx.errors import ConfigError
+from rcx.models.base import Blueprint
+from rcx.models.reservoir import ReservoirModel
 from rcx.network import pieces
 from rcx.search.pool import can_fork
 
@@ -79,9 +81,8 @@ def test_only_large_work_leaves_the_host(request, which):
     gpu = request.getfixturevalue(which)
 
     def chosen(units, samples):
-        model = rcx.Model(rcx.ESN(units=units, topology="ring"), rcx.Ridge(), device="cuda")
-        model.network = model.reservoir.build(1, 1, 0)
-        return model._device_for(samples, samples, pieces.STEPS)
+        blueprint = Blueprint(rcx.ESN(units=units, topology="ring"), rcx.Ridge(), 0, "cuda")
+        return ReservoirModel.untrained(blueprint, 1, 1).device_for(samples, samples, pieces.STEPS)
 
     assert chosen(200, 5000) is device.HOST
     assert chosen(4000, 20_000) is gpu

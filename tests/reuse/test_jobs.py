@@ -170,7 +170,7 @@ def test_a_dataframe_gives_what_its_file_gives(rcx, days):
     elapsed = days.y.set_axis(pd.to_timedelta(np.arange(200), "s"))
     assert float(api.run(config, table=elapsed).future.rows.time[0]) == 200
     for wrong in (days.to_numpy(), days.assign(y=["a", *days.y[1:]]), days[:0]):
-        with pytest.raises(api.RcxError, match="DataFrame"):
+        with pytest.raises(api.RcxError, match=r"DataFrame|the array holds object"):
             api.run(config, table=wrong)
 
 

@@ -2,7 +2,6 @@ import csv
 import io
 from dataclasses import asdict, replace
 from datetime import datetime
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -11,14 +10,17 @@ from hypothesis import strategies as st
 from records import class_record, forecast_record
 
 from rcx.errors import DataError
+from rcx.experiment import Result
+from rcx.models.series import SeriesModel
+from rcx.preprocessing.scaler import Scaler
 from rcx.store import runs, sheets
 
 AWKWARD = ("=1+1", "'=x", "NA", "-1", "007", 'a,"b"\nc', "売上", "@x")
 
 
 def store(record, folder):
-    model = SimpleNamespace(save=lambda path: path.touch())
-    result = SimpleNamespace(**vars(record), model=model, checksum="abc")
+    fitted = SeriesModel((), Scaler.identity(0), ())
+    result = Result(**vars(record), fitted=fitted, checksum="abc")
     runs.write(result, folder, ["rcx"], datetime.now())
 
 

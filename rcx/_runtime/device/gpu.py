@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from rcx._runtime.device import Array, Device, is_tensor
+from rcx._runtime.device.base import OPENED, Array, Device, is_tensor
 from rcx.errors import ConfigError
 
 _LARGEST_BLOCK = 2**30  # bytes
@@ -59,9 +59,19 @@ class Gpu(Device):
     def repays(self, stepping: float, algebra: float = 0, steps: int = 0) -> bool:
         return stepping / _STEPPING_RATE + algebra / _ALGEBRA_RATE > _PER_CALL + steps * _PER_STEP
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return cuda, ()
+
 
 def _torch_type(dtype: Any) -> torch.dtype:
     return getattr(torch, np.dtype(dtype).name)
+
+
+def cuda() -> Device:
+    """The one GPU of this process."""
+    if "cuda" not in OPENED:
+        OPENED["cuda"] = open_cuda()
+    return OPENED["cuda"]
 
 
 def open_cuda() -> Gpu:
