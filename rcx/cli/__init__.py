@@ -19,7 +19,7 @@ from rcx.cli.options import with_shared_options
 COMMANDS = {
     "run": "run.run",
     "sweep": "sweep.sweep",
-    "plot": "look.plot",
+    "plot": "plot.plot",
     "init": "init.init",
     "predict": "reuse.predict",
     "update": "reuse.update",

@@ -1,4 +1,4 @@
-"""`rcx plot`, `ls`, `show` and `compare`: looking at stored runs, from their folders alone."""
+"""`rcx ls`, `show` and `compare`: looking at stored runs, from their folders alone."""
 
 import logging
 from enum import StrEnum
@@ -40,40 +40,6 @@ def figure_path(out: Path | None, name: str) -> Path:
     if out is not None and out.suffix[1:].lower() not in list(Format):
         raise ConfigError(f"--output: {out} must end in .png, .svg or .pdf")
     return out.expanduser() if out else shared().runs_dir / f"{name}.png"
-
-
-def plot(
-    run: RunName = "latest",
-    format: Annotated[Format, typer.Option(help="The figures' file format.")] = Format.png,
-    show: Show = False,
-    html: Annotated[
-        bool, typer.Option("--html", help="Add report.html: settings, metrics and figures.")
-    ] = False,
-) -> None:
-    """Draw a run's or a sweep's figures again.
-
-    Examples:
-      rcx plot runs/latest
-      rcx plot runs/latest --format pdf
-      rcx plot runs/latest --html
-    """
-    from rcx.cli import output
-    from rcx.report import style
-
-    stored = _open(run)
-    figures: dict[str, Figure] = {}
-    files: list[Path] = []
-    for folder, drawn in stored.figures():
-        files += style.save(drawn, folder / "plots", format)
-        figures |= drawn
-    if html:
-        files.append(stored.write_page(figures))
-    if shared().json:
-        output.show_json({"run": stored.folder, "files": files})
-    else:
-        output.show(*map(str, files))
-    if show:
-        style.show(figures)
 
 
 def _open(run: str) -> "Stored":

@@ -1,6 +1,6 @@
 """What there is to show of a run's or a sweep's folder."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -46,14 +46,17 @@ class Stored:
             found["results"] = tables.results(runs.read(self._run))
         return found | {"settings": listing.settings(self._config)}
 
-    def figures(self) -> "Iterator[tuple[Path, dict[str, Figure]]]":
+    def figures(
+        self, phases: Sequence[str] = (), band: bool = True
+    ) -> "Iterator[tuple[Path, dict[str, Figure]]]":
         """A sweep's figures and a run's, each with the folder that they belong to."""
         from rcx.report.figures import figures
+        from rcx.report.printing import excerpt
 
         if self._is_sweep:
             yield self.folder, sweep.figures(self.folder)
         if self._run:
-            yield self._run, figures(runs.read(self._run))
+            yield self._run, figures(excerpt(runs.read(self._run), phases, band))
 
     def write_page(self, figures: "dict[str, Figure]") -> Path:
         from rcx.report.page import page

@@ -65,8 +65,12 @@ def band(axes: Axes, time: Timeline, rows: SeriesPredictions, channel: int, colo
     x, breaks = time(rows), restarts(rows)
     edges = within_reach(np.array([rows.low[:, channel], rows.high[:, channel]]), axes.get_ylim())
     low, high = (broken(edge, breaks) for edge in edges)
-    look: dict[str, Any] = {"color": color, "alpha": 0.14, "label": "95% interval"}
-    axes.fill_between(stretched(x, breaks), low, high, linewidth=0 if len(x) > 1 else 6, **look)
+    # The more of the panel a band fills, the less it says: its fill fades, and leaves its outline.
+    filled = np.nanmean(np.ptp(np.clip(edges, *axes.get_ylim()), axis=0)) / np.ptp(axes.get_ylim())
+    fill, outline = (np.interp(filled, (0.4, 0.8), ends) for ends in ((0.14, 0.035), (0.14, 0.3)))
+    look: dict[str, Any] = {"facecolor": (color, fill), "edgecolor": (color, outline)}
+    width = 0.5 if len(x) > 1 else 6
+    axes.fill_between(stretched(x, breaks), low, high, lw=width, label="95% interval", **look)
 
 
 def border(axes: Axes, x: Any, label: str) -> None:
@@ -78,7 +82,8 @@ def share_time(grid: np.ndarray, left: Any, right: Any) -> None:
     for axes in grid.flat:
         if left < right:
             axes.set_xlim(left, right)
-        axes.yaxis.set_label_coords(-0.62 * axes.figure.dpi / axes.bbox.width, 0.5)
+        if not axes.figure.settings:  # for print, a layout engine places the labels
+            axes.yaxis.set_label_coords(-0.62 * axes.figure.dpi / axes.bbox.width, 0.5)
     for axes in grid[:-1].flat:
         axes.tick_params(labelbottom=False)
         axes.xaxis.get_offset_text().set_visible(False)

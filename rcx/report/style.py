@@ -10,8 +10,10 @@ import logging
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import cache
 from pathlib import Path
+from types import MappingProxyType
 from typing import Any
 from unicodedata import east_asian_width
 
@@ -51,6 +53,16 @@ _CJK_FONTS = (
     *("Hiragino Sans", "PingFang SC", "Apple SD Gothic Neo", "Arial Unicode MS"),  # macOS
     *("Yu Gothic", "Microsoft YaHei", "Malgun Gothic"),  # Windows
 )
+# What no style may change: names stay text, and a figure keeps its size.
+_FIXED = {
+    "text.parse_math": False,
+    "text.usetex": False,
+    "axes.formatter.use_mathtext": False,
+    "figure.autolayout": False,
+    "figure.constrained_layout.use": False,
+    "savefig.bbox": "standard",
+}
+_chosen: ContextVar[Mapping[str, Any]] = ContextVar("style", default=MappingProxyType({}))
 
 
 @cache
@@ -60,10 +72,7 @@ def _settings() -> dict[str, Any]:
     return {
         "font.family": ["DejaVu Sans", *fallbacks, "sans-serif"],
         "font.size": 8.5,
-        "text.parse_math": False,
-        "text.usetex": False,
         "text.color": INK,
-        "axes.formatter.use_mathtext": False,
         "axes.prop_cycle": mpl.rcsetup.cycler(color=PALETTE),
         "axes.spines.top": False,
         "axes.spines.right": False,
@@ -85,29 +94,43 @@ def _settings() -> dict[str, Any]:
         "legend.handletextpad": 0.5,
         "date.converter": "concise",
         "image.interpolation": "nearest",
-        "figure.autolayout": False,
-        "figure.constrained_layout.use": False,
         "savefig.dpi": 150,
-        "savefig.bbox": "standard",
         "svg.fonttype": "none",  # text can be searched and edited
         "svg.hashsalt": "rcx",
     }
 
 
 @contextmanager
-def styled() -> Iterator[None]:
-    """Make figures inside `with styled():`, or in a function under `@styled()`."""
-    with mpl.rc_context(_settings()), warnings.catch_warnings():  # type: ignore[arg-type]
-        # A letter that no installed font has is drawn as a box, which says enough.
-        warnings.filterwarnings("ignore", r"Glyph \d+ .*missing|Matplotlib currently does not")
-        yield
+def styled(settings: Mapping[str, Any] | None = None) -> Iterator[None]:
+    """Make figures inside `with styled():`, or in a function under `@styled()`.
+
+    `settings` are Matplotlib's, and go over ours for every figure that is made inside.
+    """
+    token = _chosen.set({**_chosen.get(), **(settings or {})})
+    merged: Any = {**_settings(), **_chosen.get(), **_FIXED}
+    try:
+        with mpl.rc_context(merged), warnings.catch_warnings():
+            # A letter that no installed font has is drawn as a box, which says enough.
+            warnings.filterwarnings("ignore", r"Glyph \d+ .*missing|Matplotlib currently does not")
+            yield
+    finally:
+        _chosen.reset(token)
 
 
 class Sheet(Figure):
-    """A figure that keeps its style wherever it is drawn: a file, a window or a notebook."""
+    """A figure that keeps its style wherever it is drawn: a file, a window or a notebook.
+
+    It also remembers its parts, so that `printing` can lay them out again.
+    """
+
+    def __init__(self, width: float, height: float) -> None:
+        super().__init__(figsize=(width, height))
+        self.settings = dict(_chosen.get())
+        self.grid = np.empty((0, 0), object)
+        self.colorbars: dict[Axes, Axes] = {}  # by the panel that each explains
 
     def draw(self, renderer: Any) -> None:
-        with styled():
+        with styled(self.settings):
             super().draw(renderer)
 
     def _repr_png_(self) -> bytes:
@@ -131,9 +154,9 @@ def canvas(
     """
     height = top + sum(heights) + gaps[0] * (len(heights) - 1) + bottom
     span = (width - left - right - gaps[1] * (columns - 1)) / columns
-    figure = Sheet(figsize=(width, height))
+    figure = Sheet(width, height)
     FigureCanvasAgg(figure)
-    grid = np.empty((len(heights), columns), object)
+    grid = figure.grid = np.empty((len(heights), columns), object)
     for row, column in np.ndindex(grid.shape):
         x = left + column * (span + gaps[1])
         y = height - top - sum(heights[: row + 1]) - gaps[0] * row
@@ -174,8 +197,10 @@ def legend(figure: Figure, columns: int = 9) -> None:
 def colorbar(axes: Axes, image: ScalarMappable, label: str = "") -> Colorbar:
     """A colour key to the right of `axes`. It takes 0.9 inches of the margin there."""
     figure, box = axes.figure, axes.get_position()
+    assert isinstance(figure, Sheet)
     inch = figure.dpi / figure.bbox.width
     bar = figure.add_axes((box.x1 + 0.1 * inch, box.y0, 0.11 * inch, box.height))
+    figure.colorbars[axes] = bar
     key = figure.colorbar(image, cax=bar, label=label)
     key.outline.set_visible(False)
     return key
@@ -198,15 +223,16 @@ def wide(letter: str) -> bool:
     return east_asian_width(letter) in "WF"
 
 
-@styled()
 def render(figure: Figure, format: str) -> bytes:
     """A figure as the bytes of a png, svg or pdf file."""
     options: dict[str, Any] = {"pil_kwargs": {"compress_level": 3}} if format == "png" else {}
-    if format == "pdf" and not any(map(wide, "".join(t.get_text() for t in figure.findobj(Text)))):
-        # Journals prefer this to Type 3, but Matplotlib mislabels CJK fonts embedded so.
-        mpl.rcParams["pdf.fonttype"] = 42
     buffer = io.BytesIO()
-    figure.savefig(buffer, format=format, **options)
+    with styled(getattr(figure, "settings", None)):
+        texts = (text.get_text() for text in figure.findobj(Text)) if format == "pdf" else ()
+        if not any(map(wide, "".join(texts))):
+            # Journals prefer this to Type 3, but Matplotlib mislabels CJK fonts embedded so.
+            mpl.rcParams["pdf.fonttype"] = 42
+        figure.savefig(buffer, format=format, **options)
     return buffer.getvalue()
 
 
