@@ -98,9 +98,7 @@ def lay_out(figure: Figure, width: float | None = None, titles: bool = True) -> 
 
 def _arranged(figure: style.Sheet, width: float) -> tuple[np.ndarray, list[float]]:
     """The panels in as many columns as fit, with None for a gap, and each row's height."""
-    grid = np.where(
-        [[axes in figure.axes for axes in row] for row in figure.grid], figure.grid, None
-    )
+    grid = np.array([[axes if axes in figure.axes else None for axes in r] for r in figure.grid])
     before, span = grid.shape[1], grid[0, 0].bbox.width / figure.dpi
     columns = int(np.clip(width / min(_NARROWEST, 0.85 * span), 1, before))
     shrink = min(1.0, width / columns / (figure.get_figwidth() / before)) ** 0.45

@@ -57,7 +57,7 @@ def of_network(
 def measure(
     inputs: np.ndarray, states: np.ndarray, degree: int = 0, delays: int | None = None
 ) -> Capacities:
-    """The capacities of `states` (steps, units), each taken just after its one of `inputs` (steps,).
+    """The capacities of `states` (steps, units), each taken after its one of `inputs` (steps,).
 
     The inputs must be drawn independently, from any distribution. By default the memory has twice
     as many delays as units, or up to 1,000 if it has not faded by then.
@@ -82,7 +82,7 @@ def measure(
 def _check(inputs: np.ndarray, states: np.ndarray, washout: int) -> None:
     if states.ndim != 2 or len(states) != len(inputs):
         raise DataError(
-            f"the states have the shape {states.shape}: give a row for each of {len(inputs):,} inputs"
+            f"the states have the shape {states.shape}: give a row for each of the inputs"
         )
     if not (np.isfinite(inputs).all() and np.isfinite(states).all()):
         raise DataError("the inputs or states have gaps: give a stretch without any")
