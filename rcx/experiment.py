@@ -68,7 +68,13 @@ def run(config: Config, data: Data | None = None) -> Result:
     metrics = {
         **verdict(next(failures, None)),
         "phases": {
-            phase: task.score(trained, phase, rows, [train] if phase == "train" else [train, test])
+            phase: task.score(
+                trained,
+                phase,
+                rows,
+                [train] if phase == "train" else [train, test],
+                **end.baselines.get(phase, {}),
+            )
             for phase, rows in end.predictions.items()
         },
         "model": trained.describe(),
@@ -101,7 +107,7 @@ def verdict(failure: str | None) -> dict[str, Any]:
 
 def divide(config: Config, data: Any) -> tuple[Any, Any]:
     """The training and the test data, if they suit the task."""
-    train, test = config.split.divide(data, config.data.seed)
+    train, test = config.task.splitter(config.split).divide(data, config.data.seed)
     config.task.check(data, train)
     return train, test
 
@@ -133,7 +139,7 @@ def fit(config: Config, train: Data) -> FittedModel[Learner]:
 
 
 def trainer(config: Config) -> Trainer[Any, Any]:
-    return Trainer(partial(fit, config), config.split, config.data.seed)
+    return Trainer(partial(fit, config), config.task.splitter(config.split), config.data.seed)
 
 
 def _size(data: Data) -> int:

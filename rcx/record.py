@@ -22,6 +22,7 @@ class SeriesPredictions:
     low: np.ndarray  # (rows, channels) the 95% interval; NaN where there is none
     high: np.ndarray
     baseline: np.ndarray | None = None  # (rows, channels) the naive prediction; not in the CSV
+    warming: np.ndarray | None = None  # (rows,) true in a washout, which is never scored
 
     @property
     def diverged(self) -> np.ndarray:

@@ -3,6 +3,7 @@
 import numpy as np
 
 from rcx._runtime import linalg
+from rcx.learning.posterior import Posterior
 from rcx.learning.problem import LeastSquaresProblem, Spectrum
 
 _PER_DECADE = 4
@@ -23,6 +24,14 @@ def choose_ridge(samples: LeastSquaresProblem, noise_std: float, classes: bool) 
         ridges = _candidates(spectrum, 1e8 * spectrum.roundoff)
         best = np.argmin(_surprise(spectrum, ridges, samples.count, noise_std))
     return float(ridges[best])
+
+
+def evidence_error(posterior: Posterior) -> np.ndarray:
+    """p(Y)^(-1/n) for each output of a batch fit, but for a constant: the typical error on a
+    sample, had it been predicted from the samples before it."""
+    count, misfit = posterior.tally[0], posterior.tally[1:]
+    roots = np.abs(posterior.factor.diagonal()[: posterior.size]) / posterior.ridge**0.5
+    return np.exp(np.log(roots).sum() / count) * np.sqrt(misfit / count)
 
 
 def _candidates(spectrum: Spectrum, smallest: float) -> np.ndarray:

@@ -34,6 +34,10 @@ class Blueprint(NamedTuple):
 
         def build() -> "Network":
             network = self.reservoir.build(channels - len(unseen), outputs, self.seed)
+            if self.readout.lags:
+                from rcx.network.compose import with_lags
+
+                network = with_lags(network, outputs, self.readout.lags)
             if not unseen:
                 return network
             W_in = np.zeros((len(network.W_in), channels))
@@ -41,7 +45,7 @@ class Blueprint(NamedTuple):
             return replace(network, W_in=W_in)
 
         key = (self.reservoir.model_dump_json(), self.seed, channels, outputs, unseen)
-        return cache.recall(key, build)
+        return cache.recall((*key, self.readout.lags), build)
 
 
 @dataclass(frozen=True, eq=False)
@@ -131,10 +135,11 @@ class FittedModel(ABC, Generic[L]):
 A = TypeVar("A", np.ndarray, tuple[np.ndarray, ...])
 
 
-def averaged(answers: Sequence[A]) -> A:
-    """The mean of the members' answers, each an array or a tuple of arrays."""
+def averaged(answers: Sequence[A], median: bool = False) -> A:
+    """The mean or median of the members' answers, each an array or a tuple of arrays."""
     if len(answers) == 1:
         return answers[0]
+    average: Any = np.median if median else np.mean
     if isinstance(answers[0], np.ndarray):
-        return np.mean(answers, axis=0)
-    return tuple(np.mean(part, axis=0) for part in zip(*answers, strict=True))
+        return average(answers, axis=0)
+    return tuple(average(part, axis=0) for part in zip(*answers, strict=True))

@@ -31,7 +31,7 @@ def follow(
     none, unfed = phi[:0], net.offsets[:0]
     for t in range(len(targets)):
         u, prediction, spread = drive[t : t + 1], predictions[t : t + 1], spreads[t : t + 1]
-        run(net, state, u, direct_inputs, none, phi, none, increments, unfed, t, none)
+        run(net, state, u, direct_inputs, none, phi, none, increments, unfed, t, none, none)
         for k in range(outputs):
             wanted[0, k] = targets[t, k] - (u[0, k] if increments else 0.0)
         learnt += rotate(

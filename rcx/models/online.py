@@ -35,9 +35,24 @@ def learn(
             known = inputs[:, member.outputs :]
             runs.append(member.learn_in_loop(state._replace(queue=first), known, pairs.targets))
         else:
-            answer, state = member.update(state, inputs, pairs.teachable, spread=True)
+            answer, state = _update(member, state, inputs, pairs, slice(0, len(inputs)))
             runs.append((answer, state if queue is None else state._replace(queue=queue)))
     return runs
+
+
+def _update(
+    member: Predictor, state: State, inputs: np.ndarray, pairs: Pairs, rows: slice
+) -> tuple[Prediction, State]:
+    """Learn some rows. The washout's targets are not learnt, but they are fed back."""
+    inputs, targets = inputs[rows], pairs.targets[rows]
+    warm = int(np.clip(pairs.washout - rows.start, 0, len(inputs)))
+    if not warm or not member.runs_free:
+        return member.update(
+            state, inputs, pairs._replace(targets=targets, washout=warm).teachable, True
+        )
+    first, state = member.predict(state, inputs[:warm], True, targets[:warm])
+    rest, state = member.update(state, inputs[warm:], targets[warm:], True)
+    return (np.vstack([first[0], rest[0]]), np.vstack([first[1], rest[1]])), state
 
 
 def _read(
@@ -62,7 +77,6 @@ def _in_step(
 ) -> list[tuple[Prediction, State]]:
     """At each time all series predict, then all learn: none sees another's present or future."""
     answers = [(pairs.targets * np.nan, pairs.targets * np.nan) for pairs in recordings]
-    targets = [pairs.teachable for pairs in recordings]
     read = [_read(member, *each, closed) for each in zip(states, recordings, strict=True)]
     moments = sorted(
         (time, index, row)
@@ -81,8 +95,8 @@ def _in_step(
                 if not np.isfinite(values).all():
                     diverged.add(index)
         for index, row in rows:
-            pair = read[index][0][row : row + 1], targets[index][row : row + 1]
-            states[index] = member.update(states[index], *pair)[1]
+            own = read[index][0], recordings[index], slice(row, row + 1)
+            states[index] = _update(member, states[index], *own)[1]
     return [
         (answer, state if queue is None else state._replace(queue=queue))
         for answer, state, (_, queue) in zip(answers, states, read, strict=True)

@@ -40,6 +40,7 @@ class Pairs(NamedTuple):
     # has the last known value, as `inputs` has.
     observed: np.ndarray | None = None
     carried: np.ndarray | None = None
+    given: int = 0  # the first rows, whose targets a prediction may feed back
 
     @property
     def teachable(self) -> np.ndarray:
@@ -70,6 +71,11 @@ class Predictor(Learner, ABC):
     def bridged(self) -> int:
         """How many of the first input channels may hold NaN for a gap."""
         return len(self.preprocessor.filters)
+
+    @property
+    def runs_free(self) -> bool:
+        """Whether its predictions build on its own earlier ones, even on observed inputs."""
+        return bool(self.network.feedback)
 
     def start(self) -> State:
         """The state before a series' first row."""

@@ -125,10 +125,13 @@ class ReservoirModel(Predictor):
                     spreads[span] = weights.spread(features)
         else:  # quicker: no features are kept
             outputs = stepping.outputs(network, x, drive, self.direct_inputs, weights.mean.T)
+        outputs = self._limited(outputs)
         values = self._decode(outputs, drive, trace)
         if spread:
             spreads = self._decode_spread(outputs, spreads, drive, trace)
         following = values[-self.lead :].copy()
+        if teacher is not None and network.feedback:  # the next step is fed the truth too
+            outputs = self._teach(drive, teacher, trace)
         return (values, spreads), self._advanced(state, x, drive, trace, following, outputs)
 
     def update(
@@ -148,7 +151,7 @@ class ReservoirModel(Predictor):
             spreads = self._decode_spread(outputs, spreads, drive, trace)
         else:
             spreads.fill(np.nan)
-        values = self._decode(outputs, drive, trace)
+        values = self._decode(self._limited(outputs), drive, trace)
         return (values, spreads), self._advanced(state, x, drive, trace, targets, wanted)
 
     def generate(self, state: State, known: np.ndarray) -> tuple[np.ndarray, State]:
@@ -241,6 +244,10 @@ class ReservoirModel(Predictor):
             self._close(state.x.copy(), drive, inputs=False)
         return drive, trace
 
+    def _limited(self, outputs: np.ndarray) -> np.ndarray:
+        limits = self.preprocessor.limits
+        return outputs if limits is None else outputs.clip(*limits)
+
     def _decode(self, outputs: np.ndarray, drive: np.ndarray, trace: Trace | None) -> np.ndarray:
         if self.blueprint.readout.increments:
             outputs = outputs + drive[:, : self.outputs]
@@ -309,7 +316,8 @@ class ReservoirModel(Predictor):
         if self.network.feedback:
             sources[self.channels :] = each
         readout = self.direct_inputs, self.weights.mean.T, self.blueprint.readout.increments
-        return stepping.outputs(self.network, x, drive, *readout, sources, self.lead)
+        loop = sources, self.lead, self.preprocessor.limits
+        return stepping.outputs(self.network, x, drive, *readout, *loop)
 
     def _run_free(self, x: np.ndarray, drive: np.ndarray) -> np.ndarray:
         """A closed loop's outputs, with what the readout gave held within the bounds."""

@@ -14,6 +14,7 @@ from rcx.data.base import Recording
 from rcx.models import ragged
 from rcx.models.base import Blueprint, FittedModel, Learner
 from rcx.models.classes import ClassModel
+from rcx.models.integrator import Integrator
 from rcx.models.pooled import PooledModel
 from rcx.models.pooling import Pooling
 from rcx.models.predictor import Predictor, State
@@ -110,6 +111,7 @@ def _pack_reservoir(member: ReservoirModel) -> Tree:
         "power": {"exponent": power.exponent, "knee": power.knee, "floor": power.floor},
         "filters": filters,
         "bounds": steps.bounds,
+        "limits": steps.limits,
     }
     return {"lead": member.lead, "preprocessor": preprocessor}
 
@@ -124,6 +126,7 @@ def _unpack_reservoir(tree: Tree, shared: Tree) -> Tree:
         BoxCox(power["exponent"], power["knee"], power["floor"]),
         [Filter(each["trend"], each["seasons"], each["variances"]) for each in steps["filters"]],
         steps["bounds"],
+        steps.get("limits"),
     )
     return {"lead": tree["lead"], "preprocessor": preprocessor}
 
@@ -199,6 +202,7 @@ def _pack_series(model: SeriesModel) -> Tree:
         "washout": model.washout,
         "input_names": model.input_names,
         "target_names": model.target_names,
+        "median": model.median,
         "states": states,
         "checkpoints": checkpoints,
     }
@@ -216,7 +220,8 @@ def _unpack_series(tree: Tree, shared: Tree) -> Tree:
         tail = Recording(targets, inputs, known, filled, times, id, start)
         checkpoints[id] = Checkpoint(tail, own if running else (), washout, margins)
     names = ("washout", "input_names", "target_names")  # type: ignore[assignment]
-    return {name: tree[name] for name in names} | {"states": current, "checkpoints": checkpoints}
+    own = {"states": current, "checkpoints": checkpoints, "median": tree.get("median", False)}
+    return {name: tree[name] for name in names} | own
 
 
 def _pack_classes(model: ClassModel) -> Tree:
@@ -234,5 +239,6 @@ _KINDS: dict[str, tuple[type, Callable[[Any], Tree], Callable[[Tree, Tree], Tree
     "series": (SeriesModel, _pack_series, _unpack_series),
     "classes": (ClassModel, _pack_classes, _unpack_classes),
     "reservoir": (ReservoirModel, _pack_reservoir, _unpack_reservoir),
+    "integrator": (Integrator, _pack_reservoir, _unpack_reservoir),
     "pooled": (PooledModel, _pack_pooled, _unpack_pooled),
 }

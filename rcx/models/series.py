@@ -52,6 +52,7 @@ class SeriesModel(FittedModel[Predictor]):
     input_names: Sequence[str] = ()
     target_names: Sequence[str] = ()
     checkpoints: Mapping[str, Checkpoint] = field(default_factory=dict)  # by id
+    median: bool = False  # of the members, in place of their mean
 
     @classmethod
     def joined(cls, parts: Sequence[Self]) -> Self:
@@ -75,11 +76,16 @@ class SeriesModel(FittedModel[Predictor]):
     def predict(
         self, segments: Sequence[Segment], spread: bool = False, taught: bool = False
     ) -> tuple[list[Prediction], Self]:
-        """On the observed inputs. If `taught`, the true outputs are the ones fed back."""
+        """On the observed inputs. The true outputs are fed back where given, or if `taught`."""
 
         def run(member: Predictor, state: State, inputs: np.ndarray, index: int) -> Any:
-            teacher = segments[index].pairs.targets if taught else None
-            return member.predict(state, inputs, spread, teacher)
+            pairs = segments[index].pairs
+            given = len(inputs) if taught else pairs.given
+            if not given or not member.runs_free:
+                return member.predict(state, inputs, spread)
+            first, state = member.predict(state, inputs[:given], spread, pairs.targets[:given])
+            rest, state = member.predict(state, inputs[given:], spread)
+            return tuple(map(np.vstack, zip(first, rest, strict=True))), state
 
         return self._observe(segments, run)
 
@@ -108,7 +114,7 @@ class SeriesModel(FittedModel[Predictor]):
     def forecast(self, id: str, known: np.ndarray) -> np.ndarray:
         """A closed loop from an id's checkpoint, with a step for each row of `known`."""
         starts = zip(self.members, self.checkpoints[id].states, strict=True)
-        return averaged([member.generate(state, known)[0] for member, state in starts])
+        return averaged([member.generate(state, known)[0] for member, state in starts], self.median)
 
     def features(self, segments: Sequence[Segment], states_only: bool = False) -> np.ndarray:
         """A row for each pair, with the members side by side."""
@@ -158,5 +164,5 @@ class SeriesModel(FittedModel[Predictor]):
     ) -> tuple[list[A], Self]:
         """From each member's answer and state for each segment."""
         by_segment = [tuple(zip(*own, strict=True)) for own in zip(*runs, strict=True)]
-        answers: list[Any] = [averaged(each) for each, _ in by_segment]
+        answers: list[Any] = [averaged(each, self.median) for each, _ in by_segment]
         return answers, self.past(segments, [states for _, states in by_segment])

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from rcx.network.network import Network
+from rcx.network.network import Layer, Network
 
 
 def side_by_side(parts: Sequence[Network]) -> Network:
@@ -28,6 +28,20 @@ def side_by_side(parts: Sequence[Network]) -> Network:
         layers=tuple(layer for part in parts for layer in part.layers),
         products=np.vstack(products),
     )
+
+
+def with_lags(network: Network, outputs: int, lags: int) -> Network:
+    """Beside a delay line that holds the last `lags` inputs and outputs, which are fed back."""
+    from scipy.sparse import eye_array
+
+    step = network.channels + outputs
+    units = lags * step
+    W_in, W_fb = np.split(np.eye(units, step), [network.channels], axis=1)
+    layers = (Layer(units, "identity"),)
+    line = Network(eye_array(units, k=-step), W_in, W_fb, np.zeros(units), np.ones(units), layers)
+    if network.hidden:
+        line = replace(line, products=np.arange(units)[:, None])
+    return replace(side_by_side([network, line]), hidden=network.hidden)
 
 
 def stacked(lower: Network, upper: Network) -> Network:

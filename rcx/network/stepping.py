@@ -38,7 +38,8 @@ def features(
         done = 0 if len(noise) else pieces.fill(network, x, drive, direct_inputs, out)
         rest = drive[done:]  # step by step, the host is the quicker
         unfilled = out[done:] if device is HOST else np.empty((len(rest), shape[1]))
-        run(network.wiring, x, rest, direct_inputs, noise, unfilled, _NONE, False, _OPEN, 0, _NONE)
+        no_readout = _NONE, False, _OPEN, 0, _NONE, _NONE
+        run(network.wiring, x, rest, direct_inputs, noise, unfilled, *no_readout)
         if device is not HOST:
             out[done:] = device.put(unfilled)
         return out, x.copy()
@@ -57,6 +58,7 @@ def outputs(
     increments: bool = False,
     sources: np.ndarray = _OPEN,
     lag: int = 1,
+    limits: np.ndarray | None = None,
 ) -> np.ndarray:
     """`readout` (outputs, features) applied after each row of `drive`, keeping no features.
 
@@ -75,5 +77,6 @@ def outputs(
         sources,
         lag,
         out,
+        _NONE if limits is None else limits,
     )
     return out

@@ -26,7 +26,7 @@ class Plain:
     closes = True
     power = BoxCox()
     filters = ()
-    bounds = None
+    bounds = limits = None
 
     def encode(self, inputs: np.ndarray, memory: Any) -> tuple[np.ndarray, Trace | None]:
         return inputs, None
@@ -54,6 +54,7 @@ class Preprocessor:
     power: BoxCox = field(default_factory=BoxCox)
     filters: Sequence[Filter] = ()
     bounds: np.ndarray | None = None  # (2, outputs): the readout's least and most in a free run
+    limits: np.ndarray | None = None  # (2, outputs): where the system saturates, or infinite
 
     def scaled(self, recordings: Sequence[np.ndarray]) -> "Preprocessor":
         """This, standardising `recordings`. Innovations are standard already."""

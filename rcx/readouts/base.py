@@ -18,6 +18,12 @@ class Readout(Component):
     family: ClassVar[str] = "readout"
 
     include_inputs: bool = Field(False, description="Features are [1, u, x] instead of [1, x].")
+    lags: int = Field(
+        0,
+        ge=0,
+        le=1000,
+        description="In a regression, the last so many inputs and outputs are features too.",
+    )
     increments: bool = Field(
         False, description="Predicts the change from the input, instead of the value."
     )

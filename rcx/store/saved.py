@@ -5,6 +5,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, TypeVar
 
+import numpy as np
+
 from rcx import config as configs
 from rcx.config import Config
 from rcx.data.base import Data, Series
@@ -12,7 +14,7 @@ from rcx.errors import ConfigError
 from rcx.models import archive
 from rcx.models.base import FittedModel, Learner
 from rcx.readers.keys import FileKeys
-from rcx.record import Predictions
+from rcx.record import Predictions, SeriesPredictions
 from rcx.store import runs
 from rcx.tasks.metrics import Scores
 
@@ -36,6 +38,8 @@ class Saved:
     def score(self, phase: str, rows: Predictions, data: Data) -> Scores:
         """Without a seasonal baseline, which would need a season of rows from before `data`."""
         seen = replace(data, clock=None) if isinstance(data, Series) else data
+        if isinstance(rows, SeriesPredictions) and rows.warming is not None:
+            rows = replace(rows, truth=np.where(rows.warming[:, None], np.nan, rows.truth))
         return self.config.task.score(self.model, phase, rows, [seen])
 
 

@@ -229,7 +229,7 @@ class SeriesFeed(Feed[Series, SeriesModel]):
             log.info(f"Continuing {which['continued']}from the saved state.")
         if tally["afresh"]:
             washout = self.model.washout
-            effect = "are scored but not learnt" if self.learning else "are less accurate"
+            effect = "are neither scored nor learnt" if self.learning else "are not scored"
             log.info(
                 f"Starting {which['afresh']}afresh: {self._reason}."
                 + f" The first {washout} predictions warm the state up, and {effect}."

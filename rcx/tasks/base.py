@@ -15,6 +15,7 @@ from rcx.models.base import Blueprint, FittedModel, Learner
 from rcx.record import FutureForecast, Predictions
 from rcx.tasks import metrics
 from rcx.tasks.metrics import Measures, Scores
+from rcx.tasks.split import Split
 from rcx.tasks.validation import Trainer
 
 Phase = Literal["train", "open_loop", "closed_loop", "online", "test"]
@@ -40,6 +41,8 @@ class Conclusion(NamedTuple):
     model: FittedModel[Learner]  # the one to save
     future: FutureForecast | None = None
     plot_data: dict[str, np.ndarray] | None = None
+    # By phase and key: those that take training, which only a whole run has time for.
+    baselines: Mapping[str, Mapping[str, Predictions]] = {}
 
 
 class Task(Component, Generic[D, M, P]):
@@ -61,7 +64,12 @@ class Task(Component, Generic[D, M, P]):
 
     def idle_in(self, phases: Sequence[str]) -> dict[str, str]:
         """The dotted keys, of any block, that can have no effect with this task and `phases`."""
-        return {} if "online" in phases else {"readout.forgetting": "there is no `online` phase"}
+        idle = {} if "online" in phases else {"readout.forgetting": "there is no `online` phase"}
+        return idle | {"readout.lags": "only a regression of series feeds its outputs back"}
+
+    def splitter(self, split: Split) -> Split:
+        """How this task's data is divided, in the shares that `split` gives."""
+        return split
 
     def open_keys(self) -> set[str]:
         """The dotted keys that the tuner chooses even beside a reservoir of the user's own."""
@@ -106,10 +114,10 @@ class Task(Component, Generic[D, M, P]):
         """Naive predictions of the same rows, under the keys of `baseline_names`."""
         return {}
 
-    def score(self, model: M, phase: str, rows: P, data: Sequence[D]) -> Scores:
+    def score(self, model: M, phase: str, rows: P, data: Sequence[D], **others: P) -> Scores:
         """A phase's metrics, then the baselines'. `data` is all that the phase saw, in order."""
         measures = self.metrics(phase, data[-1])
-        naive = self.baselines(model, phase, rows, data)
+        naive = self.baselines(model, phase, rows, data) | others
         return metrics.measured(measures, rows) | {
             key: metrics.measured(metrics.of_points(measures), own) for key, own in naive.items()
         }

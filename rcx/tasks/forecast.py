@@ -74,6 +74,9 @@ class Forecast(SeriesTask):
     bounded: bool = Field(
         False, description="Holds what a closed loop predicts near its range in training."
     )
+    average: Literal["mean", "median"] = Field(
+        "mean", description="Of an ensemble's members. The median ignores a few that stray."
+    )
 
     @model_validator(mode="after")
     def _check_lead(self) -> Self:
@@ -148,7 +151,8 @@ class Forecast(SeriesTask):
         return Scaler.of(np.concatenate([recording.truth for recording in data.recordings]))
 
     def train(self, blueprint: Blueprint, data: Series) -> SeriesModel:
-        return self._train(blueprint, data, self.lead, self.bounded)
+        model = self._train(blueprint, data, self.lead, self.bounded)
+        return replace(model, median=self.average == "median")
 
     def _runs_free(self, phase: str) -> bool:
         return phase == "closed_loop" or (phase == "online" and self.online_input == "predicted")

@@ -20,6 +20,7 @@ from rcx.tasks.intervals import Z95
 from rcx.tasks.rows import concatenate, run_starts
 
 if TYPE_CHECKING:
+    from rcx.models.reservoir import ReservoirModel
     from rcx.preprocessing.preprocessor import Preprocessor
 
 SeriesRun = Run[Series, SeriesModel, SeriesPredictions]
@@ -137,8 +138,6 @@ class SeriesTask(Task[Series, SeriesModel, SeriesPredictions]):
     def _train(
         self, blueprint: Blueprint, data: Series, lead: int = 1, bounded: bool = False
     ) -> SeriesModel:
-        from rcx.models.reservoir import ReservoirModel
-
         washout = self.washout or 0
         segments = [self._segment(recording, None, washout) for recording in data.recordings]
         pairs = [segment.pairs for segment in segments]
@@ -147,11 +146,16 @@ class SeriesTask(Task[Series, SeriesModel, SeriesPredictions]):
         first = max(0, len(seen) - len(data.input_names) - len(data.known_names))
         unseen = tuple(c for c in range(first, len(seen)) if not seen[c] and seen.any())
         steps = self._preprocessor(data, pairs)
-        member, ends = ReservoirModel.fit(blueprint, pairs, steps, lead, unseen)
+        member, ends = self._predictor().fit(blueprint, pairs, steps, lead, unseen)
         member = member.bounded_by(pairs) if bounded else member
         stats, (inputs, targets) = self._target_stats(data, pairs), self.names(data)
         model = SeriesModel((member,), stats, (), washout, inputs, targets, layout=data.layout)
         return model.past(segments, [(end,) for end in ends])
+
+    def _predictor(self) -> type["ReservoirModel"]:
+        from rcx.models.reservoir import ReservoirModel
+
+        return ReservoirModel
 
     def _preprocessor(self, data: Series, pairs: Sequence[Pairs]) -> "Preprocessor":
         """The scaling that the training data calls for."""
@@ -209,6 +213,7 @@ class SeriesTask(Task[Series, SeriesModel, SeriesPredictions]):
             low=values - Z95 * spread,
             high=values + Z95 * spread,
             baseline=naive[shown],
+            warming=np.arange(first, len(recording)) < pairs.washout,
         )
 
     def _checked(

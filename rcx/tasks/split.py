@@ -45,7 +45,7 @@ class Split(Settings):
         """The training data without the validation data, and the validation data."""
         parts: tuple[D, D]
         if isinstance(train, Series):
-            parts = _cut(train, Split(test=self.validation)._sizes)
+            parts = self._cut(train, type(self)(test=self.validation))
             sizes = [sum(map(len, part.recordings)) for part in parts]
         else:
             order = _stratified(train.labels, seed)
@@ -58,6 +58,13 @@ class Split(Settings):
                 f"{sizes[0]} to fit and {sizes[1]} to validate: both need some"
             )
         return parts
+
+    def rotations(self, train: Series, folds: int) -> list[Series]:
+        """The data with each of its parts but the last moved to the end, where it is held out."""
+        if _share_time(train):  # the calendar decides what is held out
+            return []
+        cuts = (self._cut(train, Split(train=part / folds)) for part in range(1, folds))
+        return [replace(train, recordings=[*b.recordings, *a.recordings]) for a, b in cuts]
 
     def rejoined(self, data: Series) -> Series:
         """Every row, with a test set that follows on joined to the training data."""
@@ -88,7 +95,27 @@ class Split(Settings):
             test = _cut(own, Split(train=1.0 if self.test is None else self.test)._sizes)[0]
             return train, replace(test, recordings=_joined(train, test.recordings))
         _check(_length(whole), train=self.train, test=self.test)
-        return _cut(whole, self._sizes)
+        return self._cut(whole, self)
+
+    def _cut(self, data: Series, shares: "Split") -> tuple[Series, Series]:
+        return _cut(data, shares._sizes)
+
+
+class RecordingSplit(Split):
+    """Fractions of three or more ids that each have their own clock keep every id whole."""
+
+    def _cut(self, data: Series, shares: Split) -> tuple[Series, Series]:
+        firsts = {recording.id: recording.times for recording in reversed(data.recordings)}
+        ids = list(dict.fromkeys(recording.id for recording in data.recordings))
+        own = all(t is None or (t.dtype.kind != "M" and abs(t[0]) <= 1) for t in firsts.values())
+        if len(ids) < 3 or not own or int in (type(shares.train), type(shares.test)):
+            return super()._cut(data, shares)
+        first, second = shares._sizes(len(ids))
+        if shares.test and not second:  # a small share of a few ids is still one
+            first, second = min(first, len(ids) - 1), 1
+        parts = set(ids[:first]), set(ids[first : first + second])
+        kept, held = ([r for r in data.recordings if r.id in part] for part in parts)
+        return replace(data, recordings=kept), replace(data, recordings=held)
 
 
 def _count(share: float, total: int, key: str | None = None) -> int:

@@ -22,7 +22,10 @@ labels = np.arange(60) % 3
 values = random.normal(labels[:, None, None, None] / 4, 1, (60, 1, 12, 3))
 DATA = {
     "forecast": ("lorenz", Series([Recording.of(wave)], list("xyz"))),
-    "regress": ("narma", Series([Recording.of(wave, drive)], list("xyz"), list("uvw"))),
+    "regress": (
+        "narma",
+        Series([Recording.of(wave.clip(0, 3.8), drive)], list("xyz"), list("uvw")),
+    ),
     "classify": ("mnist", Sequences(values, np.full(60, 12), labels, "abc", labels.astype(str))),
 }
 SETTINGS = [
@@ -34,6 +37,9 @@ SETTINGS = [
     *(("forecast", "train,online", {"reservoir": kind}) for kind in kinds("reservoir")),
     *(("forecast", "train,online", {"readout": kind}) for kind in kinds("readout")),
 ]
+# Keys that act only beside others.
+NEEDS = {"task.average": {"ensemble": 3}, "task.simulated": {"feedback_scaling": 0.3}}
+NEEDS["task.saturates"] = {"units": 150, "ridge": 1e-6}  # overfitted, so that it overshoots
 
 
 def candidates(annotation, value, weights):
@@ -71,16 +77,17 @@ def test_every_accepted_change_changes_the_output(task, phases, swapped, tmp_pat
         for key, field in type(block).model_fields.items()
     }
     for key, (annotation, value) in keys.items():
+        own = base.override(NEEDS[key]) if key in NEEDS else base
         for other in candidates(annotation, value, weights):
             if other in (value, [value]):
                 continue
             try:
-                found = output(base.override({key: other}), data)
+                found = output(own.override({key: other}), data)
             except ConfigError:
                 continue
             tried.add(key)
             with contextlib.suppress(AssertionError):
-                np.testing.assert_equal(found, expected)
+                np.testing.assert_equal(found, expected if own is base else output(own, data))
                 without_effect.append(f"{key}={other}")
     assert without_effect == []
     assert set(keys) - tried <= set(base.idle_keys())

@@ -212,9 +212,9 @@ def test_a_new_recording_whose_clock_starts_again_is_not_taken_for_an_old_one(rc
     def learnt(command):
         return len(pd.read_csv(rcx.run(f"update {command}") / "predictions.csv"))
 
-    assert learnt(f"{run} grown.csv") == 120
+    assert learnt(f"{run} grown.csv") == 100
     assert "--afresh" in rcx(f"update {run} other.csv", 2).err
-    assert learnt(f"{run} other.csv --continue") == 120
+    assert learnt(f"{run} other.csv --continue") == 100
     assert learnt(f"{run} other.csv --afresh") == 200
     assert "nothing new" in rcx("update latest other.csv --afresh").err
 

@@ -143,6 +143,7 @@ def run(
     sources: np.ndarray,
     lag: int,
     outputs: np.ndarray,
+    limits: np.ndarray,
 ) -> None:
     """Step `state` (x, then the hidden variables) on each row of `drive` (steps, channels).
 
@@ -152,6 +153,7 @@ def run(
     - `noise` (steps, units) is added to the state.
     - `features` (steps, features) receives phi.
     - `outputs` (steps, outputs) receives `readout` phi, plus the first channels if `increments`.
+    - `limits` (2, outputs) holds the outputs between its rows.
     - `sources` (channels,) closes the loop: where sources[c] >= 0, channel c is overwritten with
       that output of `lag` steps before.
     """
@@ -184,4 +186,6 @@ def run(
             _copy(phi, features[t])
         for k in range(len(readout)):
             outputs[t, k] = dot(readout[k], phi) + (u[k] if increments else 0.0)
+            if len(limits):
+                outputs[t, k] = min(max(outputs[t, k], limits[0, k]), limits[1, k])
     _copy(x, state)

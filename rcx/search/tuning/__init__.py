@@ -9,6 +9,7 @@ from rcx.config.schema import Config
 from rcx.data.base import Data
 
 log = logging.getLogger("rcx")
+_MEMBERS = {"ensemble", "seed"}  # a tuner that picks the members may pick each one's seed
 
 
 def resolve(config: Config, data: Data) -> Config:
@@ -22,7 +23,7 @@ def resolve(config: Config, data: Data) -> Config:
     if config.task.tuner is None:
         return base
     train = experiment.divide(base, data)[0]
-    search = Search(base, train, free, config.auto)
+    search = Search(base, train, free, config.auto, bool(data.test))
     chosen = search.allowed(resolve_name(config.task.tuner)(search))
     resolved = base.override(chosen)
     unmoved = [key for key in config.auto if key not in chosen.keys() | _member_keys(resolved)]
@@ -40,7 +41,7 @@ def _free_keys(config: Config) -> frozenset[str]:
     if not config.data.from_user:
         return frozenset(config.auto)
     if "reservoir" not in config.model_fields_set or config.auto:
-        return frozenset(unstated | ({"ensemble"} - config.model_fields_set))
+        return frozenset(unstated | (set() if "ensemble" in config.model_fields_set else _MEMBERS))
     given = getattr(config.reservoir, "weights", None) is not None  # made for the raw values
     return frozenset(() if given else unstated & config.task.open_keys())
 

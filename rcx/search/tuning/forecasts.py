@@ -5,7 +5,7 @@ from typing import cast
 from rcx.config.schema import Config
 from rcx.data.base import Series
 from rcx.models.series import SeriesModel
-from rcx.search.tuning import series, validation
+from rcx.search.tuning import deterministic, series, validation
 from rcx.search.tuning.search import Keys, Search
 from rcx.search.tuning.shape import shapes
 from rcx.tasks.forecast import Forecast
@@ -17,6 +17,8 @@ _PENALTY_OF_FIXED_LEVEL = 2.0  # a model that does not follow the level can win 
 
 def choose(search: Search) -> Keys:
     assert isinstance(search.train, Series)
+    if loops := deterministic.choose(search):
+        return loops
     horizon = _horizon(search.config)
     data = validation.recent(search.config, search.train, horizon)
     families: list[tuple[Keys, float]] = [({}, 0.0), ({"readout.increments": True}, 0.0)]

@@ -1,12 +1,47 @@
-"""The settings one step away from a candidate's."""
+"""Candidates: a reservoir's keys, and the settings near a candidate's."""
 
 from collections.abc import Iterable
 from typing import Any, Literal, get_args, get_origin
+
+import numpy as np
 
 from rcx.search.tuning.search import Keys, Search
 
 # These pose the problem, so an easier value would be no better model.
 _POSED = {"task.lead", "task.horizon", "task.online_input", "task.valid_threshold"}
+_POSED |= {"task.initial_outputs"}
+_SHAPED = ("leak_rate", "slowest_leak_rate", "spectral_radius", "input_scaling", "bias_scaling")
+_MUTATED = {f"reservoir.{key}": 1.0 for key in _SHAPED[:3]}  # and the most that each may reach
+_MUTATED |= {f"reservoir.{key}": np.inf for key in (*_SHAPED[3:], "feedback_scaling")}
+
+
+def reservoir_keys(search: Search, units: int, *shape: float | None) -> Keys:
+    """`shape` has the leak rate, the slowest, the radius, and the input and bias scalings."""
+    keys = {
+        f"reservoir.{k}": short(v) for k, v in zip(_SHAPED, shape, strict=True) if v is not None
+    }
+    if not search.is_free("reservoir.leak_rate"):  # a stated rate holds for every unit
+        keys.pop("reservoir.slowest_leak_rate", None)
+    return {"reservoir.units": units} | keys
+
+
+def seeded(candidates: list[Keys], rng: np.random.Generator) -> list[Keys]:
+    """Each with a seed of its own, so that the network that is tried is the one that ships."""
+    return [keys | {"seed": int(rng.integers(10**6))} for keys in candidates]
+
+
+def mutants(parents: list[Keys], count: int, rng: np.random.Generator) -> list[Keys]:
+    """New draws of the parents in turn, with each rate and scaling moved by about a half."""
+
+    def moved(key: str, value: Any) -> Any:
+        if key == "readout.lags" and value:
+            return min(max(value, 16), max(1, round(value * rng.lognormal(0, 0.6))))
+        if key not in _MUTATED:
+            return value
+        return min(_MUTATED[key], short(value * rng.lognormal(0, 0.4)))
+
+    chosen = (parents * count)[:count]
+    return seeded([{key: moved(key, value) for key, value in p.items()} for p in chosen], rng)
 
 
 def neighbours(search: Search, keys: Keys, moved: Iterable[str]) -> list[Keys]:

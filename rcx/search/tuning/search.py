@@ -15,14 +15,19 @@ Keys = dict[str, Any]  # values by dotted key
 class Search:
     """`config` holds the defaults of the `free` keys, of which those `asked` were given as `auto`.
 
-    No test value is in `train`.
+    No test value is in `train`. With `own_test`, the data brings a test set of its own.
     """
 
     def __init__(
-        self, config: Config, train: Data, free: frozenset[str], asked: Sequence[str] = ()
+        self,
+        config: Config,
+        train: Data,
+        free: frozenset[str],
+        asked: Sequence[str] = (),
+        own_test: bool = False,
     ) -> None:
         self.config, self.train, self._free, self.asked = config, train, free, asked
-        self.trials = 0
+        self.own_test, self.trials = own_test, 0
 
     def is_free(self, key: str) -> bool:
         return key in self._free
@@ -57,9 +62,10 @@ class Search:
 
     def averaged(self, members: Sequence[Keys]) -> Keys:
         """The keys of an ensemble of `members`, or of the first if `ensemble` is not free."""
-        if len(members) == 1 or not self.is_free("ensemble"):
+        if not self.is_free("ensemble") or (len(members) == 1 and "seed" not in members[0]):
             return dict(members[0])
         members = [self.allowed(keys) for keys in members]
         shared = {k: v for k, v in members[0].items() if all((k, v) in m.items() for m in members)}
+        shared.pop("seed", None)  # the run's own seed drew the search
         own = [{k: v for k, v in keys.items() if k not in shared} for keys in members]
         return shared | {"ensemble": own if any(own) else len(own)}

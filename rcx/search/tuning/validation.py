@@ -16,10 +16,10 @@ _WINDOW = 4, 30  # the fewest and the most steps whose errors count as one
 Answers = list[tuple[np.ndarray, np.ndarray]]  # truths and their predictions
 
 
-def recent(config: Config, train: Series, horizon: int) -> Series:
+def recent(config: Config, train: Series, horizon: int, rows: int = _ROWS) -> Series:
     """The last rows of the training data: enough to choose on, few enough to choose quickly."""
     held = config.split.validation
-    total = max(_ROWS, 5 * held if isinstance(held, int) else 0, 20 * horizon)
+    total = max(rows, 5 * held if isinstance(held, int) else 0, 20 * horizon)
     ids = list(dict.fromkeys(recording.id for recording in train.recordings))
     each = max(_LEAST_ROWS, total // len(ids))
     left, kept = dict.fromkeys(ids, each), []
