@@ -98,8 +98,8 @@ def examine(network: Network, drive: np.ndarray, seed: int = 0) -> Diagnosis:
     eigenvalues = np.concatenate([[], *map(eigvals, dense)])
     radii = [spectral_radius(W) for W in blocks if W.shape[0] > LARGEST]
 
-    start = stream(seed, "second state").uniform(-1, 1, network.units)
-    states = _states(network, np.zeros(network.units), drive)
+    start = stream(seed, "second state").uniform(-1, 1, len(network.rest()))
+    states = _states(network, network.rest(), drive)
     with np.errstate(all="ignore"):  # an unbounded network may overflow, which is a finding
         apart = np.linalg.norm(_states(network, start.copy(), drive) - states, axis=1)
         late = states[len(states) // 10 :]
@@ -112,7 +112,7 @@ def examine(network: Network, drive: np.ndarray, seed: int = 0) -> Diagnosis:
         eigenvalues=eigenvalues,
         memory=memory,
         whole_memory=network.width <= LARGEST and memory[-1] < 0.05,
-        distance=np.r_[1.0, apart / np.linalg.norm(start)],
+        distance=np.r_[1.0, apart / np.linalg.norm(start[: network.units])],
         activity=activity,
         idle=idle,
     )
@@ -148,7 +148,7 @@ def _memory(network: Network, seed: int, delays: int | None) -> np.ndarray:
     signal = stream(seed, "memory").uniform(-0.8, 0.8, washout + fitted + _TEST_STEPS)
     # Every channel carries the signal, shared so that a unit feels about as much as from one.
     gains = np.r_[np.full(network.channels, network.channels**-0.5), np.zeros(network.feedback)]
-    x, size = np.zeros(network.units), block_rows(network)
+    x, size = network.rest(), block_rows(network)
     blocks = np.split(signal[:, None] * gains, range(size, len(signal), size))
     phi = np.vstack([features(network, x, block, 0)[:, kept] for block in blocks])[washout:]
     if not (np.abs(phi) < 1e100).all():

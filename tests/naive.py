@@ -34,6 +34,7 @@ CELLS = {
     "es2n": lambda rule, x, z, v: (
         rule.cell.proximity * np.tanh(z) + (1 - rule.cell.proximity) * (rule.coupling @ x)
     ),
+    "spiking": lambda rule, x, z, v: spiking(rule.cell, x, z, v),
     "delay_node": lambda rule, x, z, v: delay_node(rule.cell, x, z),
 }
 

@@ -77,6 +77,9 @@ def check_plug_in(page, printed):
     assert "kind: oscillators" in Path("runs/latest/config.yaml").read_text()
     assert "oscillators 40 (10, 1)" in printed
     assert printed.count("worst error") >= 2  # in a run's table, and in a sweep's
+    assert "damping" in printed  # in the sweep's table
+    oscillated = np.genfromtxt("oscillated.csv", delimiter=",", names=True)[150:]
+    assert np.std(oscillated["prediction"] - oscillated["truth"]) < 0.01  # the last value has 0.035
     denoised = np.genfromtxt("denoised.csv", delimiter=",", names=True)[50:]
     assert 0.005 < np.std(denoised["prediction"] - denoised["truth"]) < 0.1  # the noise has 0.2
 

@@ -85,7 +85,7 @@ CASES = [
     Case("fit", 27, 2, channels=3, keys={"kind": "ngrc"}),
     *(
         Case(work, units, 2, steps=10_000, keys={"kind": kind})
-        for kind in ("es2n",)
+        for kind in ("es2n", "spiking")
         for work, units in (("predict", 100), ("predict", 500), ("fit", 500))
     ),
     Case("ensemble", 200, 2, steps=10_000, note="5 seeds"),

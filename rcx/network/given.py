@@ -27,6 +27,7 @@ class Arrays:
             else:
                 parts = {name: array}
             self.parts |= {key: np.array(part) for key, part in parts.items()}
+        _require_numbers(self.parts, "the arrays")
         self._digest = cache.digest(np.array([*self.parts]), *self.parts.values())[:16]
 
     def __repr__(self) -> str:
@@ -37,6 +38,12 @@ class Arrays:
 
     def __hash__(self) -> int:
         return hash(self._digest)
+
+
+def _require_numbers(parts: dict[str, np.ndarray], where: str) -> None:
+    for name, array in parts.items():
+        if array.dtype.kind not in "fiub" or not array.ndim or not np.isfinite(array).all():
+            raise DataError(f"{where}: {name} must be an array of finite real numbers")
 
 
 def names(source: Path | Arrays | None) -> list[str]:
@@ -59,11 +66,9 @@ def read(source: Path | Arrays, channels: int) -> dict[str, Any]:
         )
     else:
         parts, where = npz.read(source, lambda name: name in _WEIGHTS + SPARSE), str(source)
+        _require_numbers(parts, where)
     if not parts:
         raise DataError(f"{where} holds none of W, W_in and bias: save them under those names")
-    for name, array in parts.items():
-        if array.dtype.kind not in "fiub" or not array.ndim or not np.isfinite(array).all():
-            raise DataError(f"{where}: {name} must be an array of finite real numbers")
     given: dict[str, Any] = {n: np.array(parts[n], float) for n in ("W_in", "bias") if n in parts}
     if len(given) < len(parts):
         try:

@@ -6,7 +6,7 @@ import numpy as np
 
 from rcx.network.activations import BUILT_IN
 from rcx.network.kernels import batch, cells, sequence
-from rcx.network.network import Network
+from rcx.network.structure import Structure
 
 # The share of nonzero weights above which multiplying by the zeros too is quicker.
 _DENSE = 0.2
@@ -14,18 +14,18 @@ _DENSE_INPUTS = 0.05
 Entries = tuple[np.ndarray, np.ndarray, np.ndarray]  # rows, columns and values
 
 
-def is_dense(network: Network) -> bool:
+def is_dense(network: Structure) -> bool:
     W = network.W
     count = np.count_nonzero(W) if isinstance(W, np.ndarray) else W.nnz
     return bool(count > network.units * max(16, _DENSE * network.units))
 
 
-def step_cost(network: Network) -> int:
+def step_cost(network: Structure) -> int:
     """About how many multiplications a step takes; an activation counts as ten."""
     return network.W.size + np.count_nonzero(network.W_in) + 10 * network.units
 
 
-def _layer_table(network: Network) -> np.ndarray:
+def _layer_table(network: Structure) -> np.ndarray:
     """(layers, 4): first unit, end, activation, inside."""
     codes = {name: code for code, name in enumerate(BUILT_IN)}
     return np.array(
@@ -37,7 +37,7 @@ def _layer_table(network: Network) -> np.ndarray:
     )
 
 
-def _cells(network: Network, dtype: type, batch: bool) -> tuple[list[int], np.ndarray]:
+def _cells(network: Structure, dtype: type, batch: bool) -> tuple[list[int], np.ndarray]:
     """The address of each layer's loop, or 0 if it needs none, and the numbers that they read."""
     loops = [
         (0, [])
@@ -62,7 +62,7 @@ def entries(W: Any) -> Entries:
     return W.row[kept].astype(np.int64), W.col[kept].astype(np.int64), W.data[kept]
 
 
-def _coupling(network: Network) -> Entries:
+def _coupling(network: Structure) -> Entries:
     """The entries of every layer's coupling, whose columns count from the layer's first unit."""
     parts = [entries(np.empty((0, 0)))]
     for layer, span in zip(network.layers, network.spans, strict=True):
@@ -92,7 +92,7 @@ def _aligned(array: np.ndarray) -> np.ndarray:
     return copy
 
 
-def _dense_part(network: Network) -> tuple[np.ndarray, list[int], Entries]:
+def _dense_part(network: Structure) -> tuple[np.ndarray, list[int], Entries]:
     """Dense rows, the first unit that each layer's rows read (or -1), and W's other entries.
 
     The dense part is all of a single dense layer, or the links between stacked layers.
@@ -117,7 +117,7 @@ def _dense_part(network: Network) -> tuple[np.ndarray, list[int], Entries]:
     return dense, sources, (rows[rest], columns[rest], values[rest])
 
 
-def wire(network: Network) -> sequence.Wiring:
+def wire(network: Structure) -> sequence.Wiring:
     """The layout for one sequence. A cyclic diagonal that is a third full is stored whole."""
     dense, sources, (rows, columns, values) = _dense_part(network)
     units, loose = network.units, np.ones(len(rows), bool)
@@ -159,7 +159,7 @@ def wire(network: Network) -> sequence.Wiring:
     )
 
 
-def wire_batch(network: Network, dtype: type, bundle: int) -> batch.BatchWiring:
+def wire_batch(network: Structure, dtype: type, bundle: int) -> batch.BatchWiring:
     """The layout for many sequences at once, over the signals [x; u; y]."""
     driven = np.hstack([network.W_in, network.W_fb])
     dense = np.hstack([network.dense_W(), driven]) if is_dense(network) else np.empty((0, 0))

@@ -208,6 +208,14 @@ def test_es2n_remembers_far_more_than_a_leaky_network():
     assert memory_curve(es2n).sum() > 38 > 1.3 * memory_curve(rcx.ESN(**keys)).sum()
 
 
+def test_a_spiking_unit_fires_at_the_rate_of_its_current():
+    keys = {"spectral_radius": 0, "bias_scaling": 0, "membrane_leak": 1e-9, "synapse_leak": 1e-3}
+    network = component.lookup("reservoir", "spiking")(units=8, **keys).build(1, 1, 0)
+    rates = stepping.features(network, network.rest(), np.full((2000, 1), 2.0), 0)[-1, 1:]
+    assert_allclose(rates, np.clip(0.3 + 2 * network.W_in[:, 0], 0, 1), atol=2e-3)
+    assert np.isnan(stepping.features(network, network.rest(), np.full((1, 1), np.nan), 0)[0, 1])
+
+
 @pytest.mark.parametrize("channels", [3, 70])
 def test_identity_offers_the_inputs_themselves(channels):
     u = np.random.default_rng(0).normal(size=(200, channels))

@@ -13,6 +13,7 @@ from numpy.testing import assert_allclose
 
 import rcx
 from rcx._runtime.device import host
+from rcx.component import lookup
 from rcx.network.batch import Batch
 from rcx.network.compose import side_by_side, stacked
 from rcx.reservoirs.ngrc import NGRC
@@ -69,3 +70,11 @@ def test_the_kernel_compiles_for_an_h100(tmp_path):
     settings = os.environ | {"TRITON_INTERPRET": "0", "TRITON_CACHE_DIR": str(tmp_path)}
     script = Path(__file__).with_name("ahead_of_time.py")
     subprocess.run([sys.executable, script], env=settings, check=True)
+
+
+def test_a_cell_says_that_it_has_no_kernel_and_steps_on_the_host(gpu, caplog):
+    network = lookup("reservoir", "spiking")(units=9, squared=True).build(2, 1, 0)
+    drives = np.random.default_rng(0).normal(size=(3, 4, 2))
+    expected = [[*drive[-1], *naive.Net(network).run(drive)[-1, 1:]] for drive in drives]
+    assert_allclose(stepped(network, drives, np.float64, gpu), expected, rtol=0, atol=1e-13)
+    assert "spiking has no GPU kernel" in caplog.text
