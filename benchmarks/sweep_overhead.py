@@ -10,9 +10,10 @@ from pathlib import Path
 
 from distributed import LocalCluster
 
-from rcx.search import driver, request
+from rcx.search import request
 from rcx.search.evaluate import Evaluator
-from rcx.search.table import Table
+from rcx.search.sweep import Sweep
+from rcx.search.table import TrialTable
 
 TRIALS = 1000
 
@@ -23,13 +24,14 @@ def nothing(config, data):
 
 def milliseconds(**where):
     base, plan = request.read("sine_online", {"seed": f"1:{TRIALS}:1"}, {})
-    with Evaluator(base.data, base.data.load(), nothing, **where) as evaluator:
+    data = base.data.load()
+    with Evaluator(base.data, data, nothing, **where) as evaluator:
         evaluator.map([base.override({"seed": seed}) for seed in range(8)])  # workers import rcx
         times = []
         for _ in range(3):
             with tempfile.TemporaryDirectory() as folder:
                 start = time.perf_counter()
-                trials = list(driver.run(Path(folder), Table(plan), base, evaluator))
+                trials = list(Sweep(TrialTable(plan), base, data, evaluator, Path(folder)).run())
                 times.append(time.perf_counter() - start)
             assert [trial.status for trial in trials] == ["ok"] * TRIALS
     return sorted(times)[1] / TRIALS * 1000

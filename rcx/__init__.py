@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from rcx.api import load as load
     from rcx.api import run as run
+    from rcx.api import sweep as sweep
     from rcx.errors import RcxError as RcxError
     from rcx.models.facades.classifier import Classifier as Classifier
     from rcx.models.facades.ensemble import Ensemble as Ensemble
@@ -26,6 +27,7 @@ __version__ = "0.1.0"
 # Imported on first use, so that `rcx --help` does not wait for Numba.
 _HOMES = {
     "run": "api",
+    "sweep": "api",
     "load": "api",
     "RcxError": "errors",
     "Model": "models.facades.model",

@@ -4,6 +4,7 @@ import logging
 import os
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -12,8 +13,9 @@ from rcx import config as configs
 from rcx import experiment, plugins
 from rcx._runtime.device import find
 from rcx.config.files import ConfigSource
+from rcx.data.base import Data, Source
 from rcx.data.table import Table
-from rcx.errors import ConfigError
+from rcx.errors import ConfigError, RcxError
 from rcx.search import tuning
 from rcx.store import folders, predictions
 
@@ -24,6 +26,7 @@ if TYPE_CHECKING:
     from rcx.models.facades.classifier import Classifier
     from rcx.models.facades.ensemble import Ensemble
     from rcx.models.facades.model import Model
+    from rcx.search.table import TrialTable
 
 log = logging.getLogger("rcx")
 
@@ -68,6 +71,46 @@ class Result(experiment.Result):
         return f"<Result {self.metrics['status']}; {phases}>"
 
 
+class SweepResult:
+    """A sweep's `trials`, `best` run and `metrics`. A notebook shows its table and figures."""
+
+    def __init__(self, table: "TrialTable", metrics: dict[str, Any], best: Result | None) -> None:
+        self._table, self.metrics, self._best = table, metrics, best
+
+    @cached_property
+    def trials(self) -> "pd.DataFrame":
+        """A row for each trial, with the columns of trials.csv."""
+        import pandas as pd
+
+        return pd.DataFrame(self._table.columns())
+
+    @property
+    def best(self) -> Result:
+        """The winner, refitted and tested. `metrics["sweep"]["best"]` has its swept values."""
+        if self._best is None:
+            raise RcxError(self.metrics["message"])
+        return self._best
+
+    def figures(self) -> dict[str, "Figure"]:
+        """The sweep's Matplotlib figures, by name."""
+        from rcx.report.landscape import figures
+
+        return figures(self._table)
+
+    def _ipython_display_(self) -> None:
+        from IPython.display import display
+
+        from rcx.report.sweep import best_points
+
+        display(best_points(self._table).__rich__(), *self.figures().values())
+
+    def __repr__(self) -> str:
+        from rcx.report.sweep import headline
+
+        best = self.metrics["sweep"]["best"]
+        return f"<SweepResult {headline(self._table.plan)}; best: {best and best['values']}>"
+
+
 def _frame(columns: Iterable[tuple[str, np.ndarray]], time: str) -> "pd.DataFrame":
     """A DataFrame whose times are numbers or dates again; in UTC, if they have offsets."""
     import pandas as pd
@@ -97,25 +140,12 @@ def run(
     With `seeds`, `metrics["seeds"]` holds each metric's median and spread over so many reservoirs.
     `device`, "cpu" or "cuda", overrides the config's.
     """
-    known = isinstance(config, str | os.PathLike | Mapping | configs.Config | None)
-    if not known or not isinstance(overrides, Mapping | None):
-        raise ConfigError(
-            "run takes a config's name, path or dict, then a dict of overrides, and a DataFrame "
-            'by name: rcx.run("sales.yaml", {"leak_rate": 0.3}, table=frame)'
-        )
-    source = folders.follow(config) if isinstance(config, str | os.PathLike) else config or {}
-    overrides = dict(overrides or {})
-    if device is not None:
-        overrides["device"] = device
-    if table is not None:
-        overrides |= {"data.kind": "table", "data.path": "DataFrame"}
-    plugins.import_files()  # a metric is never looked up by name, so nothing else would
-    settings = configs.load(source, overrides)
+    usage = 'rcx.run("sales.yaml", {"leak_rate": 0.3}, table=frame)'
+    settings = configs.load(*_request(config, overrides, table, device, usage))
     find(settings.device)  # before the data takes time to load
     if settings.sweep is not None:
         log.info("The config's sweep block is ignored: `rcx sweep` runs it.")
-    reader = settings.data
-    data = reader.series(*reader.grids(table)) if isinstance(reader, Table) else reader.load()
+    data = _read(table, settings.data)
     settings = tuning.resolve(settings, data)
     result = experiment.run(settings, data)
     if seeds != 1:
@@ -124,6 +154,67 @@ def run(
         spread = over_seeds(settings, data, seeds, result.metrics)
         result = replace(result, metrics=result.metrics | {"seeds": spread})
     return Result(**vars(result))
+
+
+def sweep(
+    config: ConfigSource | None = None,
+    values: Mapping[str, Any] | None = None,
+    *,
+    table: Any = None,
+    search: str | None = None,
+    trials: int | None = None,
+    seeds: int | None = None,
+    metric: str | None = None,
+    test_all: bool | None = None,
+    jobs: int | None = None,
+    scheduler: str | None = None,
+    device: str | None = None,
+) -> SweepResult:
+    """Rank many settings on validation data, test the winner, and write nothing.
+
+    `values` has, for each dotted or bare key, a list or the text that `rcx sweep` takes, such as
+    "0.1:0.9". `config`, `table` and `device` are as for `run`; the rest are the command's options.
+    """
+    from rcx.search import request
+    from rcx.search.remarks import remarks
+    from rcx.search.sweep import start
+
+    request.check_workers(jobs, scheduler)
+    usage = 'rcx.sweep("sine_online", {"leak_rate": "0.1:0.9"}, seeds=3)'
+    options = {"search": search, "trials": trials, "seeds": seeds, "metric": metric}
+    options = request.stated(options | {"test_all": test_all})
+    base, plan = request.read(*_request(config, values, table, device, usage), options)
+    with start(base, plan, jobs, scheduler, partial(_read, table)) as running:
+        list(running.run())
+        best, metrics = running.refit()
+    for remark in remarks(running.table, running.base, metrics) if best else ():
+        log.warning("%s", remark)
+    return SweepResult(running.table, metrics, best and Result(**vars(best)))
+
+
+def _request(
+    config: ConfigSource | None,
+    keys: Mapping[str, Any] | None,
+    table: Any,
+    device: str | None,
+    usage: str,
+) -> tuple[ConfigSource, dict[str, Any]]:
+    """The config to load, and the keys to change in it."""
+    known = isinstance(config, str | os.PathLike | Mapping | configs.Config | None)
+    if not known or not isinstance(keys, Mapping | None):
+        raise ConfigError(
+            "give a config's name, path or dict, then a dict of keys, and a DataFrame "
+            f"by name: {usage}"
+        )
+    plugins.import_files()  # a metric is never looked up by name, so nothing else would
+    keys = dict(keys or {}) | ({} if device is None else {"device": device})
+    if table is not None:
+        keys |= {"data.kind": "table", "data.path": "DataFrame"}
+    return folders.follow(config) if isinstance(config, str | os.PathLike) else config or {}, keys
+
+
+def _read(table: Any, source: Source) -> Data:
+    return source.series(*source.grids(table)) if isinstance(source, Table) else source.load()
 
 
 def load(path: str | os.PathLike[str], *, device: str = "cpu") -> "Model | Classifier | Ensemble":

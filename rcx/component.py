@@ -82,20 +82,25 @@ def kinds(family: str) -> dict[str, type[Component]]:
     return dict(sorted(_registered[family].items()))
 
 
+def registered() -> list[type[Component]]:
+    """The components that are defined so far. It imports nothing."""
+    return [each for family in _registered.values() for each in family.values()]
+
+
 def lookup(family: str, kind: str) -> type[Component]:
     """The component registered as `kind`. It imports no more than it must, to start quickly."""
-    registered, home = _registered[family], f"{PACKAGES[family]}.{kind}"
-    if kind not in registered and kind.isidentifier() and find_spec(home):
+    found, home = _registered[family], f"{PACKAGES[family]}.{kind}"
+    if kind not in found and kind.isidentifier() and find_spec(home):
         import_module(home)  # most kinds are their module's name
-    if kind not in registered:
+    if kind not in found:
         _import_own(family)
-    if kind not in registered and kind not in (known := kinds(family)):
+    if kind not in found and kind not in (known := kinds(family)):
         raise SettingError(
             f"{family}.kind",
             f"{kind!r} is unknown.{suggest(kind, known)} The kinds are {', '.join(known)}. "
             "For one of your own, add --plugin FILE.py",
         )
-    return registered[kind]
+    return found[kind]
 
 
 def suggest(word: str, choices: Iterable[str]) -> str:

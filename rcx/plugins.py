@@ -18,6 +18,7 @@ from typing import Any
 from rcx.errors import ConfigError
 
 VARIABLE = "RCX_PLUGINS"  # files, separated as in PATH
+PREFIX = "rcx_plugin_"  # of a loose file's module name
 
 
 @dataclass(frozen=True)
@@ -82,7 +83,7 @@ def _import(origin: str, source: bytes) -> Plugin:
         path = Path(_copies().name, path.name)
         path.write_bytes(source)
     # Named by its content: the same in every process, and never another module's name.
-    module = ModuleType(f"rcx_plugin_{plugin.digest[:16]}")
+    module = ModuleType(f"{PREFIX}{plugin.digest[:16]}")
     module.__file__, sys.modules[module.__name__] = str(path), module
     if str(path.parent) not in sys.path:
         sys.path.append(str(path.parent))  # so that one plug-in can import another

@@ -26,6 +26,7 @@ def slowly(config, data):
 
 def dying(config, data):
     """The ridge 2 always kills its process, and 3 raises."""
+    time.sleep(0.1)  # so that neighbours are running too, and earlier answers have left
     if config.readout.ridge == 2:
         os._exit(9)
     if config.readout.ridge == 3:

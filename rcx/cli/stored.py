@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from rcx.report import listing, sweep, tables
-from rcx.search import table
+from rcx.search.table import TrialTable
 from rcx.store import folders, runs
 from rcx.store.files import write_text
 
@@ -41,7 +41,7 @@ class Stored:
         """A sweep's best trials; the results; the settings."""
         found = {}
         if self._is_sweep:
-            found["best_trials"] = sweep.leaders(table.read(self.folder))
+            found["best_trials"] = sweep.best_points(TrialTable.read(self.folder))
         if self._run:
             found["results"] = tables.results(runs.read(self._run))
         return found | {"settings": listing.settings(self._config)}
@@ -50,11 +50,12 @@ class Stored:
         self, phases: Sequence[str] = (), band: bool = True
     ) -> "Iterator[tuple[Path, dict[str, Figure]]]":
         """A sweep's figures and a run's, each with the folder that they belong to."""
+        from rcx.report import landscape
         from rcx.report.figures import figures
         from rcx.report.printing import excerpt
 
         if self._is_sweep:
-            yield self.folder, sweep.figures(self.folder)
+            yield self.folder, landscape.figures(TrialTable.read(self.folder))
         if self._run:
             yield self._run, figures(excerpt(runs.read(self._run), phases, band))
 

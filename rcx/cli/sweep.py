@@ -7,7 +7,6 @@ from typing import Annotated, Any
 import typer
 
 from rcx.cli.options import config_file, shared
-from rcx.errors import ConfigError
 
 log = logging.getLogger("rcx")
 
@@ -31,6 +30,9 @@ def sweep(
     trials: Annotated[int | None, _option("N", "Random or tpe points (default: 50).")] = None,
     seeds: Annotated[int | None, _option("N", "Repeat each point; rank by the median.")] = None,
     metric: Annotated[str | None, _option("NAME", "Rank by this, not nrmse or accuracy.")] = None,
+    test_all: Annotated[
+        bool, typer.Option("--test-all", help="Test every trial too. It moves no rank.")
+    ] = False,
     jobs: Annotated[
         int | None, _option("N", "Worker processes (default: one a core).", min=1, max=4096)
     ] = None,
@@ -51,28 +53,45 @@ def sweep(
     """
     from rcx.config.text import split_pairs
     from rcx.search import request
-    from rcx.store.folders import title
+    from rcx.store import folders
 
-    if jobs and scheduler:
-        raise ConfigError("--jobs: a cluster's workers set how many trials run at once: drop it")
+    request.check_workers(jobs, scheduler)
     words = words or []
     named = bool(words) and ("=" not in words[0] or words[0].endswith((".yaml", ".yml")))
     source = config_file(words[0]) if named else None
     device = shared().device
     typed = split_pairs(words[named:]) | ({"device": device} if device else {})
     options = {"search": search, "trials": trials, "seeds": seeds, "metric": metric}
-    options = {name: value for name, value in options.items() if value is not None}
+    options = request.stated(options | {"test_all": test_all or None})
+    runs_dir = shared().runs_dir
     if resume is None:
         source = source or _default_config()
-        name, (config, plan) = title(source), request.read(source, typed, options)
+        name, (config, plan) = folders.title(source), request.read(source, typed, options)
 
-    from rcx.cli import sweeping  # only now, so that a mistake is answered at once
+    # Only now, so that a mistake is answered at once.
+    from rcx.cli import sweeping
+    from rcx.search import folder as stored
+    from rcx.search.sweep import start
+    from rcx.search.table import TrialTable
+    from rcx.store import runs
 
-    how = sweeping.Execution(jobs, scheduler, dry_run, fail_fast)
-    if resume is None:
-        sweeping.start(name, config, plan, how)
+    if resume is not None:
+        folder = folders.resolve(resume, runs_dir)
+        table, base = stored.read(folder, source, typed, options)
+        if dry_run:
+            sweeping.list_pending(table, base)
+        elif table.is_complete() and folders.is_finished(folder):
+            sweeping.announce(folder, table, base, runs.read_metrics(folder))
+        else:
+            with stored.resume(folder, table, base, jobs, scheduler) as resumed:
+                sweeping.complete(resumed, folder, fail_fast)
+    elif dry_run:
+        sweeping.list_pending(TrialTable(plan), config)
     else:
-        sweeping.resume(resume, source, typed, options, how)
+        folders.require_writable(runs_dir)
+        with start(config, plan, jobs, scheduler) as new:
+            folder = stored.create(new, config, runs_dir, name, shared().started)
+            sweeping.complete(new, folder, fail_fast)
 
 
 def _default_config() -> Path:

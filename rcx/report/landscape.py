@@ -1,4 +1,7 @@
-"""A sweep's scores against its keys: a curve for one key, a heat map for two, else a panel each."""
+"""A sweep's scores against its keys: a curve for one key, a heat map for two, else a panel each.
+
+With seeds, a number against a category is a line for each category, with error bars.
+"""
 
 import math
 from dataclasses import dataclass
@@ -16,14 +19,15 @@ from rcx.report import style
 from rcx.report.sweep import criterion, key_names, value_name
 from rcx.report.text import metric_name, number, shorten
 from rcx.search import ranking
-from rcx.search.table import Standing, TrialTable
-from rcx.search.values import Range
+from rcx.search.table import PointScore, TrialTable
+from rcx.search.values import Range, is_number
 from rcx.tasks.metrics import about
 
 # A score this many times the best one is drawn at the edge, to leave room for the rest.
 REACH = 1000
 LABELLED_CELLS = 12  # the most columns and rows of a heat map whose cells show their scores
 TICKS = 12
+MARKERS = "osD^vP"  # one for each colour of the palette, so that lines differ in grey print too
 
 
 @dataclass(frozen=True)
@@ -58,6 +62,18 @@ class Scale:
     def holds(self, score: float | None) -> bool:
         return score is not None and self.low <= score <= self.high
 
+    def apply(self, axes: Axes) -> None:
+        """Make it the vertical axis, with a margin at both ends."""
+        axes.set_yscale("log" if self.log else "linear")
+        if self.log:
+            margin = (self.high / self.low) ** 0.07
+            axes.set_ylim(self.low / margin, self.high * margin)
+        else:
+            margin = (self.high - self.low) * 0.07
+            axes.set_ylim(self.low - margin, self.high + margin)
+        self.label(axes.yaxis)
+        axes.grid(axis="y", color="#e8e8e8", lw=0.6)
+
     def label(self, axis: Axis) -> None:
         if self.log:
             style.log_ticks(axis)
@@ -80,7 +96,7 @@ class Dimension:
     def of(cls, key: str, name: str, axis: Range | list[Any]) -> "Dimension":
         if isinstance(axis, Range):
             return cls(key, name, None, True, axis.log, axis.whole)
-        if not all(type(value) in (int, float) for value in axis) or key.endswith("seed"):
+        if not all(map(is_number, axis)) or key.endswith("seed"):
             return cls(key, name, axis, False, False, False)
         axis = sorted(axis)
         gaps = np.diff(np.array(axis, float))
@@ -90,11 +106,15 @@ class Dimension:
         crowded = not log and len(axis) > 2 and gaps[0] < gaps.sum() / 50 / len(axis)
         return cls(key, name, axis, not crowded, log, all(type(value) is int for value in axis))
 
-    def indices(self, points: list[Standing]) -> np.ndarray:
+    @property
+    def is_category(self) -> bool:
+        return self.listed is not None and not all(map(is_number, self.listed))
+
+    def indices(self, points: list[PointScore]) -> np.ndarray:
         index = {repr(value): place for place, value in enumerate(self.listed or [])}
         return np.array([index[repr(point.values[self.key])] for point in points])
 
-    def places(self, points: list[Standing]) -> np.ndarray:
+    def places(self, points: list[PointScore]) -> np.ndarray:
         if self.numeric:
             return np.array([point.values[self.key] for point in points], float)
         return self.indices(points)
@@ -116,20 +136,36 @@ class Dimension:
             axis.set_major_locator(MaxNLocator(ticks, integer=self.whole, steps=[1, 2, 5, 10]))
 
 
+def figures(table: TrialTable) -> dict[str, Figure]:
+    """A sweep's figures by name, finished or not; none before its first trial has ended."""
+    drawn = {"sweep": landscape(table)} if table.trials else {}
+    return drawn | (
+        {"sweep_test": landscape(table, table.test_column)} if table.test_column else {}
+    )
+
+
 @style.styled()
-def landscape(table: TrialTable) -> Figure:
-    """The figure that suits the number of swept keys."""
-    plan, points = table.plan, table.ranking()
+def landscape(table: TrialTable, column: str | None = None) -> Figure:
+    """The figure that suits the swept keys: of the validation's scores, or of a test's `column`."""
+    plan, points = table.plan, table.ranking(column)
     names = key_names(plan.keys)
     keys = [Dimension.of(key, names[key], axis) for key, axis in plan.keys.items()]
     medians = [point.score for point in points if point.score is not None]
-    each = [trial.score for trial in table.trials.values() if trial.score is not None]
-    scale = Scale.of(plan.metric, each if len(keys) == 1 else medians, medians)
+    each = [trial.score for point in points for trial in point.usable]
+    across, *others = sorted(keys, key=lambda key: key.is_category)
+    lined = plan.seeds > 1 and len(keys) == 2 and others[0].is_category and not across.is_category
+    lined = lined and len(others[0].listed or []) <= len(MARKERS)
+    quartiles = [end for point in points for end in (point.low, point.high) if end is not None]
+    shown = each if len(keys) == 1 else medians + quartiles if lined else medians
+    scale = Scale.of(plan.metric, shown, medians)
     slanted = any(
         not key.numeric and max(map(len, map(value_name, key.listed or []))) > 8 for key in keys
     )
     bottom = 1.2 if slanted else 0.85
-    if len(keys) == 2:
+    if lined:
+        figure, grid = style.canvas([3.0], top=0.7, bottom=0.85)
+        _lines(grid[0, 0], across, others[0], points, scale)
+    elif len(keys) == 2:
         figure, grid = style.canvas(
             [3.6], left=1.6 if slanted else 0.9, right=1.1, top=0.7, bottom=bottom
         )
@@ -144,24 +180,27 @@ def landscape(table: TrialTable) -> Figure:
             keys[place].label(axes, "x", TICKS if columns == 1 else 12 // columns + 1)
             axes.tick_params(labelleft=place % columns == 0)
             axes.set_ylabel("" if place % columns else metric_name(plan.metric))
-    _title(figure, table, names)
+    _title(figure, table, names, points[0], "validation" if column is None else "test")
     style.legend(figure)
     return figure
 
 
-def _title(figure: Figure, table: TrialTable, names: dict[str, str]) -> None:
-    plan, winner = table.plan, table.winner()
+def _title(
+    figure: Figure, table: TrialTable, names: dict[str, str], winner: PointScore, data: str
+) -> None:
+    plan = table.plan
     seeds = f", median of {plan.seeds} seeds" if plan.seeds > 1 else ""
-    title = f"{criterion(plan)}{seeds} ({ranking.goal(plan.metric)})"
+    title = f"{criterion(plan, data)}{seeds} ({ranking.goal(plan.metric)})"
     best = "No trial is usable"
-    if winner:
+    if table.winner():
         values = ", ".join(f"{names[k]} {value_name(value)}" for k, value in winner.values.items())
-        best = f"Best: {number(winner.score, plan.metric)} at {values}"
+        chosen = "Best" if data == "validation" else "Chosen on validation data"
+        best = f"{chosen}: {number(winner.score, plan.metric)} at {values}"
     done = "" if table.is_complete() else f"{len(table.trials):,} of {plan.trials:,} trials. "
     style.heading(figure, title[0].upper() + title[1:], shorten(done + best, 125))
 
 
-def _panel(axes: Axes, key: Dimension, points: list[Standing], scale: Scale, alone: bool) -> None:
+def _panel(axes: Axes, key: Dimension, points: list[PointScore], scale: Scale, alone: bool) -> None:
     """Scores against one key: with their seeds if it is alone, else over all the other keys."""
     x, score = key.places(points), _drawn([point.score for point in points], scale)
     order = np.argsort(x, kind="stable")
@@ -182,35 +221,62 @@ def _panel(axes: Axes, key: Dimension, points: list[Standing], scale: Scale, alo
     # Alone, a key has room to mark a single seed's failure too.
     failed = np.array([p.score is None or (alone and p.usable != p.trials) for p in points])
     beyond = np.isnan(score) & [point.score is not None for point in points]
-    edge: dict[str, Any] = {"transform": axes.get_xaxis_transform(), "clip_on": False, "ms": 5}
-    for rows, marker, label in (
+    _mark_edge(axes, x[failed], x[beyond], scale, style.RED)
+    _star(axes, x[0], score[0], points[0])
+    scale.apply(axes)
+
+
+def _lines(
+    axes: Axes, across: Dimension, category: Dimension, points: list[PointScore], scale: Scale
+) -> None:
+    """A line of medians for each category, with bars from the lower quartile to the upper."""
+    x, score = across.places(points), _drawn([point.score for point in points], scale)
+    low, high = _quartiles(points, scale)
+    failed = np.array([point.usable != point.trials for point in points])
+    beyond = np.isnan(score) & [point.score is not None for point in points]
+    order = np.argsort(x, kind="stable")
+    categories = category.indices(points)[order]
+    for place, name in enumerate(map(value_name, category.listed or [])):
+        rows, color = order[categories == place], style.PALETTE[place]
+        # Matplotlib leaves a label that starts with an underscore out of the legend.
+        look = {"color": color, "ms": 4, "label": f" {name}" if name[:1] == "_" else name}
+        axes.plot(x[rows], score[rows], f"{MARKERS[place]}-", **look)
+        bars = np.abs([low[rows], high[rows]] - score[rows])
+        axes.errorbar(x[rows], score[rows], bars, fmt="none", color=color, lw=0.9, capsize=2)
+        _mark_edge(axes, x[rows][failed[rows]], x[rows][beyond[rows]], scale, color)
+    _star(axes, x[0], score[0], points[0])
+    scale.apply(axes)
+    across.label(axes, "x")
+    axes.set_ylabel(metric_name(scale.metric))
+
+
+def _mark_edge(
+    axes: Axes, failed: np.ndarray, beyond: np.ndarray, scale: Scale, color: str
+) -> None:
+    """Mark the places whose scores cannot be drawn, on the bad edge of the axes."""
+    look: dict[str, Any] = {"transform": axes.get_xaxis_transform(), "clip_on": False, "ms": 5}
+    for x, marker, label in (
         (failed, "x", "diverged or failed"),
         (beyond, "^" if scale.falling else "v", "off the scale"),
     ):
-        if rows.any():
-            worst = np.full(rows.sum(), int(scale.falling))
-            axes.plot(x[rows], worst, marker, color=style.RED, label=label, **edge)
-    _star(axes, x[0], score[0], points[0])
-    axes.set_yscale("log" if scale.log else "linear")
-    if scale.log:
-        margin = (scale.high / scale.low) ** 0.07
-        axes.set_ylim(scale.low / margin, scale.high * margin)
-    else:
-        margin = (scale.high - scale.low) * 0.07
-        axes.set_ylim(scale.low - margin, scale.high + margin)
-    scale.label(axes.yaxis)
-    axes.grid(axis="y", color="#e8e8e8", lw=0.6)
+        if len(x):
+            axes.plot(x, [int(scale.falling)] * len(x), marker, color=color, label=label, **look)
 
 
-def _seeds(axes: Axes, x: np.ndarray, points: list[Standing], scale: Scale, band: bool) -> None:
-    counts = [len(point.trials) for point in points]
-    each = _drawn([trial.score for point in points for trial in point.trials], scale)
-    axes.plot(np.repeat(x, counts), each, "o", ms=2.5, mew=0, color=style.GREY, label="one seed")
+def _quartiles(points: list[PointScore], scale: Scale) -> tuple[np.ndarray, np.ndarray]:
     # A quartile that is missing lies among the failures, beyond the scale.
     low = np.array([scale.low if point.low is None else point.low for point in points])
     high = np.array([scale.high if point.high is None else point.high for point in points])
     low, high = np.clip([low, high], scale.low, scale.high)
     low[[not scale.holds(point.score) for point in points]] = np.nan
+    return low, high
+
+
+def _seeds(axes: Axes, x: np.ndarray, points: list[PointScore], scale: Scale, band: bool) -> None:
+    counts = [len(point.trials) for point in points]
+    each = _drawn([trial.score for point in points for trial in point.trials], scale)
+    axes.plot(np.repeat(x, counts), each, "o", ms=2.5, mew=0, color=style.GREY, label="one seed")
+    low, high = _quartiles(points, scale)
     look: dict[str, Any] = {"color": style.BLUE, "alpha": 0.2, "label": "middle half of the seeds"}
     order = np.argsort(x)
     if band:
@@ -220,7 +286,7 @@ def _seeds(axes: Axes, x: np.ndarray, points: list[Standing], scale: Scale, band
 
 
 def _map(
-    axes: Axes, across: Dimension, up: Dimension, *, points: list[Standing], scale: Scale
+    axes: Axes, across: Dimension, up: Dimension, *, points: list[PointScore], scale: Scale
 ) -> None:
     """Scores as colours, the best the brightest: cells for listed values, else a dot a point."""
     norm = (LogNorm if scale.log else Normalize)(scale.low, scale.high, clip=True)
@@ -261,6 +327,6 @@ def _drawn(scores: list[float | None], scale: Scale) -> np.ndarray:
     return np.array([score if scale.holds(score) else None for score in scores], float)
 
 
-def _star(axes: Axes, x: float, y: float, point: Standing) -> None:
+def _star(axes: Axes, x: float, y: float, point: PointScore) -> None:
     if point.score is not None:
         axes.plot(x, y, "*", ms=13, color=style.ORANGE, mec=style.INK, mew=0.6, label="best")

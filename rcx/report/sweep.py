@@ -1,24 +1,13 @@
-"""A sweep at a glance: its best trials, and its figures. Matplotlib is loaded only for those."""
+"""A sweep as text: what it does, and a table of its points."""
 
 from collections.abc import Iterable
-from pathlib import Path, PurePath
-from typing import TYPE_CHECKING, Any
+from pathlib import PurePath
+from typing import Any
 
 from rcx.report.tables import TextTable
 from rcx.report.text import compact, metric_name, number, phase_name, setting, shorten
 from rcx.search.plan import Plan
-from rcx.search.table import Standing, TrialTable, read
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-
-
-def figures(folder: Path) -> dict[str, "Figure"]:
-    """The figure of a sweep, finished or not; none before its first trial has ended."""
-    from rcx.report.landscape import landscape
-
-    table = read(folder)
-    return {"sweep": landscape(table)} if table.trials else {}
+from rcx.search.table import PointScore, TrialTable
 
 
 def headline(plan: Plan) -> str:
@@ -27,9 +16,10 @@ def headline(plan: Plan) -> str:
     return f"{plan.trials:,} trials{seeds}, ranked by {criterion(plan)}"
 
 
-def criterion(plan: Plan) -> str:
+def criterion(plan: Plan, data: str = "validation") -> str:
+    """What a score measures: `closed loop NRMSE on validation data`."""
     phase = "" if plan.phase == "test" else f"{phase_name(plan.phase)} "
-    return f"{phase}{metric_name(plan.metric)} on validation data"
+    return f"{phase}{metric_name(plan.metric)} on {data} data"
 
 
 def key_names(keys: Iterable[str]) -> dict[str, str]:
@@ -48,25 +38,44 @@ def value_name(value: Any) -> str:
     return shorten(setting(value), 24)
 
 
-def leaders(table: TrialTable, count: int = 10) -> TextTable:
+def best_points(table: TrialTable, count: int = 10) -> TextTable:
     """The best points so far."""
-    plan, points = table.plan, table.ranking()
-    repeated = plan.seeds > 1
+    return _points(table, table.ranking()[:count], numbered=True)
 
-    def row(point: Standing) -> list[str]:
-        first, last = point.trials[0], point.trials[-1]
-        cells = [f"{first.number}-{last.number}" if repeated else str(first.number)]
-        cells += map(value_name, point.values.values())
+
+def all_points(table: TrialTable) -> TextTable:
+    """Every point, in the order in which they were tried: a study's table."""
+    return _points(table, sorted(table.ranking(), key=lambda point: point.index), numbered=False)
+
+
+def _points(table: TrialTable, points: list[PointScore], numbered: bool) -> TextTable:
+    """A row for each point: its values, then its scores in validation and, if tested, the test."""
+    plan, repeated = table.plan, table.plan.seeds > 1
+    scores = {"validation": {point.index: point for point in points}}
+    if table.test_column:
+        scores["test"] = {point.index: point for point in table.ranking(table.test_column)}
+
+    def cells(point: PointScore) -> list[str]:
         failure = next((trial.status for trial in point.trials if trial.status != "ok"), None)
-        cells.append(
-            failure if failure and point.score is None else number(point.score, plan.metric)
-        )
-        return cells + [number(end, plan.metric) for end in (point.low, point.high) if repeated]
+        median = failure if failure and point.score is None else number(point.score, plan.metric)
+        return [median, *(number(end, plan.metric) for end in (point.low, point.high) if repeated)]
 
-    header = ["trials" if repeated else "trial", *key_names(plan.keys).values()]
-    header.append(f"{'median' if repeated else 'validation'}\n{metric_name(plan.metric)}")
-    header += ["lower\nquartile", "upper\nquartile"] if repeated else []
+    def row(point: PointScore) -> list[str]:
+        first, last = point.trials[0].number, point.trials[-1].number
+        trials = [f"{first}-{last}" if repeated else str(first)] if numbered else []
+        name = value_name if numbered else setting
+        values = [compact(v) if isinstance(v, float) else name(v) for v in point.values.values()]
+        return trials + values + [c for each in scores.values() for c in cells(each[point.index])]
+
+    header = ["trials" if repeated else "trial"] if numbered else []
+    header += key_names(plan.keys).values()
+    for data in scores:
+        header.append(f"{data}\n{metric_name(plan.metric)}")
+        # A terminal has no room for the longer names, which a CSV file needs to tell them apart.
+        header += [f"{'' if numbered else data}\n{q}".strip() for q in ("Q1", "Q3") if repeated]
     counts = [f"{len(table.trials):,} of {plan.trials:,} trials"]
     for status, word in {"diverged": "diverged", "error": "failed"}.items():
         counts += [f"{table.count(status):,} {word}"] if table.count(status) else []
-    return TextTable(header, [row(point) for point in points[:count]], note=", ".join(counts))
+    spread = f". Medians and quartiles of {plan.seeds} seeds" if repeated else ""
+    names = 1 if numbered else len(plan.keys)
+    return TextTable(header, list(map(row, points)), names, ", ".join(counts) + spread)

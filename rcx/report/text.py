@@ -14,8 +14,20 @@ from rcx.tasks.metrics import REGISTERED, about
 ABSENT = "-"
 
 
+class Number(str):
+    """A number as it is shown. CSV takes its exact `value`."""
+
+    value: float | None
+
+
 def number(value: float | None, metric: str = "") -> str:
     """Three significant digits or the whole part, whichever says more."""
+    shown = Number(_rounded(value, metric))
+    shown.value = None if value is None else float(value)
+    return shown
+
+
+def _rounded(value: float | None, metric: str) -> str:
     if value is None:
         return ABSENT
     if (decimals := about(metric).percent) is not None:

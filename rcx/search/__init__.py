@@ -1,5 +1,5 @@
-"""Many trials at once.
+"""Hyperparameter search.
 
-`evaluate` scores configs in memory: here, on a `pool` of processes or on a `cluster`. The
-`driver` takes a `plan`'s points from a `search` through it, into a folder's `table`.
+`request` makes a `plan`, whose points `search` chooses. A `sweep` scores them into a `table`,
+through `evaluate`: here, on a `pool` of processes or on a `cluster`. `folder` stores a sweep.
 """

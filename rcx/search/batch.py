@@ -1,10 +1,12 @@
 """The unit of work: trials that share their states. It runs the same way everywhere."""
 
+import sys
 import traceback
 from collections.abc import Callable, Iterator
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from contextvars import copy_context
 from dataclasses import dataclass
+from importlib import import_module
 from typing import Any, Protocol
 
 from rcx._runtime import cache, progress, threads
@@ -14,6 +16,7 @@ from rcx.errors import RcxError
 from rcx.plugins import Plugin
 
 Score = Callable[[Config, Data], Any]
+WORKER_DIED = "its worker died"  # starts the message in trials.csv by which `--resume` retries
 
 
 @dataclass(frozen=True)
@@ -37,19 +40,24 @@ class Outcome:
 
 @dataclass(frozen=True)
 class TrialGroup:
-    """Configs that differ only in the readout, each under its ticket."""
+    """Configs that differ only in the readout, by their ids."""
 
     plugins: tuple[Plugin, ...]  # first, so that a worker imports them before it needs a class
+    modules: set[str]  # others in which the user has registered something
     configs: dict[int, Config]
     score: Score
     threads: int
     source: str  # equal for batches with the same data, which then travels only once
+    suspect: bool = False  # one trial that was running when a worker died: it gets a worker alone
 
     def run(self, data: Data) -> Iterator[tuple[int, Outcome]]:
+        for module in self.modules - sys.modules.keys():
+            with suppress(ImportError):  # a trial that needs it says what is missing
+                import_module(module)
         sharing = cache.sharing() if len(self.configs) > 1 else nullcontext()
         with sharing, threads.limited(self.threads):
-            for ticket, config in self.configs.items():
-                yield ticket, copy_context().run(self._attempt, config, data)
+            for trial, config in self.configs.items():
+                yield trial, copy_context().run(self._attempt, config, data)
 
     def _attempt(self, config: Config, data: Data) -> Outcome:
         progress.listener.set(None)  # trials are counted; their steps are not
@@ -65,19 +73,20 @@ class Lost:
 
     batch: TrialGroup
     cause: str
+    started: bool = True  # False if it may have been only on its way
 
 
 class Workers(Protocol):
     """Somewhere else to run batches."""
 
-    def has_room(self) -> bool:
-        """Whether another batch is welcome now."""
+    def has_room(self, batch: TrialGroup) -> bool:
+        """Whether this batch can start now."""
 
     def submit(self, batch: TrialGroup, data: Data) -> None:
         """Start a batch."""
 
     def receive(self) -> Iterator[tuple[int, Outcome] | Lost]:
-        """Wait for news, which may be nothing more than room for another batch."""
+        """Wait for outcomes and losses. It may yield none, when only a worker has become free."""
 
     def close(self) -> None:
         """Stop all work."""

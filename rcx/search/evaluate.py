@@ -2,19 +2,24 @@
 
 import logging
 import time
-from collections import Counter, defaultdict, deque
-from collections.abc import Generator, Iterator, Sequence
+from collections import defaultdict, deque
+from collections.abc import Callable, Generator, Iterator, Sequence
 from dataclasses import replace
 from typing import Self
 
-from rcx import plugins
+from rcx import component, plugins
 from rcx._runtime import progress
 from rcx.config.schema import Config
 from rcx.data.base import Data, Series, Source
-from rcx.search.batch import Lost, Outcome, Score, TrialGroup, Workers
+from rcx.errors import ConfigError
+from rcx.network.activations import ACTIVATIONS
+from rcx.search.batch import WORKER_DIED, Lost, Outcome, Score, TrialGroup, Workers
 from rcx.search.pool import Pool, can_fork
+from rcx.tasks.metrics import REGISTERED
 
 log = logging.getLogger("rcx")
+
+Loader = Callable[[Source], Data]
 
 # Work left, in seconds, that repays starting workers: forked, or with imports of their own.
 WORTH_FORKING, WORTH_SPAWNING = 0.3, 4.0
@@ -28,9 +33,9 @@ SCALES = {"leak_rate", "spectral_radius", "input_scaling", "bias_scaling", "feed
 class Evaluator:
     """Scores configs, keeping its workers from call to call until its `with` block ends.
 
-    `data` is what `source` loads; a config with another source gets its own. `score` must be
-    picklable, and is `experiment.validate` by default. With `jobs` unset, work starts in this
-    process and moves to all cores once enough of it is left.
+    `data` is what `source` loads; a config with another source gets its own from `load`. `score`
+    must be picklable, and is `experiment.validate` by default. With `jobs` unset, work starts in
+    this process and moves to all cores once enough of it is left.
     """
 
     def __init__(
@@ -40,17 +45,27 @@ class Evaluator:
         score: Score | None = None,
         jobs: int | None = None,
         scheduler: str | None = None,
+        load: Loader = lambda source: source.load(),
     ) -> None:
         from joblib import cpu_count
 
-        self._score = score or _validate
+        self._score, self._read = score or _validate, load
         self._given = self._loaded = repr(source), data
         self._cores = cpu_count()  # unlike os.cpu_count, heeds affinity and containers' quotas
         self._jobs = jobs or self._cores
-        self._pace: float | None = None  # seconds per batch, as last seen in this process
+        self._batch_seconds: float | None = None  # seconds per batch, as last seen in this process
         self._issued = 0
         self._workers: Workers | None = None
-        if scheduler:
+        self._modules = _user_modules()
+        if "__main__" in self._modules and (scheduler or not can_fork()):
+            problem = "workers cannot import what a notebook or a script defines"
+            remedy = f"move it to a file, and name that in {plugins.VARIABLE}"
+            if scheduler:
+                raise ConfigError(f"{problem}: {remedy}")
+            if jobs and jobs > 1:
+                log.warning("Trials run one by one, since %s: %s.", problem, remedy)
+            self._jobs = 1
+        elif scheduler:
             from rcx.search.cluster import Cluster
 
             self._workers = Cluster(scheduler)
@@ -77,71 +92,82 @@ class Evaluator:
 
     def stream(self, configs: Sequence[Config]) -> Generator[tuple[int, Outcome], None, None]:
         """Each config's index and outcome, as soon as it is known."""
-        # Tickets are never used again, because a cluster may repeat an answer late.
+        # Ids are never used again, because a cluster may repeat an answer late.
         first, self._issued = self._issued, self._issued + len(configs)
         waiting = dict(enumerate(configs, first))
         batches = deque(self._batches(waiting))
-        deaths: Counter[int] = Counter()
         while waiting:
-            for news in self._advance(batches):
-                answers = (
-                    _recover(news, waiting, deaths, batches) if isinstance(news, Lost) else [news]
-                )
-                for ticket, outcome in answers:
-                    if waiting.pop(ticket, None) is not None:
-                        yield ticket - first, outcome
+            for event in self._advance(batches):
+                answers = _recover(event, waiting, batches) if isinstance(event, Lost) else [event]
+                for trial, outcome in answers:
+                    if waiting.pop(trial, None) is not None:
+                        yield trial - first, outcome
 
     def _batches(self, configs: dict[int, Config]) -> Iterator[TrialGroup]:
         """Group configs that share their states, and order the groups by data and weights."""
         groups: dict[str, list[int]] = defaultdict(list)
-        for ticket, config in configs.items():
-            groups[repr([value for key, value in config if key != "readout"])].append(ticket)
+        for trial, config in configs.items():
+            groups[repr([value for key, value in config if key != "readout"])].append(trial)
         # The number of threads changes the rounding, so it must not depend on `jobs`.
         parts = sum(max(1, len(group) // SMALLEST_PART) for group in groups.values())
         threads = max(1, self._cores // max(1, parts))
-        for group in sorted(groups.values(), key=lambda group: _draws(configs[group[0]])):
+        for group in sorted(groups.values(), key=lambda group: _weights_key(configs[group[0]])):
             cuts = max(1, min(self._jobs // len(groups), len(group) // SMALLEST_PART))
             for cut in range(cuts):
-                part = {ticket: configs[ticket] for ticket in group[cut::cuts]}
+                part = {trial: configs[trial] for trial in group[cut::cuts]}
                 yield TrialGroup(
-                    plugins.imported(), part, self._score, threads, repr(configs[group[0]].data)
+                    plugins.imported(),
+                    self._modules,
+                    part,
+                    self._score,
+                    threads,
+                    repr(configs[group[0]].data),
                 )
 
     def _advance(self, batches: deque[TrialGroup]) -> Iterator[tuple[int, Outcome] | Lost]:
         """Start one more batch if there is room for it, or else wait for the workers."""
-        if self._workers and not (batches and self._workers.has_room()):
+        if self._workers and not (batches and self._workers.has_room(batches[0])):
             yield from self._workers.receive()
             return
         batch = batches.popleft()
         config = next(iter(batch.configs.values()))
         try:
-            data = self._load(config.data)
+            data = self.load(config.data)
         except Exception as error:
-            yield from ((ticket, Outcome.failure(error)) for ticket in batch.configs)
+            yield from ((trial, Outcome.failure(error)) for trial in batch.configs)
             return
-        if not self._workers and self._repays_a_pool(config, data, len(batches) + 1):
+        if not self._workers and self._is_worth_a_pool(config, data, len(batches) + 1):
             self._workers = Pool(self._jobs)
         if self._workers:
             self._workers.submit(batch, data)
             return
-        start = time.perf_counter() + (WARM_UP if self._pace is None else 0)
+        start = time.perf_counter() + (WARM_UP if self._batch_seconds is None else 0)
         yield from batch.run(data)
-        self._pace = time.perf_counter() - start
+        self._batch_seconds = time.perf_counter() - start
 
-    def _load(self, source: Source) -> Data:
+    def load(self, source: Source) -> Data:
+        """A source's data. The given source's and the last other one's are kept."""
         if repr(source) == self._given[0]:
             return self._given[1]
         if repr(source) != self._loaded[0]:
-            self._loaded = repr(source), source.load()
+            self._loaded = repr(source), self._read(source)
         return self._loaded[1]
 
-    def _repays_a_pool(self, config: Config, data: Data, batches: int) -> bool:
+    def _is_worth_a_pool(self, config: Config, data: Data, batches: int) -> bool:
         if min(self._jobs, batches) == 1 or config.device != "cpu":
             return False
         steps = sum(map(len, data.recordings)) if isinstance(data, Series) else data.lengths.sum()
         least = UNIT_STEP * steps * getattr(config.reservoir, "units", 0)
-        left = max(least, self._pace or 0) * batches
+        left = max(least, self._batch_seconds or 0) * batches
         return left > (WORTH_FORKING if can_fork() else WORTH_SPAWNING)
+
+
+def _user_modules() -> set[str]:
+    """The modules that define a user's components, activations and metrics, bar loose files."""
+    measures = (metric.measure for metric in REGISTERED.values() if metric.measure)
+    defined = [*component.registered(), *ACTIVATIONS.values(), *measures]
+    names = (str(each.__module__) for each in defined)
+    return {name for name in names if not name.startswith(("rcx.", plugins.PREFIX))}
 
 
 def _validate(config: Config, data: Data) -> dict:
@@ -150,26 +176,29 @@ def _validate(config: Config, data: Data) -> dict:
     return experiment.validate(config, data)
 
 
-def _draws(config: Config) -> tuple[str, int, str]:
+def _weights_key(config: Config) -> tuple[str, int, str]:
     shape = [value for key, value in config.reservoir if key not in SCALES]
     return repr(config.data), config.seed, repr(shape)
 
 
 def _recover(
-    lost: Lost, waiting: dict[int, Config], deaths: Counter[int], batches: deque[TrialGroup]
+    lost: Lost, waiting: dict[int, Config], batches: deque[TrialGroup]
 ) -> list[tuple[int, Outcome]]:
-    """Queue a dead worker's trials again. One that was running at two deaths has failed."""
-    rest = {ticket: waiting[ticket] for ticket in lost.batch.configs if ticket in waiting}
+    """Queue a dead worker's trials again, and return those that have failed for good.
+
+    The one that was running becomes a suspect. Only if it kills a worker alone is it blamed.
+    """
+    batch = lost.batch
+    rest = {trial: waiting[trial] for trial in batch.configs if trial in waiting}
     if not rest:
         return []
-    suspect, failed = next(iter(rest)), []
-    deaths[suspect] += 1
-    if deaths[suspect] == 1:
-        log.warning("A worker died (%s); its trials run again", lost.cause)
-    else:
-        del rest[suspect]
-        error = f"its worker died twice ({lost.cause}); if memory ran out, run fewer at once"
-        failed.append((suspect, Outcome(error=error)))
-    if rest:
-        batches.appendleft(replace(lost.batch, configs=rest))
-    return failed
+    running = next(iter(rest))
+    if batch.suspect and lost.started:
+        error = (
+            f"{WORKER_DIED} twice ({lost.cause}); if memory ran out, --resume with fewer workers"
+        )
+        return [(running, Outcome(error=error))]
+    log.warning("A worker died (%s); its trials run again", lost.cause)
+    suspect = replace(batch, configs={running: rest.pop(running)}, suspect=True)
+    batches.extendleft([replace(batch, configs=rest), suspect] if rest else [suspect])
+    return []

@@ -1,82 +1,156 @@
-"""Starting a sweep's folder, and making sure that a resumed sweep is still the same one."""
+"""A sweep's folder: starting it, resuming it only if nothing has changed, and finishing it."""
 
 import hashlib
 import json
-from collections.abc import Iterator, Mapping
+import logging
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from datetime import datetime
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from pydantic_core import to_jsonable_python
 
+from rcx import plugins
+from rcx._runtime import npz
+from rcx._runtime.device import find
 from rcx.config.files import load
 from rcx.config.overrides import given
 from rcx.config.schema import Config
 from rcx.config.text import dump
-from rcx.data import base as data_base
-from rcx.data.base import Data
+from rcx.data.base import Data, checksum
 from rcx.errors import ConfigError, DataError
+from rcx.experiment import Result
+from rcx.record import Record
 from rcx.search import request
 from rcx.search.files import model_files
 from rcx.search.plan import Plan
+from rcx.search.sweep import Sweep, evaluator
 from rcx.search.table import TrialTable
+from rcx.store import folders, runs
 from rcx.store.files import write_json, write_text
-from rcx.store.folders import PLAN
+
+log = logging.getLogger("rcx")
 
 REMEDY = "undo that, or start a new sweep"
 
 
-def start(folder: Path, plan: Plan, asked: Config, base: Config, data: Data) -> None:
-    """Write a new sweep's files. `base` is `asked` with its `auto` keys chosen."""
-    stated = to_jsonable_python(
-        {key: value for key, value in sorted(given(base).items()) if key != "sweep"}
+def create(sweep: Sweep, asked: Config, runs_dir: Path, name: str, started: datetime) -> Path:
+    """Give a new sweep its folder. `asked` is its config before the `auto` keys were chosen."""
+    table, base = sweep.table, sweep.base
+    stated = {key: value for key, value in sorted(given(base).items()) if key != "sweep"}
+    table.plan = table.plan.replace(
+        stated=to_jsonable_python(stated),
+        digests={"config": _digest(asked)} | dict(_inputs(table.plan, base, sweep.data)),
+        plugins=_plugins(),
     )
-    digests = {"config": _digest(asked)} | dict(_inputs(plan, base, data))
-    plan = plan.replace(stated=stated, digests=digests)
-    write_text(folder / "config.yaml", dump(base.to_dict()))
-    write_json(folder / PLAN, plan.model_dump(mode="json"))
-    TrialTable(plan).write(folder)
+
+    def fill(draft: Path) -> None:
+        write_text(draft / "config.yaml", dump(base.to_dict()))
+        table.write(draft)
+
+    sweep.folder = folders.create(runs_dir, name, fill, started)
+    return sweep.folder
 
 
-def base_config(folder: Path, plan: Plan) -> Config:
-    """The config that a sweep's trials start from."""
+def read(
+    folder: Path, source: Path | None, typed: Mapping[str, str], options: dict[str, Any]
+) -> tuple[TrialTable, Config]:
+    """A sweep's table, less the trials whose workers died, and its base config.
+
+    The other arguments are the command's, which may be typed again but must not differ.
+    """
+    if not folders.is_sweep(folder):
+        raise DataError(f"{folder} is a run, not a sweep: `rcx ls` shows the unfinished sweeps")
+    table = TrialTable.read(folder)
+    plan = table.plan
+    for digest, name in plan.plugins.items():
+        if digest not in _plugins():
+            raise ConfigError(
+                f"the sweep began with the plug-in {name}, which is now absent or changed: "
+                "give it to --plugin as it was, or start a new sweep"
+            )
     base = load(plan.stated)
     # Loaded, not compared as text: a later rcx may have more keys.
     if base.to_dict() != load(folder / "config.yaml").to_dict():
         raise ConfigError(f"{folder / 'config.yaml'} has changed since the sweep began: {REMEDY}")
-    return base
+    _require_same_request(folder, plan, source, typed, options)
+    lost = {number for number, trial in table.trials.items() if trial.lost}
+    if plan.search == "tpe":
+        plan = plan.replace(retried=sorted({*plan.retried, *lost}))
+    return TrialTable(plan, {n: trial for n, trial in table.trials.items() if n not in lost}), base
 
 
-def require_same_data(plan: Plan, base: Config, data: Data) -> None:
-    """Refuse to go on if what the finished trials read has changed."""
-    for name, digest in _inputs(plan, base, data):
-        if plan.digests.get(name) not in (digest, ""):
+@contextmanager
+def resume(
+    folder: Path, table: TrialTable, base: Config, jobs: int | None, scheduler: str | None
+) -> Iterator[Sweep]:
+    """The sweep that `read` found, with its workers, unless what its trials read has changed."""
+    find(base.device)
+    data = base.data.load()
+    for name, digest in _inputs(table.plan, base, data):
+        if table.plan.digests.get(name) not in (digest, ""):
             raise DataError(f"{name} has changed since the sweep began: {REMEDY}")
+    log.info("Resuming %s: %d of %d trials are done.", folder, len(table.trials), table.plan.trials)
+    with evaluator(table.plan, base, data, jobs, scheduler) as workers:
+        (folder / "metrics.json").unlink(missing_ok=True)
+        table.write(folder)  # without a row that was cut short
+        yield Sweep(table, base, data, workers, folder)
 
 
-def require_same_request(
+def finish(
+    folder: Path,
+    sweep: Sweep,
+    write_run: Callable[[Result, Path], None],
+    command: list[str],
+    started: datetime,
+) -> dict[str, Any]:
+    """Refit the winner into `best/`, and mark the sweep as finished. Returns its metrics."""
+    sweep.table.write(folder)
+    if config := sweep.best_config():
+        write_text(folder / "best.yaml", dump(config.to_dict()))
+    best, metrics = sweep.refit()
+    if best:
+        folders.replace(folder / "best", partial(write_run, best))
+    data = sweep.table.plan.digests["the data"]
+    write_json(folder / "run.json", runs.provenance(command, started, data))
+    write_json(folder / "metrics.json", metrics)  # last, since it marks the sweep as finished
+    folders.mark_latest(folder)
+    return metrics
+
+
+def best_record(folder: Path) -> Record:
+    """The winner's run without its predictions, which are slow to read."""
+    best = folder / "best"
+    plot_data = npz.read(best / "exhibits.npz")
+    return Record(runs.read_config(best), runs.read_metrics(best), {}, None, plot_data)
+
+
+def _require_same_request(
     folder: Path, plan: Plan, source: Path | None, typed: Mapping[str, str], options: dict[str, Any]
 ) -> None:
-    """Refuse to go on if the command, which may be typed again in full, asks for another sweep."""
-    trials = {} if plan.search == "grid" else {"trials": plan.points}
-    kept = {"search": plan.search, "seeds": plan.seeds, "metric": plan.metric} | trials
-    changed = [f"--{name}" for name, value in options.items() if value != kept.get(name)]
+    kept = {name: getattr(plan, name) for name in ("search", "seeds", "metric", "test_all")}
+    kept |= {} if plan.search == "grid" else {"trials": plan.points}
+    changed = [name for name, value in options.items() if value != kept.get(name)]
     if source or typed.keys() - {"device"}:
         config, again = request.read(source or folder, typed, options, kept)
         if _digest(config) not in (plan.digests.get("config"), _digest(load(plan.stated))):
             raise ConfigError(f"the config has changed since the sweep began: {REMEDY}")
-        names = {"keys": "KEY=VALUES", "points": "--trials"}
-        changed = [
-            names.get(name, f"--{name}")
-            for name in ("search", "seeds", "metric", "keys", "points")
-            if getattr(again, name) != getattr(plan, name)
-        ]
+        names = ("search", "seeds", "metric", "test_all", "keys", "points")
+        changed = [name for name in names if getattr(again, name) != getattr(plan, name)]
     elif typed and typed["device"] != load(plan.stated).device:
-        changed.append("--device")
+        changed.append("device")
     if changed:
+        spelt = {"keys": "KEY=VALUES", "points": "--trials", "test_all": "--test-all"}
         raise ConfigError(
-            f"{changed[0]} is not what the sweep began with: give --resume alone, "
-            "or start a new sweep"
+            f"{spelt.get(changed[0], f'--{changed[0]}')} is not what the sweep began with: "
+            "give --resume alone, or start a new sweep"
         )
+
+
+def _plugins() -> dict[str, str]:
+    return {plugin.digest: str(plugin.path) for plugin in plugins.imported()}
 
 
 def _digest(config: Config) -> str:
@@ -85,7 +159,7 @@ def _digest(config: Config) -> str:
 
 def _inputs(plan: Plan, base: Config, data: Data) -> Iterator[tuple[str, str]]:
     """The digests of the data, and of each file that a trial may read; empty if it is absent."""
-    yield "the data", data_base.checksum(data)
+    yield "the data", checksum(data)
     values = (v for axis in plan.keys.values() if isinstance(axis, list) for v in axis)
     swept = [Path(value) for value in values if isinstance(value, str)]
     for path in [*model_files(base), *filter(Path.is_absolute, swept)]:

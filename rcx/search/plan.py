@@ -1,4 +1,4 @@
-"""What a sweep tries, and how it judges. Its folder keeps this as `sweep.json`."""
+"""What a sweep tries, and what ranks its trials. Its folder keeps this as `sweep.json`."""
 
 import math
 from typing import Any, Literal
@@ -6,7 +6,7 @@ from typing import Any, Literal
 from pydantic import Field
 
 from rcx.component import Settings
-from rcx.search.values import Range
+from rcx.search.values import Range, is_number
 
 Point = dict[str, Any]  # a value for each swept key
 Search = Literal["grid", "random", "tpe"]
@@ -22,10 +22,14 @@ class Plan(Settings):
     seeds: int = Field(ge=1)
     metric: str
     phase: str
+    test_all: bool = False
+    all_metrics: bool = False  # whether trials.csv has a column for each; not in rcx 0.1's sweeps
+    retried: list[int] = Field(default_factory=list)  # trials that TPE was told had failed
     # The base config's stated keys. Unlike config.yaml, they leave a swept kind its own defaults.
     stated: dict[str, Any] = Field(default_factory=dict)
     # Digests of what the trials depend on, by name, so that a changed sweep is not resumed.
     digests: dict[str, str] = Field(default_factory=dict)
+    plugins: dict[str, str] = Field(default_factory=dict)  # each loose file's path, by its digest
 
     @property
     def trials(self) -> int:
@@ -41,6 +45,12 @@ class Plan(Settings):
         axis = self.keys[key]
         values = axis if isinstance(axis, list) else axis.grid(key)
         return values[len(values) // 2]
+
+    def limit(self, key: str, side: int) -> float:
+        """The least (`side` -1) or the greatest (1) number that a swept key may take."""
+        axis = self.keys[key]
+        numbers = filter(is_number, axis) if isinstance(axis, list) else (axis.low, axis.high)
+        return (min if side < 0 else max)(numbers)
 
 
 def size(keys: dict[str, Range | list[Any]]) -> float:

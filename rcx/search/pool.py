@@ -47,7 +47,7 @@ class Pool:
         self._size = size
         self._workers: list[_Worker] = []
 
-    def has_room(self) -> bool:
+    def has_room(self, batch: TrialGroup) -> bool:
         return sum(bool(worker.batch.configs) for worker in self._workers) < self._size
 
     def submit(self, batch: TrialGroup, data: Data) -> None:

@@ -13,7 +13,7 @@ from rcx._runtime import limits
 from rcx.component import PACKAGES, Settings
 from rcx.config import fields
 from rcx.config.build import validated
-from rcx.config.files import load, locate
+from rcx.config.files import ConfigSource, load, locate
 from rcx.config.problems import Inapplicable, WrongType, nothing_drawn
 from rcx.config.schema import Config
 from rcx.errors import ConfigError, SettingError
@@ -24,7 +24,7 @@ from rcx.search.values import Range
 Axes = dict[str, Range | list[Any]]
 
 RANDOM_POINTS = 50
-COMPANIONS = 200  # settings of the other keys beside which a value may fail before it is refused
+COMBINATIONS = 200  # settings of the other keys beside which a value may fail before it is refused
 
 
 class Options(Settings):
@@ -34,18 +34,32 @@ class Options(Settings):
     trials: PositiveInt | None = None
     seeds: PositiveInt = 1
     metric: str | None = None
+    test_all: bool = False
+
+
+def stated(options: Mapping[str, Any]) -> dict[str, Any]:
+    """The options that were given. The others leave the `sweep:` block's in force."""
+    return {name: value for name, value in options.items() if value is not None}
+
+
+def check_workers(jobs: int | None, scheduler: str | None) -> None:
+    """Refuse a number of processes that is impossible, or means nothing."""
+    if jobs is not None and scheduler:
+        raise SettingError("jobs", "a cluster's workers set how many trials run at once: drop it")
+    if jobs is not None and not (isinstance(jobs, int) and jobs >= 1):
+        raise SettingError("jobs", f"should be 1 or more, not {jobs!r}. By default, one a core")
 
 
 def read(
-    source: str | Path,
-    typed: Mapping[str, str],
+    source: ConfigSource,
+    typed: Mapping[str, Any],
     options: Mapping[str, Any],
     defaults: Mapping[str, Any] | None = None,
 ) -> tuple[Config, Plan]:
     """The base config and the plan. What is typed wins over the config's `sweep:` block."""
     asked = {key: values.parse(key, text) for key, text in typed.items()}
     try:
-        base = load(source, _single(asked))
+        base = load(source, _fixed(asked))
     except WrongType as error:
         # A range in another notation, such as 0.1-0.9, has passed for a single value.
         raise ConfigError(f"{error} To sweep it, {values.FORMS}") from None
@@ -53,12 +67,13 @@ def read(
     written = {name: block.pop(name) for name in Options.model_fields if name in block}
     chosen = validated(Options, {**(defaults or {}), **written, **options}, "")
     stored = {key: values.parse(f"sweep.{key}", given) for key, given in block.items()}
-    variants = _kinds(base, stored | asked)
-    asked = _named(asked, variants, Path())
-    stored = _named(stored, variants, locate(source).parent)
+    variants = _with_each_kind(base, stored | asked)
+    asked = _dotted(asked, variants, Path())
+    folder = Path() if isinstance(source, Mapping | Config) else locate(source).parent
+    stored = _dotted(stored, variants, folder)
     stored = {key: axis for key, axis in stored.items() if key not in asked}
-    base = base.override(_single(stored)) if _single(stored) else base
-    axes = {key: axis for key, axis in (stored | asked).items() if key not in _single({key: axis})}
+    base = base.override(_fixed(stored)) if _fixed(stored) else base
+    axes = {key: axis for key, axis in (stored | asked).items() if key not in _fixed({key: axis})}
     return base, _plan(base, axes, chosen)
 
 
@@ -73,7 +88,8 @@ def configure(base: Config, point: Point, needed: str = "") -> Config:
             point = {key: value for key, value in point.items() if key != error.key}
 
 
-def _single(axes: Axes) -> dict[str, Any]:
+def _fixed(axes: Axes) -> dict[str, Any]:
+    """The keys with one value, which are plain overrides."""
     return {key: axis[0] for key, axis in axes.items() if isinstance(axis, list) and len(axis) == 1}
 
 
@@ -85,7 +101,7 @@ def _flat(block: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any
             yield f"{prefix}{key}", value
 
 
-def _kinds(base: Config, axes: Axes) -> list[Config]:
+def _with_each_kind(base: Config, axes: Axes) -> list[Config]:
     """The base, and the same with each swept kind, which brings keys of its own."""
     variants = [base]
     for key, axis in axes.items():
@@ -96,11 +112,11 @@ def _kinds(base: Config, axes: Axes) -> list[Config]:
     return variants
 
 
-def _named(axes: Axes, variants: list[Config], folder: Path) -> Axes:
+def _dotted(axes: Axes, variants: list[Config], folder: Path) -> Axes:
     """The axes under their dotted keys, with paths taken as relative to `folder`."""
     named: Axes = {}
     for short, axis in axes.items():
-        config = next((each for each in variants if _knows(each, short)), variants[0])
+        config = next((each for each in variants if _has_key(each, short)), variants[0])
         key = config.dotted(f"{short}.kind" if short in PACKAGES else short)
         if key in named:
             raise ConfigError(f"{key}: given twice: keep one")
@@ -112,7 +128,7 @@ def _named(axes: Axes, variants: list[Config], folder: Path) -> Axes:
     return named
 
 
-def _knows(config: Config, key: str) -> bool:
+def _has_key(config: Config, key: str) -> bool:
     with contextlib.suppress(ConfigError):
         return bool(config.dotted(key))
     return False
@@ -125,7 +141,8 @@ def _plan(base: Config, axes: Axes, options: Options) -> Plan:
     for key, axis in axes.items():
         if isinstance(axis, Range):
             whole = all(
-                type(_stored(_fitting(base, ends, key, end), key)) is int for end in ends[key]
+                type(_checked_value(_config_with(base, ends, key, end), key)) is int
+                for end in ends[key]
             )
             if whole:
                 axis = replace(axis, low=int(axis.low), high=int(axis.high), whole=True)
@@ -139,9 +156,11 @@ def _plan(base: Config, axes: Axes, options: Options) -> Plan:
     phases, is_random = set(), False
     for key in axes:
         for value in ends[key]:
-            config = _fitting(base, ends, key, value)
+            config = _config_with(base, ends, key, value)
             if key in config.auto:
                 raise ConfigError(f"{key}: auto cannot be one of the values: leave it out")
+            if options.test_all and len(config.phases) == 1:
+                raise ConfigError("test_all: `phases` has nothing after train: add a test phase")
             metric = ranking.checked(metric, config)
             phases.add(config.task.judged_phase(config.phases))
             is_random |= config.is_random()
@@ -151,7 +170,8 @@ def _plan(base: Config, axes: Axes, options: Options) -> Plan:
     # Trials that differ only in the readout then have neighbouring numbers.
     keys = dict(sorted(axes.items(), key=lambda item: item[0].startswith("readout.")))
     phase = phases.pop() if len(phases) == 1 else "last_phase"
-    return Plan(keys=keys, search=search, points=points, seeds=seeds, metric=metric, phase=phase)
+    asked = options.model_dump(include={"search", "seeds", "test_all"})
+    return Plan(keys=keys, points=points, metric=metric, phase=phase, all_metrics=True, **asked)
 
 
 def _check_options(axes: Axes, options: Options) -> None:
@@ -165,12 +185,12 @@ def _check_options(axes: Axes, options: Options) -> None:
         raise ConfigError("seed: it is swept, and --seeds repeats each point over seeds: keep one")
 
 
-def _fitting(base: Config, ends: dict[str, list[Any]], key: str, value: Any) -> Config:
+def _config_with(base: Config, ends: dict[str, list[Any]], key: str, value: Any) -> Config:
     """A config in which `key` takes `value`, beside values of the others that allow it."""
     others = [other for other in ends if other != key]
-    companions = itertools.product(*(ends[other] for other in others))
+    combinations = itertools.product(*(ends[other] for other in others))
     errors = []
-    for chosen in itertools.islice(companions, COMPANIONS):
+    for chosen in itertools.islice(combinations, COMBINATIONS):
         point = dict(zip(others, chosen, strict=True))
         try:
             return configure(base, point | {key: value}, needed=key)
@@ -179,7 +199,7 @@ def _fitting(base: Config, ends: dict[str, list[Any]], key: str, value: Any) -> 
     raise next((error for error in errors if error.key == key), errors[0])
 
 
-def _stored(config: Config, key: str) -> Any:
+def _checked_value(config: Config, key: str) -> Any:
     """A key's value once it is checked, which shows whether the key takes integers."""
     value: Any = config.to_dict()
     path = key.split(".", 2 if key.startswith("ensemble.") else -1)

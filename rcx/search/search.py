@@ -14,7 +14,7 @@ import numpy as np
 
 from rcx.errors import import_extra
 from rcx.search.plan import Plan, Point
-from rcx.search.values import Range
+from rcx.search.values import Range, is_number
 from rcx.streams import spawn, stream
 
 ROUND = 4096  # the most trials that are held in memory at once
@@ -85,6 +85,6 @@ def _tpe(plan: Plan, seed: int, losses: Losses) -> Iterator[list[Point]]:
 
 
 def _suggest(ask: Any, key: str, axis: Range | list[Any]) -> Any:
-    if isinstance(axis, list) and not all(type(value) in (int, float) for value in axis):
+    if isinstance(axis, list) and not all(map(is_number, axis)):
         return axis[ask.suggest_categorical(key, range(len(axis)))]
     return _at(sorted(axis) if isinstance(axis, list) else axis, ask.suggest_float(key, 0, 1))

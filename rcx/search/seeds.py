@@ -32,13 +32,17 @@ def over_seeds(
             if outcome.error:
                 raise RcxError(f"seed {other.seed}: {outcome.error}")
             runs.append(outcome.value)
+    return summary(seeds, runs, config.phases)
+
+
+def summary(seeds: list[int], runs: list[dict[str, Any]], phases: Sequence[str]) -> dict[str, Any]:
+    """Each metric's median, quartiles and values, from each seed's `status` and `phases`."""
     return {
-        "count": count,
+        "count": len(seeds),
         "seeds": seeds,
         "diverged": sum(run["status"] == "diverged" for run in runs),
         "phases": {
-            phase: _summary([run["phases"].get(phase, {}) for run in runs])
-            for phase in config.phases
+            phase: _spreads([run["phases"].get(phase, {}) for run in runs]) for phase in phases
         },
     }
 
@@ -49,7 +53,7 @@ def _metrics(config: Config, data: Data) -> dict[str, Any]:
     return experiment.run(config, data).metrics
 
 
-def _summary(runs: Sequence[dict[str, Any]]) -> dict[str, Any]:
+def _spreads(runs: Sequence[dict[str, Any]]) -> dict[str, Any]:
     names = (name for run in runs for name, value in run.items() if isinstance(value, float))
     values = {name: [run.get(name) for run in runs] for name in dict.fromkeys(names)}
     return {name: ranking.spread(name, each) | {"values": each} for name, each in values.items()}

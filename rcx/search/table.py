@@ -5,26 +5,33 @@ import io
 import json
 import math
 from collections import defaultdict
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from pydantic import ValidationError
 
 from rcx.search import ranking
-from rcx.search.plan import Plan
+from rcx.search.batch import WORKER_DIED
+from rcx.search.plan import Plan, Point
 from rcx.store import sheets
-from rcx.store.files import read_json, reading, write_text
+from rcx.store.files import read_json, reading, write_json, write_text
 from rcx.store.folders import PLAN
 
 TRIALS = "trials.csv"
 STATUSES = ("ok", "diverged", "error")
+VALIDATION = "validation"  # stands where a test's phase does, in the name of a metric's column
 
 
 def text(value: Any) -> str:
     """A setting as its cell: on one line, and exact."""
     plain = isinstance(value, str) and value.isprintable()
     return value if plain else json.dumps(value, ensure_ascii=False)
+
+
+def describe(point: Point) -> str:
+    """A point as it would be typed."""
+    return " ".join(f"{key}={text(value)}" for key, value in point.items())
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,15 +43,17 @@ class Trial:
     status: str
     score: float | None = None
     message: str = ""
+    metrics: dict[str, float] = field(default_factory=dict)  # by column: PHASE.METRIC
+    report: str = field(default="", compare=False)  # a new failure, with its traceback
 
-    def line(self) -> str:
-        score = "" if self.score is None else repr(self.score)
-        cells = [str(self.number), *self.cells, self.status, score, self.message]
-        return ",".join(map(sheets.cell, cells)) + "\n"
+    @property
+    def lost(self) -> bool:
+        """Whether its worker died, which may not be the trial's fault."""
+        return self.status == "error" and self.message.startswith(WORKER_DIED)
 
 
 @dataclass(frozen=True)
-class Standing:
+class PointScore:
     """One point's finished trials. `score` is their median, between the quartiles."""
 
     index: int
@@ -65,6 +74,16 @@ class TrialTable:
 
     plan: Plan
     trials: dict[int, Trial] = field(default_factory=dict)
+    metrics: set[str] = field(init=False)  # the columns that some trial has a metric in
+
+    def __post_init__(self) -> None:
+        self.metrics = {name for trial in self.trials.values() for name in trial.metrics}
+
+    @property
+    def test_column(self) -> str | None:
+        """The column that holds the ranking's metric on the test data, if trials were tested."""
+        column = f"{self.plan.phase}.{self.plan.metric}"
+        return column if column in self.metrics else None
 
     def count(self, status: str) -> int:
         return sum(trial.status == status for trial in self.trials.values())
@@ -72,8 +91,11 @@ class TrialTable:
     def is_complete(self) -> bool:
         return len(self.trials) == self.plan.trials
 
-    def ranking(self) -> list[Standing]:
-        """The points, best first. A tie goes to the one with fewer failed seeds, then the first."""
+    def ranking(self, column: str | None = None) -> list[PointScore]:
+        """The points, best first. A tie goes to the one with fewer failed seeds, then the first.
+
+        With `column`, its values stand for the scores, and the order is still the validation's.
+        """
         plan, points = self.plan, defaultdict(list)
         for number in sorted(self.trials):
             points[(number - 1) // plan.seeds].append(self.trials[number])
@@ -83,37 +105,31 @@ class TrialTable:
             if isinstance(axis, list)
         }
 
-        def standing(index: int, trials: list[Trial]) -> Standing:
+        def summarize(index: int, trials: list[Trial]) -> PointScore:
             cells = zip(plan.keys, trials[0].cells, strict=False)
             values = {k: listed[k][cell] if k in listed else json.loads(cell) for k, cell in cells}
             spread = ranking.spread(plan.metric, [trial.score for trial in trials])
-            return Standing(index, values, trials, spread["median"], spread["low"], spread["high"])
+            return PointScore(
+                index, values, trials, spread["median"], spread["low"], spread["high"]
+            )
 
-        def rank(point: Standing) -> tuple[float, int, float]:
+        def rank(point: PointScore) -> tuple[float, int, float]:
             best = min(ranking.loss(plan.metric, trial.score) for trial in point.trials)
             failed = len(point.trials) - len(point.usable)
             unranked = best if point.score is None else 0
             return ranking.loss(plan.metric, point.score), failed, unranked
 
-        return sorted((standing(*point) for point in points.items()), key=rank)
+        ranked = sorted((summarize(*point) for point in points.items()), key=rank)
+        if column is None:
+            return ranked
+        return [
+            summarize(point.index, [replace(t, score=t.metrics.get(column)) for t in point.trials])
+            for point in ranked
+        ]
 
-    def winner(self) -> Standing | None:
+    def winner(self) -> PointScore | None:
         """The best point, if any trial is usable."""
         return next((point for point in self.ranking() if point.usable), None)
-
-    def idle_keys(self) -> list[str]:
-        """The swept keys that made no difference: trials that differ in nothing else all tie."""
-        idle = []
-        for index, key in enumerate(self.plan.columns):
-            # Each value's score, among the trials whose other cells are the same.
-            alike: dict[tuple[str, ...], dict[str, float | None]] = defaultdict(dict)
-            for trial in self.trials.values():
-                others = trial.cells[:index] + trial.cells[index + 1 :]
-                alike[others][trial.cells[index]] = trial.score
-            compared = [set(scores.values()) for scores in alike.values() if len(scores) > 1]
-            if all(len(scores) == 1 for scores in compared) and any(s != {None} for s in compared):
-                idle.append(key)
-        return idle
 
     def summary(self) -> dict[str, Any]:
         """What a sweep's metrics.json holds under `sweep`."""
@@ -125,48 +141,98 @@ class TrialTable:
         asked = {"metric": plan.metric, "phase": plan.phase, "keys": list(plan.keys)}
         return asked | {"seeds": plan.seeds} | counts | {"best": best}
 
+    def columns(self) -> dict[str, list[Any]]:
+        """The columns of `trials.csv` by name, as values. NaN stands for a missing score."""
+        points = {point.index: point.values for point in self.ranking()}
+        trials, seeds = [self.trials[number] for number in sorted(self.trials)], self.plan.seeds
+        columns: dict[str, list[Any]] = {"trial": [trial.number for trial in trials]}
+        for key in self.plan.keys:
+            columns[key] = [points[(trial.number - 1) // seeds][key] for trial in trials]
+        if seeds > 1:
+            columns["seed"] = [int(trial.cells[-1]) for trial in trials]
+        columns["status"] = [trial.status for trial in trials]
+        columns["score"] = [math.nan if trial.score is None else trial.score for trial in trials]
+        columns["message"] = [trial.message for trial in trials]
+        for name in self._metric_columns():
+            columns[name] = [trial.metrics.get(name, math.nan) for trial in trials]
+        return columns
+
+    def to_csv(self) -> str:
+        """The text of `trials.csv`, in the order of the trials' numbers."""
+        metrics = self._metric_columns()
+        rows = (_line(self.trials[number], metrics) for number in sorted(self.trials))
+        return sheets.header(_header(self.plan) + metrics) + "".join(rows)
+
     def write(self, folder: Path) -> None:
-        """Replace `trials.csv`, in the order of the trials' numbers."""
-        rows = (self.trials[number].line() for number in sorted(self.trials))
-        write_text(folder / TRIALS, sheets.header(_header(self.plan)) + "".join(rows))
+        """Replace `sweep.json` and `trials.csv`."""
+        write_json(folder / PLAN, self.plan.model_dump(mode="json"))
+        write_text(folder / TRIALS, self.to_csv())
 
-    def append(self, trial: Trial, folder: Path) -> None:
-        """Add a trial here and to `trials.csv`."""
+    def append(self, trial: Trial, folder: Path | None) -> None:
+        """Add a trial here and, with a folder, to `trials.csv` and `errors/`."""
+        wider = not trial.metrics.keys() <= self.metrics
+        self.metrics |= trial.metrics.keys()
+        self.trials[trial.number] = replace(trial, report="")
+        if folder is None:
+            return
+        errors = folder / "errors" / f"trial-{trial.number}.txt"
+        if trial.report:
+            errors.parent.mkdir(exist_ok=True)
+            write_text(errors, trial.report)
+        else:
+            errors.unlink(missing_ok=True)  # of an earlier try
+        if wider:
+            write_text(folder / TRIALS, self.to_csv())
+            return
         with (folder / TRIALS).open("ab") as file:
-            file.write(trial.line().encode(errors="backslashreplace"))
-        self.trials[trial.number] = trial
+            file.write(_line(trial, self._metric_columns()).encode(errors="backslashreplace"))
 
+    def _metric_columns(self) -> list[str]:
+        return sorted(self.metrics, key=lambda name: (not name.startswith(VALIDATION), name))
 
-def read(folder: Path) -> TrialTable:
-    """The table of a sweep, finished or not."""
-    with reading(folder / PLAN):
-        try:
-            plan = Plan.model_validate(read_json(folder / PLAN))
-        except ValidationError as error:
-            raise ValueError(f"{error.errors()[0]['loc'][0]} is wrong") from None
-    with reading(folder / TRIALS):
-        # A kill or a full disk may have cut the last row short.
-        whole, _, _ = (folder / TRIALS).read_bytes().rpartition(b"\n")
-        try:
-            header, *rows = csv.reader(io.StringIO(whole.decode("utf-8-sig"), newline=None))
-        except csv.Error as error:
-            raise ValueError(error) from None
-        if header != _header(plan):
-            raise ValueError(f"its columns are not {', '.join(_header(plan))}")
-        trials = [_trial(plan, row) for row in rows if row]
-        table = TrialTable(plan, {trial.number: trial for trial in trials})
-        table.ranking()  # fails on a value that the plan does not have
-    return table
+    @classmethod
+    def read(cls, folder: Path) -> Self:
+        """The table of a stored sweep, finished or not."""
+        with reading(folder / PLAN):
+            try:
+                plan = Plan.model_validate(read_json(folder / PLAN))
+            except ValidationError as error:
+                raise ValueError(f"{error.errors()[0]['loc'][0]} is wrong") from None
+        with reading(folder / TRIALS):
+            # A kill or a full disk may have cut the last row short.
+            whole, _, _ = (folder / TRIALS).read_bytes().rpartition(b"\n")
+            try:
+                header, *rows = csv.reader(io.StringIO(whole.decode("utf-8-sig"), newline=None))
+            except csv.Error as error:
+                raise ValueError(error) from None
+            fixed = _header(plan)
+            if header[: len(fixed)] != fixed:
+                raise ValueError(f"its first columns are not {', '.join(fixed)}")
+            trials = [_parsed(row, plan, header[len(fixed) :]) for row in rows if row]
+            table = cls(plan, {trial.number: trial for trial in trials})
+            table.ranking()  # fails on a value that the plan does not have
+        return table
 
 
 def _header(plan: Plan) -> list[str]:
     return ["trial", *plan.columns, "status", "score", "message"]
 
 
-def _trial(plan: Plan, row: list[str]) -> Trial:
-    number, *cells, status, score, message = map(sheets.restored, row)
-    trial = Trial(int(number), tuple(cells), status, float(score) if score else None, message)
-    fits = len(cells) == len(plan.columns) and 1 <= trial.number <= plan.trials
+def _line(trial: Trial, metrics: list[str]) -> str:
+    scores = (trial.score, *map(trial.metrics.get, metrics))
+    score, *others = ("" if value is None else repr(value) for value in scores)
+    cells = [str(trial.number), *trial.cells, trial.status, score, trial.message]
+    return ",".join([*map(sheets.cell, cells), *others]) + "\n"
+
+
+def _parsed(row: list[str], plan: Plan, metrics: list[str]) -> Trial:
+    width = len(_header(plan))
+    number, *cells, status, score, message = map(sheets.restored, row[:width])
+    values = {name: float(cell) for name, cell in zip(metrics, row[width:], strict=False) if cell}
+    trial = Trial(
+        int(number), tuple(cells), status, float(score) if score else None, message, values
+    )
+    fits = len(row) == width + len(metrics) and 1 <= trial.number <= plan.trials
     if not (fits and status in STATUSES and math.isfinite(trial.score or 0)):
         raise ValueError(f"the row of trial {number} is wrong")
     return trial

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any
 
+from pydantic_core import to_jsonable_python
+
 from rcx._runtime import limits
 from rcx.config.text import parse_value, scalar
 from rcx.errors import ConfigError
@@ -51,11 +53,12 @@ class Range:
 
 
 def parse(key: str, given: Any) -> Range | list[Any]:
-    """What was typed for a key, or written for it in a `sweep:` block."""
+    """What was typed for a key, written for it in a `sweep:` block, or given from Python."""
+    given = to_jsonable_python(given, fallback=_plain)
     if isinstance(given, str):
         text = given.strip()
         first, colon, _ = text.partition(":")
-        if colon and (first.strip() in ("log", "") or _is_number(scalar(first.strip()))):
+        if colon and (first.strip() in ("log", "") or is_number(scalar(first.strip()))):
             return _range(key, text)
         given = _list(key, text)
     if not isinstance(given, list):
@@ -64,13 +67,21 @@ def parse(key: str, given: Any) -> Range | list[Any]:
         raise ConfigError(f"{key}: there is nothing to try: {FORMS}")
     seen = set()
     for value in given:
-        if (name := value if _is_number(value) else repr(value)) in seen:
+        if (name := value if is_number(value) else repr(value)) in seen:
             raise ConfigError(f"{key}: {value} is listed twice: keep one")
         seen.add(name)
     return given
 
 
-def _is_number(value: Any) -> bool:
+def _plain(value: Any) -> Any:
+    """A NumPy or pandas value, or a `range`, as Python's numbers and lists."""
+    if not isinstance(value, range) and not hasattr(value, "tolist"):
+        raise ConfigError(f"a {type(value).__name__} cannot be swept: {FORMS}")
+    return list(value) if isinstance(value, range) else value.tolist()
+
+
+def is_number(value: Any) -> bool:
+    """Whether a value is an integer or a float; `True` is neither."""
     return type(value) in (int, float)
 
 
@@ -90,7 +101,7 @@ def _range(key: str, text: str) -> Range:
     log = parts[0] == "log"
     numbers = parts[log:]
     problem = ""
-    if not (all(map(_is_number, numbers)) and 2 <= len(numbers) <= (2 if log else 3)):
+    if not (all(map(is_number, numbers)) and 2 <= len(numbers) <= (2 if log else 3)):
         problem = f"is not a range: {FORMS}"
     elif numbers[0] >= numbers[1]:
         problem = "does not rise: write the lower end first"

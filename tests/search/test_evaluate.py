@@ -1,4 +1,5 @@
 import os
+from collections import deque
 
 import psutil
 import pytest
@@ -8,6 +9,7 @@ from joblib import cpu_count
 from rcx._runtime import linalg
 from rcx.search import evaluate as evaluation
 from rcx.search import pool
+from rcx.search.batch import Lost, TrialGroup
 from rcx.search.evaluate import Evaluator
 
 
@@ -76,6 +78,13 @@ def test_a_trial_that_kills_its_worker_fails_alone(tiny):
     assert "died twice (exit code 9)" in outcomes[1].error
     assert outcomes[2].error == "ZeroDivisionError: on purpose"
     assert "in dying" in outcomes[2].trace
+
+
+def test_a_suspect_that_never_started_is_not_blamed(tiny):
+    batch = TrialGroup((), set(), {7: tiny}, sweep_scores.dying, 1, "", suspect=True)
+    queue = deque()
+    assert evaluation._recover(Lost(batch, "", started=False), {7: tiny}, queue) == []
+    assert list(queue) == [batch]
 
 
 def test_a_worker_killed_from_outside_costs_no_trial(tiny):

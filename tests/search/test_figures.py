@@ -1,14 +1,16 @@
 import io
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
 from rcx.report import style
-from rcx.report.landscape import landscape
-from rcx.report.sweep import leaders
-from rcx.search import driver, table
+from rcx.report.landscape import figures, landscape
+from rcx.report.sweep import best_points
+from rcx.search import table
 from rcx.search.plan import Plan, size
+from rcx.search.sweep import _rounds
 from rcx.search.table import Trial, TrialTable
 from rcx.search.values import Range
 
@@ -18,7 +20,7 @@ def made(keys, scores, metric="nrmse", seeds=1):
     points = size(keys) if search == "grid" else len(scores) // seeds
     plan = Plan(keys=keys, search=search, points=points, seeds=seeds, metric=metric, phase="test")
     found = TrialTable(plan)
-    for (number, point), score in zip(next(driver.rounds(found, 0)).items(), scores, strict=False):
+    for (number, point), score in zip(next(_rounds(found, 0)).items(), scores, strict=False):
         cells = tuple(map(table.text, point.values()))
         found.trials[number] = Trial(number, cells, "diverged" if score is None else "ok", score)
     return found
@@ -62,6 +64,24 @@ def test_two_keys_make_a_heat_map_even_while_unfinished():
     assert [label.get_text() for label in axes.get_yticklabels()] == ["$x$", "=1+1"]
 
 
+def test_with_seeds_a_number_against_a_category_is_a_line_each_with_its_quartiles():
+    keys = {"reservoir.kind": ["esn", "_own"], "reservoir.spectral_radius": [0.9, 0.3]}
+    found = made(keys, [1, 2, 3, 4, 5, 8, 3, 3, None, 2, 4, 6], seeds=3)
+    (axes,) = drawn(found).axes
+    assert marks(axes, "esn").tolist() == [[0.3, 5], [0.9, 2]]
+    assert marks(axes, " _own").tolist() == [[0.3, 4], [0.9, 3]]
+    bars = [segment.tolist() for segment in axes.collections[0].get_segments()]
+    assert bars == [[[0.3, 4.5], [0.3, 6.5]], [[0.9, 1.5], [0.9, 2.5]]]
+    assert axes.get_xlabel() == "spectral_radius"
+
+
+def test_the_figure_of_the_test_marks_the_validations_winner():
+    found = made({"reservoir.leak_rate": [0.1, 0.2]}, [1.0, 2.0])
+    for number, score in (1, 0.7), (2, 0.5):
+        found.append(replace(found.trials[number], metrics={"test.nrmse": score}), None)
+    assert marks(figures(found)["sweep_test"].axes[0], "best").tolist() == [[0.1, 0.7]]
+
+
 def test_more_keys_get_a_panel_each():
     keys = {
         "a.x": Range(0, 1),
@@ -84,11 +104,10 @@ def test_odd_scores_still_draw(scores):
 
 def test_text_in_the_table_stays_text(tmp_path):
     found = made({"data.targets": ["=1+1", 'a,"b"\nc', "日本", "[red]"]}, [4.0, 3.0, 2.0, 1.0])
-    (tmp_path / table.PLAN).write_text(found.plan.model_dump_json(), encoding="utf-8")
     found.write(tmp_path)
     assert "'=1+1" in (tmp_path / table.TRIALS).read_text(encoding="utf-8")
-    assert table.read(tmp_path) == found
-    assert [row[1] for row in leaders(found).rows] == ["[red]", "日本", 'a,"b" c', "=1+1"]
+    assert TrialTable.read(tmp_path) == found
+    assert [row[1] for row in best_points(found).rows] == ["[red]", "日本", 'a,"b" c', "=1+1"]
 
 
 def test_a_terminal_gets_a_live_table(sweep, monkeypatch):

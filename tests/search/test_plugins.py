@@ -1,4 +1,6 @@
 import os
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -42,3 +44,41 @@ def test_a_plug_in_reaches_local_workers(sweep, plugin, monkeypatch, forking):
     own = sweep("tiny.yaml reservoir=own seed=1:4 --jobs 2 --plugin own.py")
     assert (own.code, own.table) == (0, sweep("tiny.yaml seed=1:4 --jobs 1").table)
     assert len(list(Path().glob("built by *"))) == 3  # two workers, and the refit here
+
+
+def test_a_sweep_is_resumed_only_with_its_plug_in(sweep, plugin):
+    cut = sweep("tiny.yaml washout=5000,5 reservoir=esn,own --fail-fast --jobs 1 --plugin own.py")
+    resume = cut.err.partition("To go on: rcx sweep ")[2]
+    plugin(extra=1)
+    changed = sweep(resume)
+    assert (changed.code, "own.py, which is now absent or changed" in changed.err) == (2, True)
+    plugin()
+    assert [row["status"] for row in sweep(resume).rows] == ["error", "error", "ok", "ok"]
+
+
+SCRIPT = """
+import threading, time
+
+import own_metric
+import rcx
+
+threading.Thread(target=time.sleep, args=[60], daemon=True).start()  # as in a notebook: no fork
+print(list(rcx.sweep("tiny.yaml", {"seed": [1, 2]}, metric="half", jobs=2).trials.score))
+
+@rcx.activation
+def soft(z):
+    return z / (1 + abs(z))
+
+print(list(rcx.sweep("tiny.yaml", {"activation": "tanh,soft"}, jobs=2).trials.status))
+"""
+
+
+@pytest.mark.slow
+def test_what_a_script_imports_or_defines_works_without_forking():
+    Path("script.py").write_text(SCRIPT)
+    Path("own_metric.py").write_text(
+        "from rcx.tasks.metrics import metric\n@metric()\ndef half(rows): return 0.5"
+    )
+    done = subprocess.run([sys.executable, "script.py"], capture_output=True, text=True)
+    assert done.stdout.splitlines() == ["[0.5, 0.5]", "['ok', 'ok']"], done.stderr
+    assert done.stderr.count("one by one") == 1

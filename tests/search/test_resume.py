@@ -58,6 +58,32 @@ def test_trials_that_share_states_are_on_disk_one_by_one(sweep, validations):
     assert interrupt(sweep, validations, "tiny.yaml ridge=log:1e-8:1", after=3).rows[2]["score"]
 
 
+@pytest.mark.parametrize("search", ["grid", "tpe"])
+def test_a_trial_whose_worker_died_is_tried_again_and_no_other(sweep, validations, search):
+    if search == "tpe":
+        pytest.importorskip("optuna")
+    validate = validations.instead
+
+    def failing(config, data):
+        if len(validations) in (2, 3):
+            died = len(validations) == 2
+            raise rcx.RcxError("its worker died twice (exit code -9)" if died else "its own fault")
+        return validate(config, data)
+
+    validations.instead = failing
+    ended = sweep(f"tiny.yaml {SEARCHES[search]} --jobs 1")
+    before = ended.rows
+    (died,) = (row["trial"] for row in before if "died" in row["message"])
+    for _ in range(2):  # the second time, the search is replayed over the retried trial
+        assert sweep(f"--resume {ended.folder} --jobs 1").code == 3
+        assert (len(validations), ended.metrics["sweep"]["error"]) == (len(before) + 1, 1)
+        (ended.folder / "metrics.json").unlink()
+    assert [(row["trial"], row["status"]) for row in ended.rows if row not in before] == [
+        (died, "ok")
+    ]
+    assert not (ended.folder / "errors" / f"trial-{died}.txt").exists()
+
+
 def test_a_finished_sweep_is_left_as_it_is(sweep, validations):
     ended = sweep("tiny.yaml seed=1:3 --jobs 1")
     before = ended.metrics

@@ -1,0 +1,215 @@
+"""Running a sweep: its trials, then the winner's refit. The command and `rcx.sweep` share it."""
+
+import logging
+import math
+import time
+from collections import defaultdict
+from collections.abc import Generator, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from rcx import experiment
+from rcx._runtime.device import find
+from rcx.config.schema import Config
+from rcx.data.base import Data
+from rcx.errors import ConfigError, DataError, import_extra
+from rcx.search import ranking, search, tuning
+from rcx.search.batch import Outcome
+from rcx.search.evaluate import Evaluator, Loader
+from rcx.search.plan import Plan, Point
+from rcx.search.request import configure
+from rcx.search.seeds import summary
+from rcx.search.table import TRIALS, VALIDATION, Trial, TrialTable, describe, text
+
+log = logging.getLogger("rcx")
+
+NO_RESULT = {"format": experiment.FORMAT, "status": "failed", "phases": {}, "seconds": {}}
+
+
+@dataclass
+class Sweep:
+    """`base` is the config that each trial changes. With a `folder`, trials are kept there."""
+
+    table: TrialTable
+    base: Config
+    data: Data
+    evaluator: Evaluator
+    folder: Path | None = None
+    seconds: float = 0.0  # spent on trials
+
+    def run(self) -> Generator[Trial, None, None]:
+        """Run the trials that the table lacks, and yield each once it is in the table."""
+        table, started = self.table, time.perf_counter()
+        for points in _rounds(table, self.base.seed):
+            for number in points.keys() & table.trials.keys():
+                if table.trials[number].cells != _cells(points[number]):
+                    raise DataError(
+                        f"{self.folder}: trial {number} in {TRIALS} is not the one that this "
+                        "search makes, so the file or a library has changed: start a new sweep"
+                    )
+            missing = {n: point for n, point in points.items() if n not in table.trials}
+            for number, outcome in self._outcomes(missing):
+                trial = _trial(number, points[number], outcome, table.plan)
+                if outcome.error:
+                    headline = (
+                        f"Trial {number} ({describe(points[number])}) failed: {outcome.error}"
+                    )
+                    log.warning("%s", headline)
+                    trial = replace(trial, report=f"{headline}\n\n{outcome.trace}")
+                table.append(trial, self.folder)
+                yield trial
+        self.seconds = round(time.perf_counter() - started, 4)
+
+    def _outcomes(self, points: dict[int, Point]) -> Iterator[tuple[int, Outcome]]:
+        configs = {}
+        for number, point in points.items():
+            try:
+                configs[number] = configure(self.base, point)
+            except ConfigError as error:  # each value is right, but not beside the others
+                yield number, Outcome.failure(error)
+        numbers = list(configs)
+        for index, outcome in self.evaluator.stream(list(configs.values())):
+            yield numbers[index], outcome
+
+    def best_config(self) -> Config | None:
+        """The winner's config, with its first usable seed: the luckiest one would flatter it."""
+        if (winner := self.table.winner()) is None:
+            return None
+        seed = {"seed": int(winner.usable[0].cells[-1])} if self.table.plan.seeds > 1 else {}
+        return configure(self.base, winner.values | seed)
+
+    def refit(self) -> tuple[experiment.Result | None, dict[str, Any]]:
+        """The winner's full run, if a trial is usable, and the sweep's metrics.json."""
+        self.evaluator.close()  # its memory is better spent on the winner
+        if config := self.best_config():
+            best = experiment.run(config, self.evaluator.load(config.data))
+            best = replace(best, metrics=best.metrics | self._winner_over_seeds(config))
+            metrics = best.metrics
+        else:
+            causes = (trial.message for _, trial in sorted(self.table.trials.items()))
+            cause = next(
+                filter(None, causes), "all diverged: try a larger ridge or a smaller radius"
+            )
+            best, metrics = None, NO_RESULT | {"message": f"no trial is usable: {cause}"}
+        seconds = metrics["seconds"] | {"trials": self.seconds}
+        return best, metrics | {"seconds": seconds, "sweep": self.table.summary()}
+
+    def _winner_over_seeds(self, config: Config) -> dict[str, Any]:
+        """`seeds`, as after `rcx run --seeds`, if each of the winner's seeds was tested."""
+        plan, winner = self.table.plan, self.table.ranking()[0]
+        if not (plan.test_all and plan.seeds > 1):
+            return {}
+        runs = []
+        for trial in winner.trials:
+            phases: dict[str, dict[str, float]] = defaultdict(dict)
+            for column, value in trial.metrics.items():
+                phase, _, name = column.partition(".")
+                phases[phase][name] = value
+            scored = plan.metric in phases[config.phases[-1]]
+            runs.append({"status": "ok" if scored else "diverged", "phases": phases})
+        seeds = [int(trial.cells[-1]) for trial in winner.trials]
+        return {"seeds": summary(seeds, runs, config.phases)}
+
+
+@contextmanager
+def start(
+    config: Config,
+    plan: Plan,
+    jobs: int | None = None,
+    scheduler: str | None = None,
+    load: Loader = lambda source: source.load(),
+) -> Iterator[Sweep]:
+    """A new sweep, with its workers. Whatever can be refused is refused before any work."""
+    if plan.search == "tpe":
+        import_extra("optuna", "search", "--search tpe")
+    find(config.device)
+    data = load(config.data)
+    if not any(key.startswith(("data.", "split.")) for key in plan.keys):
+        # A split that does not fit the data would fail every trial alike.
+        config.split.hold_out(experiment.divide(config, data)[0], config.data.seed)
+    with evaluator(plan, config, data, jobs, scheduler, load) as workers:
+        yield Sweep(TrialTable(plan), _tuned(config, plan, data), data, workers)
+
+
+def evaluator(plan: Plan, config: Config, data: Data, *options: Any) -> Evaluator:
+    """What scores a plan's trials. `options` are `Evaluator`'s, from `jobs` on."""
+    return Evaluator(config.data, data, _validate_and_test if plan.test_all else None, *options)
+
+
+def pending(table: TrialTable, base: Config) -> dict[int, Point]:
+    """The trials that are yet to run; of a TPE search, those that are known so far."""
+    trials: dict[int, Point] = {}
+    for points in _rounds(table, base.seed):
+        trials |= {number: point for number, point in points.items() if number not in table.trials}
+        if trials and table.plan.search == "tpe":
+            log.info("The later trials of a tpe search depend on the results of these.")
+            break
+    return trials
+
+
+def _rounds(table: TrialTable, seed: int) -> Iterator[dict[int, Point]]:
+    """Each round's trials by number, with their values of the plan's columns."""
+    plan, number = table.plan, 1
+    seeds = [{"seed": seed + more} for more in range(plan.seeds)] if plan.seeds > 1 else [{}]
+
+    def losses() -> dict[int, float]:
+        # A search is replayed when it is resumed, so it must hear again that these failed.
+        failed = {n: replace(table.trials[n], score=None) for n in plan.retried if n < number}
+        points = TrialTable(plan, table.trials | failed).ranking()
+        return {point.index: ranking.loss(plan.metric, point.score) for point in points}
+
+    for points in search.rounds(plan, seed, losses):
+        trials = dict(enumerate((point | each for point in points for each in seeds), number))
+        number += len(trials)
+        yield trials
+
+
+def _tuned(config: Config, plan: Plan, data: Data) -> Config:
+    """The config with its `auto` keys chosen, while the swept ones are held at middle values."""
+    middle = {
+        key: plan.middle(key)
+        for key in plan.keys
+        if key.startswith(("task.", "reservoir.", "readout.")) and not key.endswith(".kind")
+    }
+    held = config
+    with suppress(ConfigError):  # the middles may not suit each other
+        held = configure(config, middle)
+    resolved = tuning.resolve(held, data)
+    return config if resolved is held and not config.auto else resolved
+
+
+def _validate_and_test(config: Config, data: Data) -> dict[str, Any]:
+    """The validation's metrics, and under `tested` those of a full run or why it failed."""
+    validation = experiment.validate(config, data)
+    try:
+        tested = Outcome(experiment.run(config, data).metrics["phases"])
+    except Exception as error:  # whatever happens on the test data must not move the ranking
+        tested = Outcome.failure(error)
+    return validation | {"tested": tested}
+
+
+def _cells(point: Point) -> tuple[str, ...]:
+    return tuple(map(text, point.values()))
+
+
+def _trial(number: int, point: Point, outcome: Outcome, plan: Plan) -> Trial:
+    if outcome.error:
+        return Trial(number, _cells(point), "error", message=outcome.error[:1000])
+    tested = outcome.value.get("tested", Outcome())
+    phases = {VALIDATION: outcome.value} | (tested.value or {}) if plan.all_metrics else {}
+    metrics = {
+        f"{phase}.{name}": float(value)
+        for phase, scores in phases.items()
+        for name, value in scores.items()
+        if isinstance(value, float) and math.isfinite(value)
+    }
+    status, score = outcome.value["status"], outcome.value.get(plan.metric)
+    message = f"the test failed: {tested.error}"[:1000] if tested.error else ""
+    if status != "ok" or not math.isfinite(score or 0):
+        return Trial(number, _cells(point), "diverged", None, message, metrics)
+    if score is None:
+        message = f"{plan.metric} is undefined on this validation data"
+        return Trial(number, _cells(point), "ok", None, message, metrics)
+    return Trial(number, _cells(point), "ok", float(score), message, metrics)
