@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
     from rcx.cli.stored import Stored
     from rcx.report.listing import Entry
+    from rcx.report.tables import TextTable
 
 log = logging.getLogger("rcx")
 
@@ -26,6 +27,13 @@ class Format(StrEnum):
     pdf = "pdf"
 
 
+class Markup(StrEnum):
+    csv = "csv"
+    markdown = "markdown"
+    latex = "latex"
+
+
+Table = Annotated[Markup | None, typer.Option("--table", help="Print the table in this form.")]
 Show = Annotated[bool, typer.Option("--show", help="Open the figures in windows too.")]
 Out = Annotated[
     Path | None,
@@ -42,6 +50,14 @@ def figure_path(out: Path | None, name: str) -> Path:
     return out.expanduser() if out else shared().runs_dir / f"{name}.png"
 
 
+def _print_table(table: "TextTable", form: Markup) -> None:
+    from rcx.report import markup
+
+    if shared().json:
+        raise ConfigError("--table and --json each print the result: keep one")
+    print(getattr(markup, form)(table))
+
+
 def _open(run: str) -> "Stored":
     from rcx.cli.stored import Stored
     from rcx.store.folders import resolve
@@ -54,6 +70,7 @@ def ls(
         str, typer.Option(metavar="KEY", help="date, name, status, score, a metric or a setting.")
     ] = "date",
     reverse: Annotated[bool, typer.Option("--reverse", "-r", help="The other way round.")] = False,
+    table: Table = None,
 ) -> None:
     """List the stored runs and sweeps.
 
@@ -78,7 +95,9 @@ def ls(
             log.warning("%s", error)
             entries.append(listing.Entry(folder.name, {}, {"status": "damaged", "phases": {}}))
     entries = listing.ordered(entries, sort, reverse)
-    if shared().json:
+    if table:
+        _print_table(listing.runs(entries, sort), table)
+    elif shared().json:
         output.show_json({"runs": [_as_json(e, runs_dir / e.name) for e in entries]})
     elif entries:
         output.show(listing.runs(entries, sort))
@@ -90,16 +109,21 @@ def _as_json(entry: "Entry", folder: Path) -> dict[str, Any]:
     return {**entry.metrics, "run": folder, "config": entry.config}
 
 
-def show(run: RunName = "latest") -> None:
+def show(run: RunName = "latest", table: Table = None) -> None:
     """Print a run's or a sweep's settings and results.
 
     Examples:
       rcx show runs/latest
-      rcx show runs/latest --json
+      rcx show runs/latest --table latex
     """
     from rcx.cli import output
 
     stored = _open(run)
+    if table:
+        _print_table(stored.main_table(), table)
+        if trouble := stored.trouble():
+            log.warning("%s", trouble)
+        return
     if shared().json:
         output.show_json(_as_json(stored.entry(), stored.folder))
         return
@@ -115,6 +139,7 @@ def compare(
     ],
     out: Out = None,
     show: Show = False,
+    table: Table = None,
 ) -> None:
     """Set runs side by side: settings, metrics and predictions.
 
@@ -136,17 +161,25 @@ def compare(
     if len(chosen) < 2:
         raise ConfigError("compare needs at least two different runs: `rcx ls` lists them")
     entries = [Stored(folder).entry() for folder in chosen]
-    if not shared().json:
-        first, *others = listing.comparison(entries)
-        output.show(first, *(part for table in others for part in ("", table)))
+    if table:
+        _print_table(listing.whole_comparison(entries), table)
+    elif not shared().json:
+        first, *others = filter(None, [*listing.comparison(entries), listing.seeds_note(entries)])
+        output.show(first, *(part for each in others for part in ("", each)))
     figure = _overlay(chosen, entries, path) if shared().plots else None
     if shared().json:
         described = [_as_json(*pair) for pair in zip(entries, chosen, strict=True)]
         drawn = None if figure is None else path
-        differences = listing.differences(entries)
-        output.show_json({"runs": described, "differences": differences, "figure": drawn})
+        found = {"differences": listing.differences(entries), "figure": drawn}
+        output.show_json(
+            {"runs": described, "within_spread": listing.within_spread(entries)} | found
+        )
     elif figure is not None:
-        output.show("", f"Overlaid in {path}")
+        seed = ", each with its first seed" if any(entry.seeds > 1 for entry in entries) else ""
+        if table:
+            log.info("Overlaid in %s%s", path, seed)
+        else:
+            output.show("", f"Overlaid in {path}{seed}")
     if show and figure is not None:
         from rcx.report import style
 

@@ -4,7 +4,8 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from rcx.report import listing, sweep, tables
+from rcx.report import listing, sweep
+from rcx.report.tables import TextTable, results
 from rcx.search.table import TrialTable
 from rcx.store import folders, runs
 from rcx.store.files import write_text
@@ -37,14 +38,20 @@ class Stored:
             return f"This sweep is unfinished. To go on: {folders.resume_command(self.folder)}"
         return self._metrics.get("message", "")
 
-    def tables(self) -> dict[str, tables.TextTable]:
+    def tables(self) -> dict[str, TextTable]:
         """A sweep's best trials; the results; the settings."""
         found = {}
         if self._is_sweep:
             found["best_trials"] = sweep.best_points(TrialTable.read(self.folder))
         if self._run:
-            found["results"] = tables.results(runs.read(self._run))
+            found["results"] = results(runs.read(self._run))
         return found | {"settings": listing.settings(self._config)}
+
+    def main_table(self) -> TextTable:
+        """What a paper would print: every point of a sweep, or a run's results."""
+        if self._is_sweep:
+            return sweep.all_points(TrialTable.read(self.folder))
+        return results(runs.read(self.folder))
 
     def figures(
         self, phases: Sequence[str] = (), band: bool = True

@@ -1,7 +1,9 @@
 """Stored runs side by side, from their settings and metrics alone."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from rcx.component import suggest
@@ -10,9 +12,10 @@ from rcx.report import text
 from rcx.report.sweep import key_names
 from rcx.report.tables import TextTable, shown_metrics
 from rcx.report.text import flatten, main_metric, number, phase_name, setting, shorten
-from rcx.tasks.metrics import about
+from rcx.search.ranking import loss
 
 _RUNS_ACROSS = 5
+_QUARTILES = {"low": "Q1", "high": "Q3"}
 
 
 @dataclass(frozen=True)
@@ -29,8 +32,29 @@ class Entry:
         return next(reversed(self.metrics["phases"]), "")
 
     @property
+    def seeds(self) -> int:
+        return self.metrics.get("seeds", {}).get("count", 1)
+
+    def spread(self, phase: str) -> Mapping[str, Mapping[str, Any]]:
+        """Each metric's `median`, `low` and `high` over the seeds; nothing with one seed."""
+        return self.metrics.get("seeds", {}).get("phases", {}).get(phase, {})
+
+    @cached_property
+    def phases(self) -> dict[str, dict[str, Any]]:
+        """Each phase's metrics: their medians, where the run has seeds."""
+        return {
+            phase: scores | {name: each["median"] for name, each in self.spread(phase).items()}
+            for phase, scores in self.metrics["phases"].items()
+        }
+
+    @property
     def scores(self) -> Mapping[str, Any]:
-        return self.metrics["phases"].get(self.phase, {})
+        return self.phases.get(self.phase, {})
+
+    def quartile(self, phase: str, metric: str, end: str) -> str:
+        """The `low` or `high` quartile as a cell, which is empty with one seed."""
+        spread = self.spread(phase).get(metric)
+        return number(spread[end], metric) if spread else ""
 
     def values(self) -> dict[str, Any]:
         """What it can be sorted by: settings and metrics, under dotted and bare names."""
@@ -40,7 +64,7 @@ class Entry:
         bare = {key.rpartition(".")[2]: settings[key] for key in ranked}
         own = {"date": self.name[:19], "name": self.name[20:], "status": self.metrics["status"]}
         own["score"] = self.scores.get(main_metric(self.scores))
-        return bare | settings | flatten(self.metrics["phases"]) | flatten(self.scores) | own
+        return bare | settings | flatten(self.phases) | flatten(self.scores) | own
 
 
 def ordered(entries: Sequence[Entry], key: str, reverse: bool = False) -> list[Entry]:
@@ -57,8 +81,8 @@ def ordered(entries: Sequence[Entry], key: str, reverse: bool = False) -> list[E
         value = values[place][key]
         metric = main_metric(entries[place].scores) if key == "score" else key.rpartition(".")[2]
         if not isinstance(value, int | float):
-            return metric, float("inf"), str(value)
-        return metric, -value if about(metric).higher_is_better else value, ""
+            return metric, math.inf, str(value)
+        return metric, loss(metric, value), ""
 
     present = [place for place, each in enumerate(values) if each.get(key) is not None]
     absent = [entry for entry, each in zip(entries, values, strict=True) if each.get(key) is None]
@@ -69,18 +93,24 @@ def ordered(entries: Sequence[Entry], key: str, reverse: bool = False) -> list[E
 def runs(entries: Sequence[Entry], key: str) -> TextTable:
     """A row for each run: its last phase's main metric, the baseline's, and the sort key."""
     extra = [] if key in ("date", "name", "status", "score", "nrmse", "accuracy") else [key]
+    ends = _QUARTILES if any(entry.seeds > 1 for entry in entries) else {}
     rows = []
     for entry in entries:
         metric, status = main_metric(entry.scores), entry.metrics["status"]
         result = phase_name(entry.phase) if status == "ok" else status
         result += " (sweep)" if "sweep" in entry.metrics else ""
-        naive = entry.scores.get("baseline") or {}
-        figures = [number(scores.get(metric), metric) for scores in (entry.scores, naive)]
+        score = number(entry.scores.get(metric), metric)
+        quartiles = [entry.quartile(entry.phase, metric, end) for end in ends]
+        naive = number((entry.scores.get("baseline") or {}).get(metric), metric)
         added = [_cell(entry.values().get(key), key) for key in extra]
-        rows.append([shorten(entry.name, 80), result, *figures, *added])
-    note = "The score is NRMSE, or accuracy in percent."
+        rows.append([shorten(entry.name, 80), result, score, *quartiles, naive, *added])
+    names = dict.fromkeys(
+        text.metric_name(main_metric(each.scores)) for each in entries if each.phase
+    )
+    note = f"The score is {' or '.join(names)}." if names else ""
+    note += " With quartiles, it is the median over seeds." if ends else ""
     return TextTable(
-        ["run", "last phase", "score", "baseline", *extra], rows, text_columns=2, note=note
+        ["run", "last phase", "score", *ends.values(), "baseline", *extra], rows, 2, note
     )
 
 
@@ -104,10 +134,43 @@ def differences(entries: Sequence[Entry]) -> dict[str, list[Any]]:
     return {key: each for key, each in values.items() if any(v != each[0] for v in each)}
 
 
+def within_spread(entries: Sequence[Entry]) -> list[int]:
+    """The best run's number, then those of the runs whose quartiles overlap its own; or nothing.
+
+    A run with one seed has its score for both quartiles.
+    """
+    phase, metric = _criterion(entries)
+    ranges = {}
+    for place, entry in enumerate(entries, 1):
+        if (score := entry.phases.get(phase, {}).get(metric)) is not None:
+            spread = entry.spread(phase).get(metric, {"low": score, "high": score})
+            low, high = sorted(loss(metric, spread[end]) for end in _QUARTILES)
+            ranges[place] = loss(metric, score), low, high
+    if not ranges:
+        return []
+    best = min(ranges, key=ranges.__getitem__)
+    close = [
+        place
+        for place, (_, low, _) in ranges.items()
+        if place != best
+        and low <= ranges[best][2]
+        and max(entries[place - 1].seeds, entries[best - 1].seeds) > 1
+    ]
+    return [best, *close] if close else []
+
+
+def _criterion(entries: Sequence[Entry]) -> tuple[str, str]:
+    """The last test phase that all runs have, or else the first run's; and its main metric."""
+    phases = entries[0].phases
+    shared = [phase for phase in phases if all(phase in entry.phases for entry in entries)]
+    phase = shared[-1] if shared[1:] else entries[0].phase
+    return phase, main_metric(phases.get(phase, {}))
+
+
 def comparison(entries: Sequence[Entry]) -> Iterator[TextTable]:
     """The runs, numbered; then their differing settings and their metrics, a column each."""
     numbers = [f"#{place}" for place in range(1, len(entries) + 1)]
-    differing = differences(entries)
+    changed = _setting_rows(entries)
     yield TextTable(
         ["#", "run", "status"],
         [
@@ -115,28 +178,58 @@ def comparison(entries: Sequence[Entry]) -> Iterator[TextTable]:
             for label, entry in zip(numbers, entries, strict=True)
         ],
         text_columns=3,
-        note="" if differing else "Their settings are the same.",
+        note="" if changed else "Their settings are the same.",
     )
-    changed = [
-        [key, *(text.ABSENT if value is None else setting(value) for value in values)]
-        for key, values in differing.items()
-    ]
     for title, rows in ("setting", changed), ("metric", list(_metric_rows(entries))):
         for first in range(0, len(entries) if rows else 0, _RUNS_ACROSS):
             part = slice(first, first + _RUNS_ACROSS)
             yield TextTable([title, *numbers[part]], [[row[0], *row[1:][part]] for row in rows])
 
 
+def whole_comparison(entries: Sequence[Entry]) -> TextTable:
+    """The same as one table, however wide."""
+    names = [f"#{place} {entry.name}" for place, entry in enumerate(entries, 1)]
+    rows = [*_setting_rows(entries), *_metric_rows(entries)]
+    return TextTable(["run", *names], rows, note=seeds_note(entries))
+
+
+def seeds_note(entries: Sequence[Entry]) -> str:
+    """How to read a comparison of runs with seeds, and which differences say little."""
+    if all(entry.seeds == 1 for entry in entries):
+        return ""
+    note = "Metrics are medians over seeds, between the quartiles Q1 and Q3."
+    if close := within_spread(entries):
+        phase, metric = _criterion(entries)
+        others = ", ".join(f"#{place}" for place in close[1:])
+        note += (
+            f" In {phase_name(phase)} {text.metric_name(metric)}, the lead of #{close[0]} over "
+            f"{others} is within the spread."
+        )
+    return note
+
+
+def _setting_rows(entries: Sequence[Entry]) -> list[list[str]]:
+    return [
+        [key, *(text.ABSENT if value is None else setting(value) for value in values)]
+        for key, values in differences(entries).items()
+    ]
+
+
 def _metric_rows(entries: Sequence[Entry]) -> Iterator[list[str]]:
-    for phase in dict.fromkeys(phase for entry in entries for phase in entry.metrics["phases"]):
-        scores = [entry.metrics["phases"].get(phase, {}) for entry in entries]
+    ends = _QUARTILES if any(entry.seeds > 1 for entry in entries) else {}
+    if ends:
+        yield ["seeds", *(str(entry.seeds) for entry in entries)]
+    for phase in dict.fromkeys(phase for entry in entries for phase in entry.phases):
+        scores = [entry.phases.get(phase, {}) for entry in entries]
         mains = {main_metric(each) for each in scores if each}
         for metric in shown_metrics(scores):
             if metric in mains or phase != "train":
                 label = f"{phase_name(phase)} {text.metric_name(metric)}"
                 yield [label, *(number(each.get(metric), metric) for each in scores)]
-            naive = [(each.get("baseline") or {}).get(metric) for each in scores]
             if metric in mains and phase != "train":
+                for end, name in ends.items():
+                    yield [f"  {name}", *(entry.quartile(phase, metric, end) for entry in entries)]
+                naive = [(each.get("baseline") or {}).get(metric) for each in scores]
                 yield ["  baseline", *(number(value, metric) for value in naive)]
 
 

@@ -23,9 +23,9 @@ def criterion(plan: Plan, data: str = "validation") -> str:
 
 
 def key_names(keys: Iterable[str]) -> dict[str, str]:
-    """Each dotted key without its block, where that leaves it clear."""
-    bare = {key: key.partition(".")[2] or key for key in keys}
-    names = [*bare.values(), "kind", "seed"]
+    """Each dotted key without its block, where that leaves it clear; a kind by its block."""
+    bare = {key: key.removesuffix(".kind").split(".", 1)[-1] for key in keys}
+    names = [*bare.values(), "seed"]
     return {key: name if names.count(name) == 1 else key for key, name in bare.items()}
 
 

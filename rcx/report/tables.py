@@ -14,7 +14,7 @@ from rcx.tasks.metrics import REGISTERED, about
 
 _COLUMNS = 6
 _UNBROKEN = 46
-_SPREAD = {"median": "median of {}", "low": "lower quartile", "high": "upper quartile"}
+_SPREAD = ("median", "low", "high")
 
 
 @dataclass(frozen=True)
@@ -53,7 +53,7 @@ def shown_metrics(phases: Iterable[Mapping[str, Any]]) -> list[str]:
 
 
 def results(record: Record) -> TextTable:
-    """Each phase's metrics above its baselines', and their spread over seeds if there is one."""
+    """Each phase's metrics above its baselines'. With seeds, their medians and quartiles."""
     phases = record.metrics["phases"]
     seeds = record.metrics.get("seeds")
     metrics = shown_metrics(
@@ -65,16 +65,16 @@ def results(record: Record) -> TextTable:
 
     rows = []
     for phase, scores in phases.items():
-        rows.append(row(phase_name(phase), scores))
+        spread = seeds["phases"].get(phase, {}) if seeds else {}
+        median, *quartiles = ({m: each[key] for m, each in spread.items()} for key in _SPREAD)
+        rows.append(row(phase_name(phase), scores | median))
         if seeds and phase != "train":
-            spread = seeds["phases"].get(phase, {})
-            for key, label in _SPREAD.items():
-                values = {metric: summary[key] for metric, summary in spread.items()}
-                rows.append(row("  " + label.format(seeds["count"]), values))
+            rows += map(row, ("  lower quartile", "  upper quartile"), quartiles)
+            rows.append(row("  saved model", scores))
         for key, name in baselines(record.config).items():
             if scores.get(key):
                 rows.append(row(f"  {name}", scores[key]))
-    notes = []
+    notes = [f"A phase's row is the median of {seeds['count']} seeds."] if seeds else []
     if "valid_time" in metrics:
         unit = "Lyapunov times" if "lyapunov_per_step" in record.plot_data else "steps"
         notes.append(f"Valid time is in {unit}.")

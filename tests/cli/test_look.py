@@ -1,3 +1,4 @@
+import csv
 import json
 import shutil
 
@@ -109,6 +110,15 @@ def test_compare_takes_everything_in_the_runs_folder(rcx, tmp_path):
         assert (code, len(found["runs"])) == (0, 3)
         assert list(found["differences"]) == ["reservoir.leak_rate"]
         assert (tmp_path / found["figure"]).is_file()
+
+
+@pytest.mark.parametrize(("command", "rows"), [("ls", 3), ("show", 2), ("compare runs/*", None)])
+def test_a_table_is_all_that_stdout_gets(rcx, command, rows):
+    code, text, _ = rcx(*command.split(), "--table", "csv")
+    header, *lines = csv.reader(text.splitlines())
+    assert (code, {len(line) for line in lines}) == (0, {len(header)})
+    assert len(lines) == rows if rows else lines[0][0] == "reservoir.leak_rate"
+    assert rcx(*command.split(), "--table", "latex", "--json")[0] == 2
 
 
 def test_compare_refuses_one_run_and_an_unknown_format(rcx):

@@ -1,15 +1,17 @@
+import csv
 import io
 from html.parser import HTMLParser
 
 import pytest
+from markdown_it import MarkdownIt
 from records import class_record, forecast_record, scores
 from rich.console import Console
 
 from rcx.errors import ConfigError
-from rcx.report import listing
+from rcx.report import listing, markup
 from rcx.report.figures import figures
 from rcx.report.page import page
-from rcx.report.tables import results
+from rcx.report.tables import TextTable, results
 from rcx.report.text import compact, number
 
 
@@ -71,9 +73,10 @@ def test_the_widest_results_fit_80_columns_unbroken():
     spread = {"nrmse": {"median": 0.2, "low": 0.1, "high": None}}
     record.metrics["seeds"] = {"count": 10, "diverged": 3, "phases": {"closed_loop": spread}}
     lines = [" ".join(words) for words in printed(results(record))]
-    assert "closed loop 1.50e-5 1,234,567 1,234,567 2.00e-5 31.2 90.0%" in lines
-    assert {"median of 10 0.200", "upper quartile -", "last season 0.500"} < set(lines)
-    assert lines[-1].endswith("3 of 10 seeds diverged.")
+    assert "saved model 1.50e-5 1,234,567 1,234,567 2.00e-5 31.2 90.0%" in lines
+    assert {"lower quartile 0.100", "upper quartile -", "last season 0.500"} < set(lines)
+    assert lines[3].startswith("closed loop 0.200")
+    assert " ".join(lines).endswith("3 of 10 seeds diverged.")
 
 
 def test_markup_and_escape_codes_in_settings_stay_text():
@@ -103,6 +106,76 @@ def test_a_comparison_shows_only_what_differs():
     assert metrics.rows[1:3] == [
         ["closed loop NRMSE", "0.500", "0.100"],
         ["  baseline", "1.25", "1.25"],
+    ]
+
+
+def seeded(name, first, low, median, high):
+    run = entry(name, first)
+    spread = {"closed_loop": {"nrmse": {"low": low, "median": median, "high": high}}}
+    run.metrics["seeds"] = {"count": 5, "phases": spread}
+    return run
+
+
+def test_runs_with_seeds_are_listed_and_compared_by_their_medians():
+    entries = [seeded("a", 0.1, 0.4, 0.5, 0.6), seeded("b", 0.9, 0.3, 0.4, 0.45), entry("c", 0.7)]
+    assert [each.name[-1] for each in listing.ordered(entries, "closed_loop.nrmse")] == list("bac")
+    assert listing.runs(entries, "date").rows[0][2:] == ["0.500", "0.400", "0.600", "1.25"]
+    rows = listing.whole_comparison(entries).rows
+    assert rows[0] == ["seeds", "5", "5", "1"]
+    assert rows[2:4] == [
+        ["closed loop NRMSE", "0.500", "0.400", "0.700"],
+        ["  Q1", "0.400", "0.300", ""],
+    ]
+    assert "the lead of #2 over #1 is within the spread" in listing.seeds_note(entries)
+
+
+@pytest.mark.parametrize(
+    ("other", "close"),
+    [
+        (seeded("b", 0.1, 0.61, 0.7, 0.8), []),
+        (seeded("b", 0.1, 0.55, 0.7, None), [1, 2]),
+        (seeded("b", 0.1, 0.1, None, None), []),
+        (entry("b", 0.45), [2, 1]),
+        (entry("b", 0.3), []),
+        (entry("b", None), []),
+    ],
+)
+def test_a_difference_is_within_the_spread_when_the_quartiles_overlap(other, close):
+    assert listing.within_spread([seeded("a", 0.1, 0.4, 0.5, 0.6), other]) == close
+
+
+TEXTS = ["=1+1", 'a,"b"', "[x](http://y.z) *b* <i>|`c`&amp;", "\\input{x}_1^2 $5 & 50% #~", "a--b"]
+MARKED = TextTable(["name\nin full", "x"], [[name, number(1234.5)] for name in TEXTS])
+
+
+def test_csv_keeps_text_as_text_and_every_digit():
+    header, *rows = csv.reader(io.StringIO(markup.csv(MARKED)))
+    assert (header, rows[0]) == (["name in full", "x"], ["'=1+1", "1234.5"])
+    assert [row[0] for row in rows[1:]] == TEXTS[1:]
+    assert markup.csv(results(class_record())).splitlines()[2].startswith('"test, commonest class"')
+
+
+def test_markdown_renders_to_the_same_text():
+    parsed = MarkdownIt().enable("table").parse(markup.markdown(MARKED))
+    cells = [token.children for token in parsed if token.type == "inline"]
+    assert {part.type for cell in cells for part in cell} == {"text"}
+    assert ["".join(part.content for part in cell) for cell in cells[2::2]] == TEXTS
+
+
+def test_latex_escapes_text_and_sets_numbers_as_maths():
+    rows = [[TEXTS[3], number(2.5e-5)], ["[a--b]", number(0.5, "accuracy")], [" <", number(1e4)]]
+    assert markup.latex(TextTable(["*", "x"], rows, note="a\nb")).splitlines() == [
+        r"\begin{tabular}{lr}",
+        r"\toprule",
+        r"{*} & x \\",
+        r"\midrule",
+        r"\textbackslash{}input\{x\}\_1\textasciicircum{}2 \$5 \& 50\% \#\textasciitilde{}"
+        r" & $2.50 \times 10^{-5}$ \\",
+        r"{[}a-{}-b{]} & $50.00\%$ \\",
+        r"\quad \textless{} & $10{,}000$ \\",
+        r"\bottomrule",
+        r"\end{tabular}",
+        "% a b",
     ]
 
 

@@ -107,7 +107,7 @@ def test_python_gets_the_commands_result_and_writes_nothing(sweep):
     result = rcx.sweep(TINY, values, seeds=3, test_all=True)
     assert not Path("runs").exists()
     ended = sweep(f"{STUDY} --test-all")
-    stored = pd.read_csv(ended.folder / "trials.csv").fillna({"message": ""})
+    stored = pd.read_csv(ended.folder / "trials.csv").assign(message="")
     pd.testing.assert_frame_equal(result.trials, stored, check_dtype=False)
     assert result.best.metrics["phases"] == ended.metrics["phases"]
     assert result.metrics["sweep"] == ended.metrics["sweep"]
