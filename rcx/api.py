@@ -189,7 +189,7 @@ def sweep(
         best, metrics = running.refit()
     for remark in remarks(running.table, running.base, metrics) if best else ():
         log.warning("%s", remark)
-    return SweepResult(running.table, metrics, best and Result(**vars(best)))
+    return SweepResult(running.table, metrics, Result(**vars(best)) if best else None)
 
 
 def _request(

@@ -170,9 +170,9 @@ def compare(
     if shared().json:
         described = [_as_json(*pair) for pair in zip(entries, chosen, strict=True)]
         drawn = None if figure is None else path
-        found = {"differences": listing.differences(entries), "figure": drawn}
+        differences, close = listing.differences(entries), listing.within_spread(entries)
         output.show_json(
-            {"runs": described, "within_spread": listing.within_spread(entries)} | found
+            {"runs": described, "differences": differences, "within_spread": close, "figure": drawn}
         )
     elif figure is not None:
         seed = ", each with its first seed" if any(entry.seeds > 1 for entry in entries) else ""

@@ -27,7 +27,7 @@ from rcx.tasks.metrics import about
 REACH = 1000
 LABELLED_CELLS = 12  # the most columns and rows of a heat map whose cells show their scores
 TICKS = 12
-MARKERS = "osD^vP"  # one for each colour of the palette, so that lines differ in grey print too
+MARKERS = "osDP<>"  # one for each colour of the palette, so that lines differ in grey print too
 
 
 @dataclass(frozen=True)
@@ -121,7 +121,7 @@ class Dimension:
 
     def label(self, axes: Axes, side: str, ticks: int = TICKS, cells: bool = False) -> None:
         axis = getattr(axes, f"{side}axis")
-        axis.set_label_text(shorten(self.name))
+        axis.set_label_text(shorten(self.name).replace("_", " "))
         if self.listed and (cells or not self.numeric):
             chosen = range(0, len(self.listed), math.ceil(len(self.listed) / ticks))
             names = [value_name(self.listed[place]) for place in chosen]
@@ -151,7 +151,7 @@ def landscape(table: TrialTable, column: str | None = None) -> Figure:
     names = key_names(plan.keys)
     keys = [Dimension.of(key, names[key], axis) for key, axis in plan.keys.items()]
     medians = [point.score for point in points if point.score is not None]
-    each = [trial.score for point in points for trial in point.usable]
+    each = [trial.score for point in points for trial in point.trials if trial.score is not None]
     across, *others = sorted(keys, key=lambda key: key.is_category)
     lined = plan.seeds > 1 and len(keys) == 2 and others[0].is_category and not across.is_category
     lined = lined and len(others[0].listed or []) <= len(MARKERS)
@@ -181,6 +181,8 @@ def landscape(table: TrialTable, column: str | None = None) -> Figure:
             axes.tick_params(labelleft=place % columns == 0)
             axes.set_ylabel("" if place % columns else metric_name(plan.metric))
     _title(figure, table, names, points[0], "validation" if column is None else "test")
+    for mark in figure.findobj(lambda artist: artist.get_label() == "best") if column else ():
+        mark.set_label("best in validation")  # it need not be the best that is shown
     style.legend(figure)
     return figure
 
@@ -239,8 +241,10 @@ def _lines(
     for place, name in enumerate(map(value_name, category.listed or [])):
         rows, color = order[categories == place], style.PALETTE[place]
         # Matplotlib leaves a label that starts with an underscore out of the legend.
-        look = {"color": color, "ms": 4, "label": f" {name}" if name[:1] == "_" else name}
-        axes.plot(x[rows], score[rows], f"{MARKERS[place]}-", **look)
+        label = f" {name}" if name.startswith("_") else name
+        axes.plot(
+            x[rows], score[rows], f"{MARKERS[place]}-", color=color, ms=4, label=label, zorder=2.5
+        )
         bars = np.abs([low[rows], high[rows]] - score[rows])
         axes.errorbar(x[rows], score[rows], bars, fmt="none", color=color, lw=0.9, capsize=2)
         _mark_edge(axes, x[rows][failed[rows]], x[rows][beyond[rows]], scale, color)
@@ -329,4 +333,6 @@ def _drawn(scores: list[float | None], scale: Scale) -> np.ndarray:
 
 def _star(axes: Axes, x: float, y: float, point: PointScore) -> None:
     if point.score is not None:
-        axes.plot(x, y, "*", ms=13, color=style.ORANGE, mec=style.INK, mew=0.6, label="best")
+        axes.plot(
+            x, y, "*", ms=10, color=style.ORANGE, mec=style.INK, mew=0.6, label="best", zorder=2.5
+        )

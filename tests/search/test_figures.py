@@ -72,14 +72,16 @@ def test_with_seeds_a_number_against_a_category_is_a_line_each_with_its_quartile
     assert marks(axes, " _own").tolist() == [[0.3, 4], [0.9, 3]]
     bars = [segment.tolist() for segment in axes.collections[0].get_segments()]
     assert bars == [[[0.3, 4.5], [0.3, 6.5]], [[0.9, 1.5], [0.9, 2.5]]]
-    assert axes.get_xlabel() == "spectral_radius"
+    assert axes.get_xlabel() == "spectral radius"
 
 
 def test_the_figure_of_the_test_marks_the_validations_winner():
     found = made({"reservoir.leak_rate": [0.1, 0.2]}, [1.0, 2.0])
     for number, score in (1, 0.7), (2, 0.5):
         found.append(replace(found.trials[number], metrics={"test.nrmse": score}), None)
-    assert marks(figures(found)["sweep_test"].axes[0], "best").tolist() == [[0.1, 0.7]]
+    assert marks(figures(found)["sweep_test"].axes[0], "best in validation").tolist() == [
+        [0.1, 0.7]
+    ]
 
 
 def test_more_keys_get_a_panel_each():
