@@ -97,7 +97,17 @@ def check_sine_figures(page, printed):
         assert quoted == pytest.approx(measured, rel=0.05)
 
 
-RESULTS = {"extending.md": check_plug_in, "concepts.md": check_sine_figures}
+def check_study(page, printed):
+    rows = re.findall(r"^(\w+) & [\d.]+(?: & \$[\d.]+\$){6} ", Path("table.tex").read_text(), re.M)
+    assert rows == ["esn"] * 5 + ["euler"] * 5 + ["es2n"] * 5
+    assert len(list(Path("runs").glob("2*/plots/sweep_test.png"))) == 1
+
+
+RESULTS = {
+    "sweeps.md": check_study,
+    "extending.md": check_plug_in,
+    "concepts.md": check_sine_figures,
+}
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
