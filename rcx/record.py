@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -76,6 +76,33 @@ class ClassPredictions:
     def mistaken(self) -> np.ndarray:
         """Which rows have a label that was not predicted."""
         return (self.label >= 0) & (self.prediction != self.label)
+
+
+@dataclass(frozen=True, kw_only=True)
+class AlarmPredictions(SeriesPredictions):
+    """The value that was expected of each sample, and how anomalous the true one is."""
+
+    score: np.ndarray  # (rows, channels): 1 at the edge of what is normal; NaN at a gap
+    alarm: np.ndarray  # (rows, channels): 0 or 1
+
+
+@dataclass(frozen=True)
+class NumberPredictions(SeriesPredictions):
+    """A number for each sequence: a row per id, in one channel."""
+
+    @classmethod
+    def of(cls, id: np.ndarray, *values: np.ndarray) -> Self:
+        """From the truth, the prediction and its bounds, each (rows, 1)."""
+        steps = np.zeros(len(id), int)
+        return cls(["target"], id, steps, steps, None, *values)
+
+
+@dataclass(frozen=True, kw_only=True)
+class StepPredictions(ClassPredictions):
+    """A class for each step of a series."""
+
+    step: np.ndarray  # (rows,) the sample index
+    time: np.ndarray | None  # (rows,) text
 
 
 Predictions = SeriesPredictions | ClassPredictions

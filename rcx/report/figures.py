@@ -1,19 +1,27 @@
 """Which figures a run gets."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import numpy as np
 from matplotlib.figure import Figure
 
-from rcx.record import ClassPredictions, Record
-from rcx.report import classes, dynamics, horizon, series, style, traces
+from rcx.record import (
+    AlarmPredictions,
+    ClassPredictions,
+    NumberPredictions,
+    Record,
+    SeriesPredictions,
+    StepPredictions,
+)
+from rcx.report import classes, dynamics, horizon, outcomes, series, style, traces
 
 
 @style.styled()
 def figures(record: Record) -> dict[str, Figure]:
     """A run's Matplotlib figures by name. A notebook shows each as it is."""
-    return dict([*_of_series(record), *_of_classes(record)])
+    kinds = {type(rows) for rows in record.predictions.values()}
+    return dict(each for kind in kinds for draw in _BY_TYPE[kind] for each in draw(record))
 
 
 def draw(record: Record, folder: Path, format: str = "png") -> list[Path]:
@@ -58,10 +66,20 @@ def _of_classes(record: Record) -> Iterator[tuple[str, Figure]]:
     rows = tests[phase]
     if not rows.diverged.any():  # else no class was chosen, and only the states can show why
         yield "confusion", classes.confusion(record, phase, rows)
-        yield "scores", classes.scores(record, phase, rows)
+        if type(rows) is ClassPredictions:
+            yield "scores", classes.scores(record, phase, rows)
         if phase == "test" and len(record.plot_data.get("mistakes", ())):
             yield "mistakes", classes.mistakes(record, rows)
     if "states" in record.plot_data and phase != "train":
         yield "states", classes.states(record, rows)
     if "online" in tests:
         yield "learning", classes.learning(record, tests)
+
+
+_BY_TYPE: dict[type, list[Callable[[Record], Iterator[tuple[str, Figure]]]]] = {
+    SeriesPredictions: [_of_series],
+    AlarmPredictions: [outcomes.alarms],
+    NumberPredictions: [outcomes.numbers],
+    ClassPredictions: [_of_classes],
+    StepPredictions: [outcomes.segments, _of_classes],
+}

@@ -6,12 +6,28 @@ from typing import Any
 
 import numpy as np
 
-from rcx.record import ClassPredictions, FutureForecast, Predictions, SeriesPredictions
+from rcx.record import (
+    AlarmPredictions,
+    ClassPredictions,
+    FutureForecast,
+    NumberPredictions,
+    Predictions,
+    SeriesPredictions,
+    StepPredictions,
+)
 from rcx.store import sheets
+from rcx.tasks.rows import take
 
 VALUES = ("truth", "prediction", "low", "high")
 SERIES = ("phase", "id", "origin", "step", "time", "channel", *VALUES)
-CLASSES = ("phase", "id", "label", "prediction")
+# The columns of each type of predictions, by which a file is known. Classes add their scores.
+COLUMNS: dict[type, tuple[str, ...]] = {
+    AlarmPredictions: (*SERIES, "score", "alarm"),
+    SeriesPredictions: SERIES,
+    NumberPredictions: ("phase", "id", *VALUES),
+    ClassPredictions: ("phase", "id", "label", "prediction"),
+    StepPredictions: ("phase", "id", "step", "time", "label", "prediction"),
+}
 
 
 def write(path: Path, phases: Mapping[str, Predictions]) -> None:
@@ -22,30 +38,28 @@ def write(path: Path, phases: Mapping[str, Predictions]) -> None:
 
 def names(rows: Predictions) -> tuple[str, ...]:
     """The names of the columns."""
-    if isinstance(rows, ClassPredictions):
-        return (*CLASSES, *(f"score_{label}" for label in rows.classes))
-    return SERIES
+    return (*COLUMNS[type(rows)], *(f"score_{label}" for label in getattr(rows, "classes", ())))
 
 
 def blocks(phase: str, rows: Predictions) -> Iterator[list[np.ndarray]]:
     """A phase's columns, a few thousand rows at a time."""
-    if isinstance(rows, ClassPredictions):
-        labels = np.array([*rows.classes, ""], object)  # the label -1 is the last of these
-        phases = np.full(len(rows.id), phase, object)
-        yield [phases, rows.id, labels[rows.label], labels[rows.prediction], *rows.scores.T]
-        return
-    channels = np.array(rows.channels, object)
-    time = np.full(len(rows.step), "", object) if rows.time is None else rows.time
+    channels = np.array(getattr(rows, "channels", [""]), object)
+    labels = np.array([*getattr(rows, "classes", ()), ""], object)  # the label -1 is the last
     size = max(1, sheets.CHUNK // len(channels))
-    for start in range(0, len(rows.step), size):
-        part = slice(start, start + size)
-        count = len(rows.step[part])
-        yield [
-            np.full(count * len(channels), phase, object),
-            *(each[part].repeat(len(channels)) for each in (rows.id, rows.origin, rows.step, time)),
-            np.tile(channels, count),
-            *(getattr(rows, name)[part].ravel() for name in VALUES),
-        ]
+    for start in range(0, len(rows.id), size):
+        part: Any = take(rows, slice(start, start + size)) if len(rows.id) > size else rows
+        columns, count = [], len(part.id) * len(channels)
+        for name in COLUMNS[type(rows)]:
+            if name == "channel":
+                columns.append(np.tile(channels, len(part.id)))
+            elif name == "phase" or (values := getattr(part, name)) is None:
+                columns.append(np.full(count, phase * (name == "phase"), object))
+            elif values.ndim == 2:
+                columns.append(values.ravel())
+            else:
+                named = name in ("label", "prediction")
+                columns.append(labels[values] if named else values.repeat(len(channels)))
+        yield [*columns, *(part.scores.T if isinstance(part, ClassPredictions) else ())]
 
 
 def write_forecast(path: Path, future: FutureForecast) -> None:
@@ -63,9 +77,13 @@ def read(path: Path) -> dict[str, Predictions]:
     types = dict.fromkeys(("phase", "id", "time", "channel", "label"), pa.string())
     types |= dict.fromkeys(("origin", "step"), pa.int64())
     with path.open("rb") as file:
-        series = file.readline().decode("utf-8-sig").strip() == ",".join(SERIES)
+        header = tuple(file.readline().decode("utf-8-sig").strip().split(","))
         file.seek(0)
-        types |= dict.fromkeys(VALUES, pa.float64() if series else pa.string())
+        kinds = [kind for kind, columns in COLUMNS.items() if header[: len(columns)] == columns]
+        if not kinds:
+            raise ValueError("its columns are not those of predictions")
+        kind, classes = kinds[0], issubclass(kinds[0], ClassPredictions)
+        types |= dict.fromkeys((*VALUES, "score"), pa.string() if classes else pa.float64())
         table = csv.read_csv(
             file,
             parse_options=csv.ParseOptions(newlines_in_values=True),
@@ -75,7 +93,7 @@ def read(path: Path) -> dict[str, Predictions]:
         phase: table.filter(compute.field("phase") == phase)
         for phase in table["phase"].unique().to_pylist()
     }
-    return {phase: _series(rows) if series else _classes(rows) for phase, rows in phases.items()}
+    return {phase: (_classes if classes else _series)(kind, rows) for phase, rows in phases.items()}
 
 
 def _text(column: Any) -> np.ndarray:
@@ -84,23 +102,33 @@ def _text(column: Any) -> np.ndarray:
     return texts[coded.indices.to_numpy()]
 
 
-def _series(rows: Any) -> SeriesPredictions:
+def _times(rows: Any, which: slice = slice(None)) -> np.ndarray | None:
+    time = _text(rows["time"])[which]
+    return time if (time != "").any() else None
+
+
+def _series(kind: Any, rows: Any) -> Predictions:
+    if kind is NumberPredictions:
+        return NumberPredictions.of(_text(rows["id"]), *(np.c_[rows[name]] for name in VALUES))
     channels = [sheets.restored(name) for name in rows["channel"].unique().to_pylist()]
-    first = slice(None, None, len(channels))
-    time = _text(rows["time"])[first]
-    return SeriesPredictions(
+    first, values = slice(None, None, len(channels)), COLUMNS[kind][SERIES.index("truth") :]
+    return kind(
         channels=channels,
         id=_text(rows["id"])[first],
         origin=rows["origin"].to_numpy()[first],
         step=rows["step"].to_numpy()[first],
-        time=time if (time != "").any() else None,
-        **{name: np.array(rows[name]).reshape(-1, len(channels)) for name in VALUES},
+        time=_times(rows, first),
+        **{name: np.array(rows[name]).reshape(-1, len(channels)) for name in values},
     )
 
 
-def _classes(rows: Any) -> ClassPredictions:
-    classes = [name.removeprefix("score_") for name in rows.column_names[len(CLASSES) :]]
+def _classes(kind: Any, rows: Any) -> Predictions:
+    scored = slice(len(COLUMNS[kind]), None)
+    classes = [name.removeprefix("score_") for name in rows.column_names[scored]]
     index = {name: position for position, name in enumerate(classes)}
     labels = np.array([index.get(name, -1) for name in _text(rows["label"])])
-    scores = np.column_stack([each.cast("float64") for each in rows.columns[len(CLASSES) :]])
-    return ClassPredictions(classes, _text(rows["id"]), labels, scores)
+    scores = np.column_stack([each.cast("float64") for each in rows.columns[scored]])
+    when = (
+        {"step": rows["step"].to_numpy(), "time": _times(rows)} if "step" in COLUMNS[kind] else {}
+    )
+    return kind(classes, _text(rows["id"]), labels, scores, **when)

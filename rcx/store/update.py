@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from rcx import experiment
-from rcx.data.base import checksum
+from rcx.data.base import Series, checksum
 from rcx.errors import DataError
-from rcx.record import FutureForecast, SeriesPredictions
+from rcx.record import FutureForecast
 from rcx.store.feed import Feed
 from rcx.store.saved import Saved
 from rcx.tasks.rows import concatenate, take
@@ -42,7 +42,7 @@ class Update:
     def result(self) -> experiment.Result:
         model, config = self.feed.learnt(), self.saved.config
         rows = _latest(self._parts, self.most)
-        if self.most and isinstance(rows, SeriesPredictions):  # a stream's ids take turns
+        if self.most and self.saved.config.task.data_type is Series:  # a stream's ids take turns
             rows = take(rows, np.argsort(rows.id, kind="stable"))
         if len(rows.id) < self.rows:
             log.info(f"The scores are those of the last {len(rows.id):,} of {self.rows:,} rows.")

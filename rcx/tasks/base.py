@@ -57,6 +57,8 @@ class Task(Component, Generic[D, M, P]):
     # "module:function": given a `Search`, it chooses the keys that a config leaves open.
     tuner: ClassVar[str | None] = None
     looks_ahead: ClassVar[bool] = False  # it has a `horizon`, and can `forecast` past its data
+    adjustable: ClassVar[tuple[str, ...]] = ()  # its keys that `predict` and `update` may change
+    target_type: ClassVar[str] = "numbers"  # or "classes": how a user's file is to be read
 
     scale: Literal["standard", "none"] = Field(
         "standard", description="Brings each channel to mean 0 and spread 1, by the training data."

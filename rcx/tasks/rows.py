@@ -7,9 +7,9 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from rcx.record import ClassPredictions, SeriesPredictions
+from rcx.record import Predictions, SeriesPredictions
 
-P = TypeVar("P", SeriesPredictions, ClassPredictions)
+P = TypeVar("P", bound=Predictions)
 
 
 def concatenate(parts: Sequence[P]) -> P:
