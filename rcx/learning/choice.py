@@ -15,7 +15,7 @@ def choose_ridge(samples: LeastSquaresProblem, noise_std: float, classes: bool) 
     A `noise_std` of 0 is chosen along with it.
     """
     spectrum = samples.rough_spectrum
-    ridges = _candidates(spectrum, 1e3 * spectrum.roundoff)
+    ridges = _candidates(spectrum, max(1e3 * spectrum.roundoff, samples.least_ridge))
     if classes:
         return float(ridges[np.argmin(_leave_one_out(spectrum, ridges, samples.count))])
     best = np.argmin(_surprise(spectrum, ridges, samples.count, noise_std))

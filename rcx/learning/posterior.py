@@ -62,6 +62,11 @@ class Posterior(Weights):
         return self
 
     @property
+    def has_summary(self) -> bool:
+        """Without `rows` or a factor, it can predict and no more."""
+        return self._factor is not None or self.rows is not None
+
+    @property
     def factor(self) -> np.ndarray:
         if self._factor is None:
             assert self.rows is not None

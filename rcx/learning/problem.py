@@ -69,9 +69,11 @@ class LeastSquaresProblem:
         threaded: bool = False,
         shares: Callable[[], Sequence[Iterable[Block]]] | None = None,
         device: Device = HOST,
+        least_ridge: float = 0.0,
     ) -> None:
         self.blocks, self.count, self.features, self.outputs = blocks, count, features, outputs
         self.device = device
+        self.least_ridge = least_ridge  # worth choosing, where the features' scale is known
         self.threaded = threaded  # `blocks` uses every thread itself
         self._shares = shares  # after one pass: the same blocks, in streams that run side by side
 

@@ -19,14 +19,23 @@ class ClassModel(FittedModel[PooledModel]):
 
     classes: Sequence[Any]
     sharpness: tuple[float, ...]  # each member's factor on the scores inside the softmax
+    offsets: np.ndarray  # (classes,): added to the scores there
 
     @classmethod
     def fit(
-        cls, blueprint: Blueprint, pooling: Pooling, data: Sequences, scale: bool, changes: bool
+        cls,
+        blueprint: Blueprint,
+        pooling: Pooling,
+        data: Sequences,
+        scale: bool,
+        changes: bool,
+        balance: bool = False,
     ) -> Self:
         targets = one_hot(data)
         member = PooledModel.fit(blueprint, pooling, data, targets, scale=scale, changes=changes)
-        return cls((member,), Scaler.of(targets), list(data.classes), (1.0,), layout=data.layout)
+        stats = Scaler.of(targets)
+        offsets = np.log(_lifts(stats.mean)) if balance else np.zeros(len(data.classes))
+        return cls((member,), stats, list(data.classes), (1.0,), offsets, layout=data.layout)
 
     @classmethod
     def joined(cls, parts: Sequence[Self]) -> Self:
@@ -59,12 +68,24 @@ class ClassModel(FittedModel[PooledModel]):
 
     def _probabilities(self, scores: Sequence[np.ndarray]) -> np.ndarray:
         members = zip(self.members, self.sharpness, scores, strict=True)
-        return averaged([own if m.pooling.votes else _softmax(c * own) for m, c, own in members])
+        return averaged(
+            [own if m.pooling.votes else _softmax(c * own + self.offsets) for m, c, own in members]
+        )
 
 
 def one_hot(data: Sequences) -> np.ndarray:
     """(sequences, classes), with NaN where there is no label."""
     return np.where(data.labels[:, None] < 0, np.nan, np.eye(len(data.classes))[data.labels])
+
+
+def _lifts(shares: np.ndarray) -> np.ndarray:
+    """The factor on each class's odds, so that none is over 1.5 K times rarer than the commonest.
+
+    Of two classes, neither then counts as less than a quarter. Making all equal would find more
+    of the rare ones still, and cost accuracy wherever classes are merely uneven.
+    """
+    least = shares.max() / (1.5 * len(shares))
+    return np.divide(least, shares, np.ones_like(shares), where=shares > 0).clip(1)
 
 
 def _sharpness(member: PooledModel, train: Sequences) -> float:

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -17,13 +17,37 @@ from rcx.learning import dual
 from rcx.learning.posterior import Posterior
 from rcx.learning.problem import Block, LeastSquaresProblem, require_room
 from rcx.models.base import Blueprint, Learner
+from rcx.models.filters import KINDS, FilterBank
 from rcx.models.pooling import Pooling
 from rcx.network import pieces, stepping
-from rcx.network.network import Network
 from rcx.network.plasticity import pretrain
 from rcx.preprocessing.scaler import Scaler
+from rcx.streams import stream
 
-_LEFT_OUT, _SCALED = 1000, 10_000  # the most sequences that each is judged on
+_LEFT_OUT, _SCALED, _DRAWN = 1000, 10_000, 128  # the most sequences that each is judged on
+_WILD = 20  # times as far out as nine sequences in ten ever get
+_LEAST_RIDGE = 1e-4  # with a bank, whose variances sum to 1: less only slows the solver
+
+
+class Learnt(NamedTuple):
+    """The sequences behind a posterior, with their targets."""
+
+    values: np.ndarray
+    lengths: np.ndarray
+    targets: np.ndarray
+
+    def joined(self, sequences: Sequences, targets: np.ndarray) -> "Learnt":
+        """These, and those of the `sequences` that have targets."""
+        known = ~np.isnan(targets).any(axis=1)
+        parts = self.values, sequences.values[known]
+        steps = max(part.shape[2] for part in parts)
+        return Learnt(
+            np.vstack(
+                [np.pad(p, [(0, 0), (0, 0), (0, steps - p.shape[2]), (0, 0)]) for p in parts]
+            ),
+            np.append(self.lengths, sequences.lengths[known]),
+            np.vstack([self.targets, targets[known]]),
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,6 +58,9 @@ class PooledModel(Learner):
     views: int
     scaler: Scaler
     change_scale: np.ndarray | None  # per channel, if each view's changes are a view as well
+    bank: FilterBank | None = None
+    # Kept where they are smaller than the posterior's summary, so that a file can leave that out.
+    learnt: Learnt | None = None
 
     @classmethod
     def fit(
@@ -54,36 +81,45 @@ class PooledModel(Learner):
         if changes:
             change_scale = _scaler(sequences, _changes).scale if scale else np.ones(channels)
             change_scale *= sequences.divisor
-        require_room(blueprint.reservoir.least_width, len(sequences))
+        require_room(
+            blueprint.reservoir.least_width + pooling.delay_lines * sum(KINDS), len(sequences)
+        )
         drawn, prior = blueprint.draw(channels, 0), blueprint.readout.start(1, 1)
         model = cls(blueprint, drawn, prior, 0, pooling, views, scaler, change_scale)
         device = model._device_to_read(sequences, summarised=True)
 
-        def summarize() -> tuple[Network, LeastSquaresProblem]:
+        def summarize() -> tuple[Self, LeastSquaresProblem]:
             some = sequences.take(slice(None, None, len(sequences) // 100 + 1))
             drives = [
                 scaler.apply(v[0, :n]) for v, n in zip(some.values, some.lengths, strict=True)
             ]
             reader = replace(model, network=pretrain(drawn, drives))
-            rows = reader._rows(sequences.lengths)
+            reader = reader._with_bank(sequences) if pooling.delay_lines else reader
+            return reader, reader._problem(sequences, targets, device)
 
-            def blocks() -> Iterator[Block]:
-                for span, features in reader._features(sequences, "Training", device):
-                    yield features, np.repeat(targets[span], rows[span], 0)
-
-            shape = int(rows.sum()), reader.width, targets.shape[1]
-            return reader.network, LeastSquaresProblem(blocks, *shape, threaded=True, device=device)
-
-        key = drawn, model.direct_inputs, pooling, scale, changes, device
+        key = drawn, blueprint.seed, model.direct_inputs, pooling, scale, changes, device
         data = sequences.values, sequences.lengths, targets
-        network, problem = cache.recall((*key, *data), summarize)
+        reader, problem = cache.recall((*key, *data), summarize)
         weights = blueprint.readout.fit(problem, classes=classes)
-        return replace(model, network=network, weights=weights, fitted=problem.count)
+        model = replace(reader, blueprint=blueprint, weights=weights, fitted=problem.count)
+        return model._keeping(Learnt(*data) if model.bank else None)
 
     @property
     def width(self) -> int:
         views = self.views if self.change_scale is None else 2 * self.views
-        return self.pooling.width(self.network, self.direct_inputs, views)
+        added = self.bank.width if self.bank else 0
+        return self.pooling.width(self.network, self.direct_inputs, views) + added
+
+    def with_summary(self) -> Self:
+        """Able to learn on: if the posterior came without its summary, that is made again."""
+        weights = self.weights
+        if self.learnt is None or not isinstance(weights, Posterior) or weights.has_summary:
+            return self
+        values, lengths, targets = self.learnt
+        sequences = Sequences(values, lengths, np.full(len(lengths), -1), (), lengths.astype(str))
+        problem = self._problem(sequences, targets, self._device_to_read(sequences, True))
+        readout = self.blueprint.readout.replace(ridge=weights.ridge)
+        return replace(self, weights=readout.fit(problem, classes=True))
 
     def predict(self, sequences: Sequences) -> np.ndarray:
         """Each sequence's outputs; with `vote`, their mean over its steps."""
@@ -96,7 +132,7 @@ class PooledModel(Learner):
 
     def learn(self, sequences: Sequences, targets: np.ndarray) -> tuple[np.ndarray, Self]:
         """Predict each sequence, then learn its targets."""
-        outputs, weights = np.empty(targets.shape), self.weights.fork()
+        outputs, weights = np.empty(targets.shape), self.with_summary().weights.fork()
         for span, block in self._features(sequences, "Learning online"):
             features, wanted = host(block), targets[span]
             if self.pooling.votes:
@@ -108,7 +144,10 @@ class PooledModel(Learner):
                 weights, outputs[span] = dual.extended(weights, features, wanted)
             else:
                 outputs[span] = weights.update(features, wanted)[0]
-        return outputs, replace(self, weights=weights)
+        # A batch fit cannot repeat what has faded.
+        learnt = self.learnt if getattr(weights, "forgetting", 1) == 1 else None
+        model = replace(self, weights=weights)
+        return outputs, model._keeping(learnt and learnt.joined(sequences, targets))
 
     def left_out(self, sequences: Sequences, targets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The targets of the training sequences, or of 1,000 of them, and the outputs that each
@@ -132,6 +171,35 @@ class PooledModel(Learner):
             x = self.network.rest() if self.pooling.reset else x
             states.append(stepping.features(self.network, x, self.scaler.apply(sequence), 0)[:, 1:])
         return states
+
+    def _with_bank(self, sequences: Sequences) -> Self:
+        seed = self.blueprint.seed
+        sample = sequences.take(stream(seed, "sample").permutation(len(sequences))[:_DRAWN])
+        scaler = Scaler(*(sequences.divisor * part for part in _scaler(sequences)))
+        bank = FilterBank.draw(self.pooling.delay_lines, sample, scaler, seed)
+        washouts = self.pooling.skipped(sample.lengths)
+        return replace(self, bank=bank.scaled_on(sample, washouts, self.features(sample)))
+
+    def _keeping(self, learnt: Learnt | None) -> Self:
+        if learnt and isinstance(self.weights, Posterior) and self.pooling.reset:
+            summary = 8 * self.width * min(self.width, len(learnt.lengths))
+            return replace(self, learnt=learnt if learnt.values.nbytes < summary else None)
+        return replace(self, learnt=None)
+
+    def _problem(
+        self, sequences: Sequences, targets: np.ndarray, device: Device
+    ) -> LeastSquaresProblem:
+        rows = self._rows(sequences.lengths)
+
+        def blocks() -> Iterator[Block]:
+            for span, features in self._features(sequences, "Training", device):
+                yield features, np.repeat(targets[span], rows[span], 0)
+
+        shape, least = (
+            (int(rows.sum()), self.width, targets.shape[1]),
+            _LEAST_RIDGE if self.bank else 0,
+        )
+        return LeastSquaresProblem(blocks, *shape, threaded=True, device=device, least_ridge=least)
 
     def _device_to_read(self, sequences: Sequences, summarised: bool = False) -> Device:
         readings, lengths = self.views * (1 + self.pooling.bidirectional), sequences.lengths
@@ -162,19 +230,25 @@ class PooledModel(Learner):
         device = device or self._device_to_read(sequences)
         x = np.tile(network.rest(), (4 * self.views, 1))
         size = pooling.block(network, self.width, sequences.values.shape[1:], device)
-        key = network, direct, pooling, device, *self.scaler, self.change_scale
+        key = network, direct, pooling, device, *self.scaler, self.change_scale, self.bank
 
-        def read(values: np.ndarray, lengths: np.ndarray) -> Array:
-            return pooling.features(network, direct, self._scaled(values, device), lengths, x)
+        def read(block: Sequences) -> Array:
+            values = self._scaled(block.values, device)
+            pooled = pooling.features(network, direct, values, block.lengths, x)
+            if self.bank is None:
+                return pooled
+            return device.put(
+                self.bank.features(block, pooling.skipped(block.lengths), host(pooled))
+            )
 
         for start in track(range(0, len(sequences), size), work):
-            span = slice(start, start + size)
-            block = sequences.values[span], sequences.lengths[span]
+            block = sequences.take(span := slice(start, start + size))
             if pooling.reset:
-                held = 8 * self.width * int(self._rows(block[1]).sum())
-                yield span, cache.recall((*key, *block), partial(read, *block), held)
+                held = 8 * self.width * int(self._rows(block.lengths).sum())
+                name = *key, block.values, block.lengths
+                yield span, cache.recall(name, partial(read, block), held)
             else:
-                yield span, read(*block)
+                yield span, read(block)
 
     def _rows(self, lengths: np.ndarray) -> np.ndarray:
         """How many samples each sequence gives."""
@@ -193,8 +267,13 @@ def _changes(values: Array) -> Array:
 
 
 def _scaler(sequences: Sequences, of: Callable[[np.ndarray], np.ndarray] = np.asarray) -> Scaler:
-    """Each channel's mean and spread, over every step of a sample of the sequences."""
+    """Each channel's mean and spread, over a sample of the sequences, without wild cells."""
     some = sequences.take(_at_most(_SCALED, sequences))
     steps = np.arange(some.values.shape[2]) < some.lengths[:, None]
     values = of(some.values / sequences.divisor).swapaxes(1, 2)[steps]
+    if sequences.values.dtype != np.uint8:  # a byte cannot be wild
+        distances = np.abs(values - np.median(values, axis=(0, 1)))
+        peaks = np.maximum.reduceat(distances.max(axis=1), np.cumsum(some.lengths) - some.lengths)
+        usual = np.quantile(peaks, 0.9, axis=0, method="lower")
+        values = np.where((usual > 0) & (distances > _WILD * usual), np.nan, values)
     return Scaler.of(values.reshape(-1, values.shape[-1]))

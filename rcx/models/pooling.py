@@ -25,6 +25,7 @@ class Pooling:
     bidirectional: bool = False
     washout: int = 0
     precision: str = "float64"
+    delay_lines: int = 0
 
     @property
     def votes(self) -> bool:

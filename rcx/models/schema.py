@@ -14,8 +14,10 @@ from rcx.data.base import Recording
 from rcx.models import ragged
 from rcx.models.base import Blueprint, FittedModel, Learner
 from rcx.models.classes import ClassModel
+from rcx.models.filter_kernels import TAPS, Signal, Units
+from rcx.models.filters import FILTERS, RESONATORS, TEMPLATES, FilterBank
 from rcx.models.integrator import Integrator
-from rcx.models.pooled import PooledModel
+from rcx.models.pooled import Learnt, PooledModel
 from rcx.models.pooling import Pooling
 from rcx.models.predictor import Predictor, State
 from rcx.models.reservoir import PLAIN, ReservoirModel
@@ -133,7 +135,14 @@ def _unpack_reservoir(tree: Tree, shared: Tree) -> Tree:
 
 def _pack_pooled(member: PooledModel) -> Tree:
     pooling = member.pooling
-    return {
+    # The sequences stand in for the posterior's summary.
+    weights = {k: v for k, v in member.weights.pack().items() if k not in ("rows", "factor")}
+    learnt = member.learnt and dict(
+        zip(("values", "lengths", "targets"), member.learnt, strict=True)
+    )
+    return ({"weights": weights} if learnt else {}) | {
+        "learnt": learnt,
+        "bank": member.bank and _pack_bank(member.bank),
         "views": member.views,
         "scaler": _pack_scaler(member.scaler),
         "change_scale": member.change_scale,
@@ -151,12 +160,52 @@ def _pack_pooled(member: PooledModel) -> Tree:
 def _unpack_pooled(tree: Tree, shared: Tree) -> Tree:
     keys = tree["pooling"]
     others = (keys[key] for key in ("segments", "reset", "bidirectional", "washout", "precision"))
+    bank, learnt = tree.get("bank"), tree.get("learnt")
+    bank = bank and _unpack_bank(bank, tree["views"] * shared["network"].channels)
+    if (
+        learnt
+        and not 0 < learnt["lengths"].min() <= learnt["lengths"].max() <= learnt["values"].shape[2]
+    ):
+        raise ValueError("its sequences' lengths do not suit them")
     return {
+        "bank": bank,
+        "learnt": learnt and Learnt(learnt["values"], learnt["lengths"], learnt["targets"]),
         "views": tree["views"],
         "scaler": _unpack_scaler(tree["scaler"]),
         "change_scale": tree["change_scale"],
-        "pooling": Pooling(tuple(keys["pool"]), *others),
+        "pooling": Pooling(tuple(keys["pool"]), *others, len(bank.lines) if bank else 0),
     }
+
+
+_SIGNAL = ("mix", "lag", "rectified", "window", "spacing", "padded")
+_UNITS = {
+    "weights": (TAPS, FILTERS + TEMPLATES),
+    "thresholds": (FILTERS,),
+    "poles": (2, RESONATORS),
+}
+
+
+def _pack_bank(bank: FilterBank) -> Tree:
+    """Each field of the lines as one array, with a row for each line."""
+    columns = zip(*((*signal, *units) for signal, units in bank.lines), strict=True)
+    return {
+        "scaler": _pack_scaler(bank.scaler),
+        "feature_scaler": _pack_scaler(bank.feature_scaler),
+        "lines": dict(zip((*_SIGNAL, *_UNITS), map(np.array, columns), strict=True)),
+    }
+
+
+def _unpack_bank(tree: Tree, channels: int) -> FilterBank:
+    stored = tree["lines"]
+    shaped = all(stored[k].shape[1:] == v for k, v in (_UNITS | {"mix": (channels,)}).items())
+    if (
+        not shaped
+        or min(stored["lag"].min() + 1, stored["window"].min(), stored["spacing"].min()) < 1
+    ):
+        raise ValueError("its delay lines are not whole")
+    signals = map(Signal, stored["mix"], *(stored[name].tolist() for name in _SIGNAL[1:]))
+    lines = list(zip(signals, map(Units, *(stored[name] for name in _UNITS)), strict=True))
+    return FilterBank(_unpack_scaler(tree["scaler"]), lines, _unpack_scaler(tree["feature_scaler"]))
 
 
 def _pack_states(states: Sequence[State]) -> Tree:
@@ -225,13 +274,14 @@ def _unpack_series(tree: Tree, shared: Tree) -> Tree:
 
 
 def _pack_classes(model: ClassModel) -> Tree:
-    return {"classes": model.classes, "sharpness": model.sharpness}
+    return {"classes": model.classes, "sharpness": model.sharpness, "offsets": model.offsets}
 
 
 def _unpack_classes(tree: Tree, shared: Tree) -> Tree:
     if any(len(member.weights.tally) != 1 + len(tree["classes"]) for member in shared["members"]):
         raise ValueError("its weights do not suit its classes")
-    return {"classes": tree["classes"], "sharpness": tuple(tree["sharpness"])}
+    offsets = tree.get("offsets", np.zeros(len(tree["classes"])))
+    return {"classes": tree["classes"], "sharpness": tuple(tree["sharpness"]), "offsets": offsets}
 
 
 # By stored name: the class, its own fields to a tree, and back, given the shared fields.

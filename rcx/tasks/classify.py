@@ -1,5 +1,6 @@
 """Classifying whole sequences."""
 
+import logging
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated, ClassVar, Literal, Self
@@ -12,11 +13,13 @@ from rcx.errors import DataError
 from rcx.models.base import Blueprint
 from rcx.record import ClassPredictions, evenly
 from rcx.tasks.base import Conclusion, Phase, Run, Task
+from rcx.tasks.metrics import Scores, recalls
 
 if TYPE_CHECKING:
     from rcx.models.classes import ClassModel
     from rcx.models.pooled import PooledModel
 
+log = logging.getLogger("rcx")
 Statistic = Literal["last", "mean", "max", "positive"]
 _SHOWN, _MISTAKES, _DRIVING = 10, 16, 1000  # sequences
 _SHOWN_STEPS, _SHOWN_UNITS = 2000, 1000
@@ -50,17 +53,31 @@ class Classify(Task[Sequences, "ClassModel", ClassPredictions]):
         "float64", description="Of the states; the readout is always solved in float64."
     )
 
+    delay_lines: int = Field(
+        0,
+        ge=0,
+        le=1000,
+        description="Adds 176 features for each, from filters, templates and resonators that read "
+        "it. All features are then standardised.",
+    )
+    balance: bool = Field(
+        False, description="Raises the odds of classes that are rare in training."
+    )
+
     @model_validator(mode="after")
     def _check_pool(self) -> Self:
         if isinstance(self.pool, tuple) and len(set(self.pool)) < len(self.pool):
             raise ValueError("pool names a statistic twice")
+        if self.pool == "vote" and self.delay_lines:
+            raise ValueError("delay lines are pooled over whole sequences, so they cannot `vote`")
         return self
 
     def idle_keys(self) -> dict[str, str]:
         idle = {} if self.reset else {"precision": "a carried state is always float64"}
         if self.pool == "vote":
             idle["segments"] = "`vote` learns from every step"
-        if self.pool == "last" and self.segments == 1:
+            idle["balance"] = "`vote` gives no odds"
+        if self.pool == "last" and self.segments == 1 and not self.delay_lines:
             idle["washout"] = "only the last state is used"
         return idle
 
@@ -82,9 +99,16 @@ class Classify(Task[Sequences, "ClassModel", ClassPredictions]):
 
         pool = (self.pool,) if isinstance(self.pool, str) else self.pool
         pooling = Pooling(
-            pool, self.segments, self.reset, self.bidirectional, self.washout, self.precision
+            pool,
+            self.segments,
+            self.reset,
+            self.bidirectional,
+            self.washout,
+            self.precision,
+            self.delay_lines,
         )
-        return ClassModel.fit(blueprint, pooling, data, self.scale == "standard", self.changes)
+        scale = self.scale == "standard"
+        return ClassModel.fit(blueprint, pooling, data, scale, self.changes, self.balance)
 
     def calibrated(self, model: "ClassModel", train: Sequences) -> "ClassModel":
         return model.calibrated(train)
@@ -94,6 +118,11 @@ class Classify(Task[Sequences, "ClassModel", ClassPredictions]):
     ) -> tuple[ClassPredictions, "ClassModel"]:
         scores, model = model.learn(data) if phase == "online" else (model.predict(data), model)
         return ClassPredictions(model.classes, data.ids, data.labels, scores), model
+
+    def score(
+        self, model: "ClassModel", phase: str, rows: ClassPredictions, data: Sequence[Sequences]
+    ) -> Scores:
+        return super().score(model, phase, rows, data) | {"recall": recalls(rows)}
 
     def baselines(
         self, model: "ClassModel", phase: str, rows: ClassPredictions, data: Sequence[Sequences]
@@ -117,7 +146,18 @@ class Classify(Task[Sequences, "ClassModel", ClassPredictions]):
         plot_data = _trajectories(run.trained.first, test.take(evenly(_SHOWN, len(test))))
         if "test" in run.predictions:
             plot_data |= _mistakes(run.predictions["test"], test)
+            _warn_of_one_answer(run.predictions["test"], run.trained, self.balance)
         return Conclusion(run.predictions, model, plot_data=plot_data)
+
+
+def _warn_of_one_answer(rows: ClassPredictions, model: "ClassModel", balanced: bool) -> None:
+    commonest = int(model.target_stats.mean.argmax())
+    if (rows.prediction == commonest).all() and rows.mistaken.any():
+        log.warning(
+            f"The model only ever answers {model.classes[commonest]!r}, the commonest class, so "
+            "its accuracy says nothing. Give it more of the other classes"
+            + ("." if balanced else ", or set task.balance=true.")
+        )
 
 
 def _trajectories(model: "PooledModel", shown: Sequences) -> dict[str, np.ndarray]:

@@ -95,6 +95,35 @@ def macro_f1(rows: ClassPredictions) -> float | None:
     return float(f1.mean()) if len(labels) else None
 
 
+def recalls(rows: ClassPredictions) -> dict[str, float]:
+    """For each class that occurs, the share of its rows that were found."""
+    labels, predicted = _judged(rows)
+    return {
+        str(rows.classes[k]): float(np.mean(predicted[labels == k] == k)) for k in np.unique(labels)
+    }
+
+
+@metric(higher_is_better=True, percent=2, of=ClassPredictions)
+def balanced_accuracy(rows: ClassPredictions) -> float | None:
+    """The mean of the classes' recalls."""
+    found = list(recalls(rows).values())
+    return float(np.mean(found)) if found else None
+
+
+@metric("AUC", higher_is_better=True, of=ClassPredictions)
+def auc(rows: ClassPredictions) -> float | None:
+    """The chance that a row of a class outscores one of the others, as a mean over the classes."""
+    labels, chances = _judged(rows)[0], []
+    if len(present := np.unique(labels)) < 2:
+        return None
+    for k in present:
+        scores = rows.scores[rows.label >= 0, k]
+        own, others = scores[labels == k], np.sort(scores[labels != k])
+        beaten = others.searchsorted(own, "left") + others.searchsorted(own, "right")  # a tie: half
+        chances.append(beaten.mean() / 2 / len(others))
+    return float(np.mean(chances))
+
+
 def _relative(rows: SeriesPredictions) -> np.ndarray:
     """The mean squared error over the truth's variance, for each channel that varies."""
     return (rows.squared_errors / rows.known / rows.spread**2)[~np.isnan(rows.spread)]

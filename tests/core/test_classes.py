@@ -128,9 +128,9 @@ def test_open_settings_are_chosen_without_the_test_set_and_stated_ones_are_kept(
     honest, shuffled = resolved(DATA.labels[45:]), resolved(DATA.labels[44:-1])
     assert honest.config == shuffled.config
     assert honest.metrics["phases"]["test"]["accuracy"] > 0.9
-    assert [member.network.units for member in honest.model.members] == [30, 30, 30]
+    assert honest.model.network.units == 30
     voting = resolved(DATA.labels[45:], pool="vote")
-    assert all(member.pooling.votes for member in voting.model.members)
+    assert voting.model.pooling.votes
     assert rcx.run(honest.config).metrics["phases"] == honest.metrics["phases"]
 
 

@@ -9,8 +9,9 @@ import numpy as np
 
 from rcx.data.base import Sequences
 from rcx.errors import ConfigError, DataError
+from rcx.learning.weights import Weights
 from rcx.models.classes import ClassModel
-from rcx.models.facades.arrays import as_sequences
+from rcx.models.facades.arrays import as_count, as_sequences
 from rcx.models.facades.base import Single, Untrained
 from rcx.models.pooled import PooledModel
 from rcx.models.pooling import Pooling
@@ -24,7 +25,7 @@ class Classifier(Single):
     """A reservoir whose pooled states a readout maps to one-hot targets.
 
     Sequences are a list of (time, channels) arrays, or one array of (sequences, time, channels).
-    `pool`, `segments` and `bidirectional` are the keys of the task `classify`.
+    `pool`, `segments`, `bidirectional` and `delay_lines` are the keys of the task `classify`.
     """
 
     _model: ClassModel | None = None
@@ -39,6 +40,7 @@ class Classifier(Single):
         pool: str | Sequence[str] = "mean",
         segments: int = 1,
         bidirectional: bool = False,
+        delay_lines: int = 0,
     ) -> None:
         super().__init__(reservoir, readout, seed, device)
         names = (pool,) if isinstance(pool, str) else tuple(pool)
@@ -46,7 +48,11 @@ class Classifier(Single):
             raise ConfigError(f"pool is {pool!r}: give 'vote', or any of {sorted(_STATISTICS)}")
         if segments < 1 or (segments > 1 and names == ("vote",)):
             raise ConfigError(f"segments is {segments}: it must be 1 or more, and 1 with 'vote'")
-        self.pooling = Pooling(names, segments, bidirectional=bidirectional)
+        if as_count(delay_lines, "delay_lines") and names == ("vote",):
+            raise ConfigError("delay lines are pooled over whole sequences, so they cannot 'vote'")
+        self.pooling = Pooling(
+            names, segments, bidirectional=bidirectional, delay_lines=delay_lines
+        )
 
     @classmethod
     def of(cls, fitted: ClassModel) -> Self:
@@ -56,9 +62,15 @@ class Classifier(Single):
         return classifier
 
     def fit(
-        self, sequences: Any, labels: Any = None, *, scale: bool = True, changes: bool = False
+        self,
+        sequences: Any,
+        labels: Any = None,
+        *,
+        scale: bool = True,
+        changes: bool = False,
+        balance: bool = False,
     ) -> Self:
-        """Learn afresh. With `changes`, each view's step-to-step changes are a view as well.
+        """Learn afresh. `changes` and `balance` are the keys of the task `classify`.
 
         Arrays need `labels`, which, sorted, become `classes`. `Sequences` carry their own.
         """
@@ -69,7 +81,7 @@ class Classifier(Single):
         else:
             classes = np.unique(labels)
             sequences = as_sequences(sequences, labels, list(classes))
-        model = ClassModel.fit(self._blueprint, self.pooling, sequences, scale, changes)
+        model = ClassModel.fit(self._blueprint, self.pooling, sequences, scale, changes, balance)
         if classes.dtype.kind in "biuf":  # any other labels become text, which can be saved
             model = replace(model, classes=classes.tolist())
         self._model = model.calibrated(sequences)
@@ -105,6 +117,12 @@ class Classifier(Single):
     @property
     def classes(self) -> Sequence[Any]:
         return self.frozen().classes
+
+    @property
+    def weights(self) -> Weights:
+        members = (self._learner.with_summary(),)
+        self._model = replace(self.frozen(), members=members)
+        return self._learner.weights
 
     @property
     def _learner(self) -> PooledModel:

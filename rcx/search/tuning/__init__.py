@@ -58,7 +58,8 @@ def _value(config: Config, key: str) -> Any:
 def _report(trials: int, chosen: dict[str, Any]) -> None:
     members = chosen.get("ensemble", 1)
     shared = chosen if isinstance(members, int) else chosen | {"ensemble": len(members)}
-    log.info("Chosen in %d trials on the training data: %s.", trials, _listed(shared))
+    how = f"in {trials} trials on" if trials else "from the shape of"
+    log.info("Chosen %s the training data: %s.", how, _listed(shared))
     for number, keys in enumerate(() if isinstance(members, int) else members, 1):
         log.info("  member %d: %s", number, _listed(keys))
 
