@@ -99,6 +99,7 @@ class PooledModel(Learner):
 
         key = drawn, blueprint.seed, model.direct_inputs, pooling, scale, changes, device
         data = sequences.values, sequences.lengths, targets
+        reader: Self
         reader, problem = cache.recall((*key, *data), summarize)
         weights = blueprint.readout.fit(problem, classes=classes)
         model = replace(reader, blueprint=blueprint, weights=weights, fitted=problem.count)

@@ -5,6 +5,7 @@ of model or member adds a pair of functions, and a row to `_KINDS`.
 """
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -162,6 +163,7 @@ def _unpack_pooled(tree: Tree, shared: Tree) -> Tree:
     others = (keys[key] for key in ("segments", "reset", "bidirectional", "washout", "precision"))
     bank, learnt = tree.get("bank"), tree.get("learnt")
     bank = bank and _unpack_bank(bank, tree["views"] * shared["network"].channels)
+    lines = len(bank.lines) if bank else 0
     if (
         learnt
         and not 0 < learnt["lengths"].min() <= learnt["lengths"].max() <= learnt["values"].shape[2]
@@ -173,7 +175,7 @@ def _unpack_pooled(tree: Tree, shared: Tree) -> Tree:
         "views": tree["views"],
         "scaler": _unpack_scaler(tree["scaler"]),
         "change_scale": tree["change_scale"],
-        "pooling": Pooling(tuple(keys["pool"]), *others, len(bank.lines) if bank else 0),
+        "pooling": replace(Pooling(tuple(keys["pool"]), *others), delay_lines=lines),
     }
 
 

@@ -120,9 +120,14 @@ class Classify(Task[Sequences, "ClassModel", ClassPredictions]):
         return ClassPredictions(model.classes, data.ids, data.labels, scores), model
 
     def score(
-        self, model: "ClassModel", phase: str, rows: ClassPredictions, data: Sequence[Sequences]
+        self,
+        model: "ClassModel",
+        phase: str,
+        rows: ClassPredictions,
+        data: Sequence[Sequences],
+        **others: ClassPredictions,
     ) -> Scores:
-        return super().score(model, phase, rows, data) | {"recall": recalls(rows)}
+        return super().score(model, phase, rows, data, **others) | {"recall": recalls(rows)}
 
     def baselines(
         self, model: "ClassModel", phase: str, rows: ClassPredictions, data: Sequence[Sequences]

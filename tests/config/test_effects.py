@@ -18,7 +18,7 @@ from rcx.errors import ConfigError
 random = np.random.default_rng(0)
 drive = random.uniform(-1, 1, (200, 3))
 wave = 3 + np.sin(np.arange(200)[:, None] / [3, 4, 5]) + 0.1 * drive
-labels = np.arange(60) % 3
+labels = (np.arange(60) % 10).clip(max=2)  # two of the classes are rare
 values = random.normal(labels[:, None, None, None] / 4, 1, (60, 1, 12, 3))
 DATA = {
     "forecast": ("lorenz", Series([Recording.of(wave)], list("xyz"))),
