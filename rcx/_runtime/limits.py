@@ -14,6 +14,9 @@ FEATURES = 200_000
 TRIALS = 100_000
 HORIZON = 100_000
 ROWS = 100_000_000
+COLUMNS = 100_000
+IDS = 1_000_000
+UNPACKED_BYTES, UNPACKED_RATIO = 200_000_000, 200  # a file must pass both to be refused
 
 _MEMBERSHIP, _CGROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
 # By the controller's name (none in cgroup v2): its limit, its usage, and the prefix of its totals.

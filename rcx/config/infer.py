@@ -18,13 +18,21 @@ from rcx.data.sequences import Labelled
 from rcx.data.table import Table
 from rcx.errors import DataError
 from rcx.readers.dates import read_times
-from rcx.readers.files import read_grid
+from rcx.readers.files import find_format, read_grid
 from rcx.readers.gaps import GapError
 from rcx.readers.grid import Grid, counted, listing
 from rcx.readers.keys import FileKeys
 from rcx.readers.labelled import ID_NAMES, find_form
-from rcx.readers.layout import MOST_CATEGORIES, Layout, free_numbers, marks_events, stated_roles
-from rcx.readers.series import refuse_sideways
+from rcx.readers.layout import (
+    MOST_CATEGORIES,
+    Layout,
+    free_numbers,
+    marks_events,
+    refuse_twins,
+    stated_roles,
+)
+from rcx.readers.rows import UnevenError
+from rcx.readers.series import found_keys
 from rcx.readers.ucr import split_cells
 
 log = logging.getLogger("rcx")
@@ -45,7 +53,7 @@ class Survey:
 def looks_labelled(file: Path, targets: Sequence[str], typed: dict[str, Any]) -> bool:
     """Whether a file holds labelled sequences. Of the `typed` keys, those that read it count."""
     reading = {k: v for k, v in typed.items() if k.removeprefix("data.") in FileKeys.model_fields}
-    keys: Any = load({"data": {"kind": "table", "path": file}}, reading).data
+    keys: Any = load({"data": {"kind": "table", "path": file, "wide": False}}, reading).data
     form, lines = find_form(keys.path, keys.encoding)
     if form in ("npz", "ts"):
         return True
@@ -53,8 +61,11 @@ def looks_labelled(file: Path, targets: Sequence[str], typed: dict[str, Any]) ->
     if form == "tsv" and len(rows[0]) > 12:
         labels = [row[0].strip(' "') for row in rows]
         repeated = 2 * len(set(labels)) <= len(labels) and "." not in labels[0][:-2]
-        return repeated or file.stem.upper().endswith(("_TRAIN", "_TEST"))
+        split = file.stem.upper().endswith(("_TRAIN", "_TEST"))
+        return repeated or (split and len(set(labels)) < len(labels))
     grid = read_grid(keys.path, keys)
+    if find_format(keys.path) == ".arff" and not targets:  # its last attribute, if that is nominal
+        return len(grid.names) > 12 and grid.columns[-1].type == "string"
     label = grid.first_of(*targets or ("label", "class"))
     if label is None or len(targets) > 1:
         return False
@@ -72,17 +83,30 @@ def survey(config: Config) -> Survey:
 
 
 def _load(source: S, read: Callable[[S], D]) -> tuple[D, Survey]:
-    """The data, and what to make of its gaps."""
+    """The data, and what to make of its gaps and of uneven times."""
     try:
         gaps = "none" if source.missing == "error" else f"any follow `missing: {source.missing}`"
         return read(source), Survey({}, {"gaps": gaps})
+    except UnevenError as error:
+        if not error.resample or "resample" in source.model_fields_set:
+            raise
+        data, result = _load(source.replace(resample=error.resample), read)
+        result.keys["resample"] = error.resample
+        result.found["bins"] = f"the times are uneven: the config says `resample: {error.resample}`"
+        return data, result
     except GapError as error:
         if "missing" in source.model_fields_set:
             raise
+        if error.lacks_zeros:
+            gaps = (
+                "absent rows among counts that are never 0. They may be zeros or unknown: the "
+                "config says `missing: zero`; if they are unknown, say `missing: carry`"
+            )
+            return read(source.replace(missing="zero")), Survey({"missing": "zero"}, {"gaps": gaps})
         data, gaps = read(source.replace(missing="carry")), "some"
         if isinstance(data, Series):
             empty = np.concatenate([np.isnan(r.truth) for r in data.recordings])
-            if empty.all(axis=1).mean() > 0.5:  # as with opening hours; a model would see copies
+            if empty.all(axis=1).mean() > 0.5:  # a model would see mostly copies
                 raise DataError(f"Most times have no value. {error}") from error
             if rows := empty.any(axis=1).sum():
                 gaps = f"{counted(rows, 'row')} without a target"
@@ -93,7 +117,8 @@ def _load(source: S, read: Callable[[S], D]) -> tuple[D, Survey]:
 def _survey_table(source: Table, config: Config) -> Survey:
     grids, tests = source.grids()
     if not source.targets:
-        refuse_sideways(grids[0])
+        refuse_twins(grids[0])
+    source = source.replace(**(wide := found_keys(grids[0])))
     horizon = getattr(config.task, "horizon", None)
     keys = _roles(grids[0], source, config.task.kind, horizon)
     if not source.missing_values and (codes := _gap_codes(grids[0], keys)):
@@ -102,7 +127,7 @@ def _survey_table(source: Table, config: Config) -> Survey:
         grids, tests = source.replace(**keys).grids()
     data, result = _load(source.replace(**keys), lambda table: table.series(grids, tests))
     layout = Layout(**data.layout)
-    result.keys |= keys | ({"time": layout.time} if layout.time else {})
+    result.keys |= wide | keys | ({"time": layout.time} if layout.time else {})
     tested = grids[0].find([*source.test_inputs, *source.test_targets])
     result.found = _describe(grids, data, layout, tested) | result.found
     if config.task.kind == "forecast":
@@ -130,8 +155,7 @@ def _roles(grid: Grid, source: Table, task: str, horizon: int | None) -> dict[st
     id = id or _find_id(grid, time, taken)
     taken += [*time, *id]
     numbers = list(free_numbers(grid, taken))
-    # Neither a row counter, nor a setting written in one cell.
-    measured = [n for n in numbers if not grid.counts_rows(n) and grid.sample(grid.index(n))[1:]]
+    measured = [name for name in numbers if not grid.counts_rows(name)]
     targets = targets or (measured[-1:] if task == "regress" else measured) or numbers
     others = [name for name in measured if name not in targets]
     if task == "regress" and not known and not (inputs := inputs or others):
@@ -162,7 +186,7 @@ def _gap_codes(grid: Grid, roles: dict[str, Any]) -> list[str]:
 
 def _find_id(grid: Grid, time: Sequence[str], taken: Sequence[str]) -> list[str]:
     """The column, or the two, that make repeated times distinct; or one named as an id."""
-    free = [name for name in grid.others([*time, *taken])[:50] if grid.names.count(name) == 1]
+    free = grid.others([*time, *taken])[:50]
     named = grid.first_of(*ID_NAMES) or ""
     if not time:
         return [named] if named in free and 2 * len(grid.labels(named)[1]) <= len(grid) else []

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 
 class Table(Source, TableKeys):
-    """A CSV, TSV, plain text, Parquet, Excel or .npy file with one row per time step."""
+    """A text, Excel, Parquet, MATLAB, ARFF, .tsf or .npy file of values over time."""
 
     kind: ClassVar[str] = "table"
     tasks: ClassVar[tuple[str, ...]] = ("forecast", "regress")
@@ -35,16 +35,19 @@ class Table(Source, TableKeys):
         return self
 
     def idle_keys(self) -> dict[str, str]:
-        keys = ("date_format", "day_first", "timezone", "duplicates")
+        keys = ("date_format", "day_first", "timezone", "duplicates", "resample")
         return dict.fromkeys(keys, "data.time is false") if self.time is False else {}
 
     def grids(self, frame: Any = None) -> tuple[list["Grid"], list["Grid"]]:
         """The cells of the training files, or of a DataFrame in their place, and of the tests."""
-        from rcx.readers.files import frame_grid, read_grid
+        from rcx.readers.files import read_grid
+        from rcx.readers.typed import frame_grid
+        from rcx.readers.wide import melted
 
         train, test = ([p] if isinstance(p, Path) else p or () for p in (self.path, self.test_path))
-        own = [read_grid(p, self) for p in train] if frame is None else [frame_grid(frame, self)]
-        return own, [read_grid(path, self) for path in test]
+        first = read_grid(train[0], self) if frame is None else melted(frame_grid(frame, self))
+        keys = first.keys  # the other files are wide if the first is
+        return [first, *(read_grid(p, keys) for p in train[1:])], [read_grid(p, keys) for p in test]
 
     def series(self, grids: list["Grid"], tests: list["Grid"]) -> Series:
         from rcx.readers.series import to_training

@@ -1,6 +1,8 @@
 """Labelled sequences in an .npz file."""
 
 import logging
+import zipfile
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
@@ -10,6 +12,7 @@ from rcx._runtime import npz
 from rcx.errors import DataError
 from rcx.readers.grid import listing
 from rcx.readers.keys import SequenceKeys
+from rcx.readers.sizes import require_shape, require_unpacked
 from rcx.readers.ucr import Example
 
 log = logging.getLogger("rcx")
@@ -17,6 +20,8 @@ log = logging.getLogger("rcx")
 
 def read_arrays(path: Path, keys: SequenceKeys, part: str, only: bool = False) -> list[Example]:
     """`X` and `y`, or `X_train` and `y_train`. With `only`, nothing unless named for `part`."""
+    with suppress(zipfile.BadZipFile), zipfile.ZipFile(path) as archive:  # `npz.read` reports that
+        require_unpacked(path, sum(member.file_size for member in archive.infolist()))
     arrays = {name.lower(): array for name, array in npz.read(path).items()}
 
     def find(*names: str) -> np.ndarray | None:
@@ -36,6 +41,8 @@ def read_arrays(path: Path, keys: SequenceKeys, part: str, only: bool = False) -
         )
     if not values.size:
         raise DataError(f"{path}: X has the shape {values.shape}, so it is empty")
+    require_shape(path, ids=len(values))
+    require_unpacked(path, 8 * values.size)
     values = values[:, :, None] if values.ndim == 2 else values
     if keys.channels_first:
         values = values.swapaxes(1, 2)

@@ -9,7 +9,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 SAMPLE = 400
-EMPTY = ("", "na", "n/a", "#n/a", "nan", "null", "none")
+EMPTY = ("", "na", "n/a", "#n/a", "nan", "null", "none", ".", "..")
+RECALCULATE = (
+    "It is a formula with no stored value: open the workbook in a spreadsheet, and save it"
+)
 _WEEKDAY = "(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*"
 MONTH = (
     "(?:jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?"
@@ -17,7 +20,7 @@ MONTH = (
 )
 _DATE = re.compile(
     rf"(?:{_WEEKDAY},? )?(?:\d{{1,4}}[-/.]\d\d?[-/.]\d{{1,4}}|\d{{4}}[-/]\d\d?$|\d\d?[-/]\d{{4}}$"
-    rf"|\d{{1,4}}[-/ .]*{MONTH}(?:$|[-/ ,.]*\d)|{MONTH}[-/ .]*\d|\d{{4}}[-/ ]?[qmw]\d"
+    rf"|\d{{1,4}}[-/ .]*{MONTH}(?:$|[-/ ,.]*\d)|{MONTH}[-/ .]*\d|\d{{4}}[-/ _]?[qmw]\d"
     r"|(?:q[1-4]|[1-4]q)[-/ ]?\d{4}|\d{8}[t ]\d|\d{4}年\d)",
     re.IGNORECASE,
 )
@@ -45,6 +48,14 @@ def plain(name: str) -> str:
     return re.sub(r"[\s_]+", " ", unicodedata.normalize("NFKC", name).casefold()).strip()
 
 
+def as_seen(text: str) -> str:
+    """A label without the differences that no eye can see, such as a no-break space."""
+    if text.isascii():
+        return text
+    text = re.sub("[\u200b\u2060\ufeff]", "", unicodedata.normalize("NFC", text))
+    return re.sub(r"[^\S\t\n]", " ", text).strip()
+
+
 def is_empty(cell: str) -> bool:
     return cell.lower() in EMPTY
 
@@ -53,13 +64,36 @@ def is_number(cell: str) -> bool:
     return bool(_POINT.fullmatch(cell) or _COMMA.fullmatch(cell))
 
 
+def is_formula(cell: str) -> bool:
+    return cell[:1] == "=" and cell[1:2] not in "= "
+
+
 def is_date(cell: str) -> bool:
     return bool(_DATE.match(cell)) and not is_number(cell)
 
 
 def is_value(cell: str) -> bool:
     """Whether a cell is a number, a date or a time of day, and so is no name or remark."""
-    return is_number(cell) or is_date(cell) or bool(HOUR.fullmatch(cell))
+    return is_number(cell) or is_date(cell) or bool(HOUR.fullmatch(cell)) or is_formula(cell)
+
+
+def are_years(numbers: Sequence[int]) -> bool:
+    moves = set(np.diff(numbers).tolist())
+    even = len(numbers) > 3 and len(moves) == 1 and 0 < abs(moves.pop()) <= 10
+    return even and 1700 < min(numbers) < max(numbers) <= 2100
+
+
+def names_times(row: Sequence[str]) -> bool:
+    """Whether cells are a run of dates or years, as at the top of a table that lies sideways."""
+    if all(len(cell) == 4 and cell.isdecimal() for cell in row):
+        return are_years(list(map(int, row)))
+    return len(row) > 3 and all(map(is_date, row))
+
+
+def as_text(column: pa.Array) -> pa.Array:
+    if getattr(column.type, "tz", None):  # Arrow may lack a database of zones, as on Windows
+        column = pa.array(column.to_pandas().astype("string"))
+    return column.cast(pa.string()).fill_null("")
 
 
 def spread(column: pa.Array) -> pa.Array:
@@ -98,7 +132,7 @@ def to_numbers(
     values = _convert(cells, decimal)
     unreadable = ~np.isfinite(values)
     if unreadable.any():
-        text = pc.utf8_lower(cells.filter(unreadable).cast(pa.string()).fill_null(""))
+        text = pc.utf8_lower(as_text(cells.filter(unreadable)))
         blank = pc.is_in(text, pa.array([*EMPTY, *empty]))
         values = np.where(unreadable, np.nan, values)
         unreadable[unreadable] = ~blank.to_numpy(zero_copy_only=False)
@@ -108,6 +142,8 @@ def to_numbers(
 
 
 def _convert(cells: pa.Array, decimal: str) -> np.ndarray:
+    if pa.types.is_temporal(cells.type):
+        return np.full(len(cells), np.nan)
     if not pa.types.is_string(cells.type):
         return cells.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
     # Most columns need no pattern matching, which is several times slower.

@@ -1,136 +1,169 @@
-"""How rows are spaced: by a fixed duration, by months, by business days or by a plain number."""
+"""A calendar: the slots in which rows come, and the steps between them."""
 
 from dataclasses import dataclass
 from typing import Any, Literal
+from zoneinfo import ZoneInfo
 
 import numpy as np
 
+from rcx.readers import weeks
+
 SECOND = 1_000_000  # times are datetime64[us]
 DAY = 86_400 * SECOND
-YEAR = 365.25 * DAY
 JITTER = 0.25  # the share of a step by which a logger's clock may be off
-_UNITS = {"week": 7 * DAY, "day": DAY, "hour": 3600 * SECOND, "minute": 60 * SECOND}
+UNITS = {"week": 7 * DAY, "day": DAY, "hour": DAY // 24, "minute": 60 * SECOND, "second": SECOND}
+CYCLES = {"D": DAY, "W": 7 * DAY, "M": 365.25 / 12 * DAY, "Y": 365.25 * DAY}
+_WEEKDAYS = tuple(day * DAY for day in (0, 1, 4, 5, 6))  # NumPy's weeks start on Thursday
 
 
 @dataclass(frozen=True)
 class Clock:
-    """Rows lie `step` of `unit` apart."""
+    """Rows lie `step` of `unit` apart, or in the `slots` of each `cycle`, with none between."""
 
     name: str
     unit: Literal["number", "microsecond", "business day", "month"]
     step: float
     day: int = 1  # of monthly rows; a shorter month uses its last
-    utc: bool = False
+    utc: bool = False  # times are written in UTC
+    roll: Literal["backward", "forward"] | None = None  # how monthly rows avoid weekends
+    cycle: str | None = None  # one of CYCLES
+    slots: tuple[int, ...] = ()  # microseconds since the cycle's start
+    zone: str | None = None  # times are held as its clocks show them, which seasons follow
+    numbering: str | None = None  # one of weeks.RULES, if times are written like 202152
 
-    @classmethod
-    def of(cls, name: str, before: np.ndarray, after: np.ndarray, utc: bool) -> "Clock":
-        """The spacing that suits these pairs of neighbouring times, which may have gaps."""
-        dated = before.dtype.kind == "M"
-        if not len(before):
-            return cls(name, "microsecond", DAY, utc=utc) if dated else cls(name, "number", 1)
-        apart = (after - before).astype(float)
-        step = _usual(apart)
-        if not dated:
-            return cls(name, "number", float(f"{step:.9g}"))
-        if step >= 27 * DAY:
-            months = (after.astype("M8[M]") - before.astype("M8[M]")).astype(float)
-            if months.min() > 0 and (len(apart) < 12 or np.any(apart % step)):
-                times = np.append(before, after)
-                days = (times.astype("M8[D]") - times.astype("M8[M]")).astype(int) + 1
-                # A month's last business day is among its last three.
-                ends = _within_last(1, times) or (_within_last(3, times) and np.ptp(days))
-                day = 31 if ends else int(np.median(days))
-                return cls(name, "month", round(_usual(months)), day, utc)
-        if step == DAY and np.count_nonzero(apart >= 3 * DAY) >= 2:
-            weekdays = np.is_busday(np.append(before, after).astype("M8[D]"))
-            if weekdays.all():
-                return cls(name, "business day", 1, utc=utc)
-        if np.mean(apart == step) < 0.5:  # an average of uneven steps: take a round one nearby
-            rounded = (size * round(step / size) for size in (*_UNITS.values(), SECOND))
-            step = next((near for near in rounded if abs(near - step) < 0.02 * step), step)
-        return cls(name, "microsecond", round(step), utc=utc)
+    def __post_init__(self) -> None:
+        if self.unit == "business day":  # as stored models may name this calendar
+            vars(self).update(unit="microsecond", step=DAY, cycle="W", slots=_WEEKDAYS)
 
     @property
     def periods(self) -> tuple[float, ...]:
         """The calendar's cycles in steps, the most usual first."""
-        cycles = {
-            "number": (),
-            "microsecond": (DAY, 7 * DAY, YEAR),
-            "business day": (5, 365.25 * 5 / 7),
-            "month": (12,),
-        }[self.unit]
-        return tuple(round(cycle / self.step, 2) for cycle in cycles if cycle >= 2 * self.step)
+        if self.unit != "microsecond":
+            cycles = [12 / self.step] * (self.unit == "month")
+        else:
+            step = CYCLES[self.cycle] / len(self.slots) if self.cycle else self.step
+            cycles = [CYCLES[c] / step for c in {"M": "MY", "Y": "Y"}.get(self.cycle or "", "DWY")]
+            if self.cycle == "W":  # days repeat only if those that are open are equally long
+                daily = np.unique(np.array(self.slots) // DAY, return_counts=True)[1]
+                cycles[0] = int(daily[0]) * (not np.ptp(daily))
+        return tuple(dict.fromkeys(round(cycle, 2) for cycle in cycles if cycle >= 2))
+
+    @property
+    def hourly(self) -> bool:
+        """Whether the time of day tells rows apart."""
+        return self.unit == "microsecond" and self.step < DAY
 
     def steps(self, before: Any, after: Any) -> np.ndarray:
         """How many steps lie between times; whole numbers where they keep to the clock."""
-        before, after = np.asarray(before), np.asarray(after)
-        if self.unit == "business day":
-            first, last = before.astype("M8[D]"), after.astype("M8[D]")
-            return np.busday_count(first, last) - 0.5 * ~np.is_busday(last)
-        if self.unit == "month":
-            before, after = before.astype("M8[M]"), after.astype("M8[M]")
-        elif self.unit == "microsecond":
-            before, after = np.asarray(before, "M8[us]"), np.asarray(after, "M8[us]")
-        return (after - before).astype(float) / self.step
+        if self.cycle:
+            return self._places(after) - self._places(before)
+        kind = {"number": "f8", "month": "M8[M]"}.get(self.unit, "M8[us]")
+        return (np.asarray(after, kind) - np.asarray(before, kind)).astype(float) / self.step
 
     def shift(self, times: Any, steps: Any) -> np.ndarray:
         """The times that lie `steps` later."""
         if self.unit == "number":
             return times + steps * self.step
         times = np.asarray(times, "M8[us]")
-        count = steps * int(self.step)
-        if self.unit == "microsecond":
-            return times + count
-        dates = times.astype("M8[D]")
-        if self.unit == "business day":
-            later = np.busday_offset(dates, count, roll="backward")
+        if self.cycle:
+            later = self._slot(np.round(self._places(times)).astype(np.int64) + steps)
+        elif self.unit == "month":
+            later = self.date_in(times.astype("M8[M]") + steps * int(self.step))
         else:
-            months = times.astype("M8[M]") + count
-            later = np.minimum(
-                months.astype("M8[D]") + (self.day - 1), (months + 1).astype("M8[D]") - 1
-            )
-        return np.where(steps == 0, times, later + (times - dates))
+            return times + steps * int(self.step)
+        hours = (times - times.astype("M8[D]")) * (not self.hourly)
+        return np.where(steps == 0, times, later + hours)
 
     def following(self, last: Any, count: int) -> np.ndarray:
         """The `count` times after `last`."""
         return self.shift(last, np.arange(1, count + 1))
 
+    def date_in(self, months: np.ndarray) -> np.ndarray:
+        """The dates of monthly rows."""
+        dates = np.minimum(months.astype("M8[D]") + self.day - 1, (months + 1).astype("M8[D]") - 1)
+        return np.busday_offset(dates, 0, self.roll) if self.roll else dates
+
+    def _slot(self, places: np.ndarray) -> np.ndarray:
+        """The times of slots, counted from 1970."""
+        cycles, within = np.divmod(places, len(self.slots))
+        starts = np.asarray(cycles).astype(f"M8[{self.cycle}]")
+        times = starts.astype("M8[us]") + np.array(self.slots)[within]
+        return np.minimum(times, (starts + 1).astype("M8[D]") - 1) if self.cycle == "M" else times
+
+    def _places(self, times: Any) -> np.ndarray:
+        """The nearest slots' numbers, plus the share of a step by which the times miss them."""
+        times = np.asarray(times, "M8[us]" if self.hourly else "M8[D]").astype("M8[us]")
+        starts, length = times.astype(f"M8[{self.cycle}]"), CYCLES[self.cycle or ""]
+        slots = np.array([self.slots[-1] - length, *self.slots, self.slots[0] + length])
+        nearest = np.searchsorted((slots[1:] + slots[:-1]) / 2, (times - starts).astype(float)) - 1
+        places = starts.astype(np.int64) * len(self.slots) + nearest
+        return places + np.clip((times - self._slot(places)).astype(float) / self.step, -0.5, 0.5)
+
+    def ahead(self, last: Any, count: int) -> tuple[np.ndarray, np.ndarray]:
+        """For the `count` rows of a forecast: the index of each one's step, and its time as text.
+
+        An hour that the zone's clocks skip has no row, and one that they repeat has two.
+        """
+        if not (self.zone and self.hourly):
+            return np.arange(count), self.text(self.following(last, count))
+        times = self.following(last, count + int(UNITS["hour"] / self.step) + 1)
+        first, second = (times - utc_offsets(times, self.zone, fold) for fold in (0, 1))
+        real = np.flatnonzero(first <= second)
+        instants, at = np.unique(np.append(first[real], second[real]), return_index=True)
+        steps = np.minimum(np.tile(real, 2)[at], count - 1)
+        return steps[:count], self._iso(instants[:count], True)
+
     def text(self, times: np.ndarray) -> np.ndarray:
         """Times as they are written into result files: ISO 8601, or plain numbers."""
         times = np.asarray(times)
+        if self.numbering:
+            return weeks.to_numbers(times, self.numbering).astype(str)
         if self.unit == "number":
             if np.all(times == np.round(times)) and np.all(np.abs(times) < 2**63):
                 return times.astype(np.int64).astype(str)
             return np.char.mod("%.15g", times)
-        times = times.astype("M8[us]")
-        ticks = times.astype(np.int64)
-        if self.unit == "microsecond":
-            ticks = np.append(ticks, int(self.step))
+        if self.zone and self.hourly:
+            return self._iso(times - utc_offsets(times, self.zone), True)
+        return self._iso(times.astype("M8[us]"), self.utc and not self.zone)
+
+    def _iso(self, times: np.ndarray, utc: bool) -> np.ndarray:
+        ticks = np.append(times.astype(np.int64), int(self.step) * (self.unit == "microsecond"))
         if not np.any(ticks % DAY):
             return np.datetime_as_string(times, "D")
-        zone: Literal["UTC", "naive"] = "UTC" if self.utc else "naive"
-        return np.datetime_as_string(times, "us" if np.any(ticks % SECOND) else "s", zone)
+        unit: Literal["us", "s"] = "us" if np.any(ticks % SECOND) else "s"
+        return np.datetime_as_string(times, unit, "UTC" if utc else "naive")
 
     def __str__(self) -> str:
         unit, step = str(self.unit), self.step
         if unit == "number":
             return f"every {step:g}"
+        if self.cycle == "W" and self.slots == _WEEKDAYS:
+            return "every business day"
         if unit == "microsecond":
-            unit = next((name for name, size in _UNITS.items() if step % size == 0), "second")
-            step /= _UNITS.get(unit, SECOND)
-        return f"every {unit}" if step == 1 else f"every {step:g} {unit}s"
+            unit = next((name for name, size in UNITS.items() if step % size == 0), "second")
+            step /= UNITS[unit]
+        every = f"every {unit}" if step == 1 else f"every {step:g} {unit}s"
+        if not self.cycle:
+            return every + ", on a business day" * bool(self.roll)
+        cycle = {"D": "day", "W": "week", "M": "month", "Y": "year"}[self.cycle]
+        return f"{every}, " * (step == 1) + f"{len(self.slots)} times a {cycle}"
 
 
-def _usual(apart: np.ndarray) -> float:
-    """The step among distances, of which the long ones are gaps and a few short ones strays."""
-    if np.all(apart == apart[0]):
-        return float(apart[0])
-    low = np.quantile(apart, 0.25, method="lower")
-    near = apart[np.abs(apart / low - 1) < 2 * JITTER]
-    middle = float(np.quantile(near, 0.5, method="lower"))
-    return middle if np.mean(near == middle) > 0.8 else float(near.mean())
+def utc_offsets(times: np.ndarray, zone: str, fold: int = 0) -> np.ndarray:
+    """Of local times. In an hour that is skipped or repeated, `fold` 1 gives the later offset."""
+
+    def of(some: np.ndarray) -> np.ndarray:
+        distinct, at = np.unique(some.astype("M8[15m]"), return_inverse=True)
+        offsets = [ZoneInfo(zone).utcoffset(time.replace(fold=fold)) for time in distinct.tolist()]
+        return np.array(offsets, "m8[us]")[at]
+
+    days = times.astype("M8[D]").astype("M8[us]")
+    offsets = of(days)
+    changing = offsets != of(days + (DAY - 1))  # asking the zone for every row would be slow
+    offsets[changing] = of(times[changing])
+    return offsets
 
 
-def _within_last(days: int, times: np.ndarray) -> bool:
-    later = times + np.timedelta64(days, "D")
-    return bool(np.all(times.astype("M8[M]") != later.astype("M8[M]")))
+def clock_changes(times: np.ndarray, zone: str) -> np.ndarray:
+    """1 at local times that the zone's clocks skip, -1 at those that they repeat, else 0."""
+    return np.sign((utc_offsets(times, zone, 1) - utc_offsets(times, zone)).astype(np.int64))

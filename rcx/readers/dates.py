@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from rcx.errors import DataError
-from rcx.readers import cells
+from rcx.readers import cells, weeks
 from rcx.readers.grid import Grid
 
 log = logging.LoggerAdapter(logging.getLogger("rcx"), {"once": True})
@@ -25,16 +25,9 @@ _EPOCHS = {
     "unix_ms": ("1970-01-01", 1e3, 3e11, 4e12),
     "excel": ("1899-12-30", 864e8, 15e3, 7e4),
 }
-_SPELT = ("%d %b %Y", "%b %d, %Y", "%b %d %Y")
-_DAYS = [
-    *(f"%Y{s}%m{s}%d" for s in "/.-"),
-    *(f"%d{s}%m{s}{year}" for year in ("%Y", "%y") for s in "/.-"),
-    *(f"%m{s}%d{s}{year}" for year in ("%Y", "%y") for s in "/-"),
-    *("%Y/%m", "%m/%Y", "%m-%Y", "%YM%m", "%Y%m%d", "%Y年%m月%d日", "%Y年%m月"),
-    *(f"{day}{form}" for day in ("", "%a, ", "%A, ", "%a ") for form in _SPELT),
-    *("%d-%b-%Y", "%d-%b-%y", "%d%b%Y", "%Y-%b-%d", "%b %Y", "%b-%Y", "%b-%y", "%Y %b", "%Y-%b"),
-]
-_DAYS += [form.replace("%b", "%B") for form in _DAYS if "%b" in form]
+# The orders in which a date's fields may stand, as strptime's letters.
+_ORDERS = "Ymd dmY mdY dmy mdy Ym mY dbY bdY dby bdy Ybd bY by Yb"
+_WEEK = r"^((?:1[6-9]|2[01])\d\d)(?:[-/ _]?[Ww]|[-/ _])?([0-5]\d)$"
 _HOURS = ("%H:%M", "%H:%M:%S", "%H:%M:%S.%f", "%I:%M %p", "%I:%M:%S %p")
 
 
@@ -48,8 +41,10 @@ class Times:
 
 def find_time(grid: Grid, taken: Sequence[str]) -> tuple[str, ...]:
     """The column of times, or the columns of their parts, among those with no other role."""
-    free = [name for name in grid.others(taken) if grid.names.count(name) == 1]
-    holds = {name: grid.holds(name) for name in free[:50] + free[50:][-5:]}
+    free = grid.others(taken)
+    holds = {
+        name: grid.holds(name) for name in free[:50] + free[50:][-5:] if not grid.is_aside(name)
+    }
     by_part = {cells.plain(name): name for name in holds}
     if day := next((name for name in holds if holds[name] == "dates"), None):
         some = grid.sample(grid.index(day))
@@ -61,12 +56,43 @@ def find_time(grid: Grid, taken: Sequence[str]) -> tuple[str, ...]:
         return tuple(by_part[part] for part in PARTS[:count])
     if count and (period := by_part.get("week") or by_part.get("quarter")):
         return by_part["year"], period
-    return next(((n,) for n in holds if holds[n] == "numbers" and _keeps_time(grid, n)), ())
+    numbers = [name for name in holds if holds[name] == "numbers"]
+    keeping = ((name,) for name in numbers if _keeps_time(grid, name))
+    return _leading_parts(grid, numbers) or next(keeping, ())
+
+
+def _leading_parts(grid: Grid, numbers: Sequence[str]) -> tuple[str, ...]:
+    """First columns that run like a year, a month, a day and an hour, whatever their names."""
+    parts: list[str] = []
+    ranges = [(1600, 2200), (1, 12), (1, 31), (0, 23)]
+    for name, first, (low, high) in zip(numbers, grid.names[:-1], ranges, strict=False):
+        values = grid.readable(name)
+        if name != first or not np.all(np.isin(values, np.arange(low, high + 1))):
+            break
+        if parts and np.ptp(values) < high - low - 1:
+            break
+        parts.append(name)
+        if len(parts) > 1 and pd.MultiIndex.from_arrays([*map(grid.readable, parts)]).is_unique:
+            return tuple(parts)
+    return ()
+
+
+def runs_backwards(grid: Grid) -> bool:
+    """Whether a table whose times are to be ignored has dates that fall from row to row."""
+    name = next((n for n in grid.others(())[:3] if grid.holds(n) == "dates"), None)
+    if name is None or len(grid) < 3:
+        return False
+    some = grid.sample(grid.index(name))[:200]
+    readings = (_parse(pa.array(some), form, grid) for form in _likely_formats(grid, name, some))
+    moves = [np.diff(times[~np.isnan(times)]).astype(float) for times in readings]
+    return all(np.sum(move < 0) > 9 * np.sum(move > 0) for move in moves)
 
 
 def _keeps_time(grid: Grid, name: str) -> bool:
     """Whether a column of numbers is a clock, by its name or by how it moves."""
     some, word = grid.sample(grid.index(name)), cells.plain(name)
+    if _are_weeks(name, some):
+        return True
     if _compact_format(some) and (len(some[0]) > 7 or word in ("month", "period")):
         return True
     if word in ("date", "datetime", "timestamp", "time", "step") or name == "ts":
@@ -75,7 +101,8 @@ def _keeps_time(grid: Grid, name: str) -> bool:
         # T may be a temperature, and "wait time" a duration: a clock mostly runs one way.
         moves = np.diff(cells.to_numbers(pa.array(some[:200]), grid.decimal)[0])
         return len(set(some)) > 1 and bool(max(np.mean(moves >= 0), np.mean(moves <= 0)) > 0.8)
-    if name != grid.names[0] or len(grid.names) == 1 or len(grid) < 10:
+    first = next(other for other in grid.others(()) if not grid.is_aside(other))
+    if name != first or name == grid.names[-1] or len(grid) < 10:
         return False
     # A first column in even steps is a clock in any language, unless it only numbers the rows.
     values = grid.readable(name)
@@ -89,9 +116,12 @@ def read_times(
     grid: Grid, names: Sequence[str], usual: str | None = None, local: bool | None = None
 ) -> Times:
     """Every row's time. `usual` and `local` are what an earlier file of the same kind used."""
+    typed = pa.types.is_temporal(grid.columns[grid.index(names[0])].type)
+    if typed and len(names) == 1:
+        return _typed_times(grid, names[0], local)
     text = _joined(grid, names)
     some = [cell for cell in cells.spread(text).to_pylist() if cell]
-    forms = [grid.keys.date_format] if grid.keys.date_format else []
+    forms = [grid.keys.date_format] if grid.keys.date_format and not typed else []
     if not forms and usual and some and not np.isnan(_parse(pa.array(some), usual, grid)).any():
         forms = [usual]
     forms = forms or _likely_formats(grid, names[0], some)
@@ -100,23 +130,20 @@ def read_times(
     best = [form for form in forms if failures[form] == min(failures.values())]
     # The first of every month, year after year, is not twelve days of each January.
     best = [form for form in best if len(best) > 1 and _are_months(readings[form])] or best
+    if best[0] in weeks.RULES:  # the numbering that leaves the fewest gaps
+        best = [min(best, key=lambda form: _uneven_weeks(readings[form]))]
     values = readings[best[0]]
-    if failures[best[0]]:
-        row = int(np.isnan(values).argmax())
-        raise DataError(
-            f"{grid.at(row, names[0])}: {text[row].as_py()[:60]!r} is not a time"
-            + (f" like {some[0][:60]!r}" if row else "")
-            + ". Mend it, give the spelling like data.date_format=%d.%m.%Y, "
-            "or take the rows as they come with data.time=false"
-        )
+    _require_times(grid, names[0], values, text)
     for form in best[1:]:
-        if (differs := readings[form] != values).any():
+        if (differs := (readings[form] != values) & ~np.isnan(values)).any():
             row = int(differs.argmax())
             raise DataError(
                 f"{grid.at(row, names[0])}: {text[row].as_py()!r} may have the day or the month "
                 "first. Set data.day_first=true or data.day_first=false"
             )
-    if values.dtype.kind != "M" or not re.search(_OFFSET, some[0]):
+    if values.dtype.kind != "M" or not re.search(
+        _OFFSET, text[int(np.isnan(values).argmin())].as_py()
+    ):
         return Times(values, best[0])
     # Days, weeks and months keep to the local calendar across daylight saving; hours do not.
     if local is None:
@@ -126,6 +153,50 @@ def read_times(
         bare = pc.replace_substring_regex(text, _OFFSET, r"\1")
         return Times(_parse(bare, best[0].removesuffix("%z").strip(), grid), best[0], local=True)
     return Times(values, best[0], utc=True)
+
+
+def _typed_times(grid: Grid, name: str, local: bool | None) -> Times:
+    column = grid.columns[grid.index(name)]
+    zone = getattr(column.type, "tz", None)
+    values = column.cast(pa.timestamp("us", zone)).to_numpy(zero_copy_only=False)
+    _require_times(grid, name, values, column)
+    if not zone:
+        return Times(values, "iso")
+    wall = column.to_pandas().dt.tz_localize(None).to_numpy("M8[us]")
+    if local is None:
+        hours = (wall - wall.astype("M8[D]"))[~np.isnan(wall)]
+        local = not np.ptp(hours) and bool(np.any(values != values.astype("M8[D]")))
+    return Times(wall, "iso", local=True) if local else Times(values, "iso", utc=True)
+
+
+def _require_times(grid: Grid, name: str, values: np.ndarray, column: pa.Array) -> None:
+    failed = np.isnan(values)
+    few = 2 * failed.sum() < len(failed)
+    if not failed.any() or (few and grid.keys.unreadable == "missing"):
+        return
+    row, good = int(failed.argmax()), column[int(failed.argmin())]
+    cell = str(column[row].as_py() or "")
+    remedy = "Give the spelling, like data.date_format=%d.%m.%Y"
+    if few:
+        remedy = "Mend it, or leave such rows out with data.unreadable=missing"
+    raise DataError(
+        f"{grid.at(row, name)}: {cell[:60]!r} is not a time"
+        + f" like {str(good)[:60]!r}" * (not failed.all())
+        + f". {cells.RECALCULATE if cells.is_formula(cell) else remedy}"
+    )
+
+
+def _uneven_weeks(dates: np.ndarray) -> int:
+    return int(np.sum(np.diff(np.unique(dates)) > np.timedelta64(7, "D")))
+
+
+def _are_weeks(name: str, some: Sequence[str]) -> bool:
+    """Whether cells like 202107 or 2021-07 count weeks, and not months or rows."""
+    found = [match for cell in some if (match := re.match(_WEEK, cell))]
+    if not found or len(found) < 0.99 * len(some):
+        return False
+    late = 2 * sum(int(m[2]) > 12 for m in found) > len(found) and len({m[1] for m in found}) > 1
+    return late or "week" in name.lower() or "w" in found[0][0].lower()
 
 
 def _are_months(times: np.ndarray) -> bool:
@@ -174,6 +245,8 @@ def _reads(cell: str, form: str) -> bool:
 
 
 def _likely_formats(grid: Grid, name: str, some: list[str]) -> list[str]:
+    if _are_weeks(name, some):
+        return list(weeks.RULES)
     if 2 * sum(map(cells.is_number, some)) > len(some):
         if form := _compact_format(some):
             return [form]
@@ -187,8 +260,6 @@ def _likely_formats(grid: Grid, name: str, some: list[str]) -> list[str]:
     cell = next(filter(cells.is_date, some), "")
     if re.fullmatch(r"\d{4}\W?Q[1-4]|(Q[1-4]|[1-4]Q)\W?\d{4}", cell.upper()):
         return ["quarter"]
-    if re.fullmatch(r"\d{4}-?W\d\d", cell):
-        return ["week"]
     if re.match(r"\d{4}-\d\d?($|-\d)|\d{8}T", cell) and not cell.lower().endswith("m"):
         return ["iso"]
     day, space, hour, zone = re.findall(
@@ -196,11 +267,26 @@ def _likely_formats(grid: Grid, name: str, some: list[str]) -> list[str]:
     )[0]
     tail = next((space + form for form in _HOURS if _reads(hour, form)), "")
     tail += " %z" if zone.startswith(" ") else "%z" if zone else ""
-    forms = [form for form in _DAYS if _reads(day, form)]
-    if grid.keys.day_first is not None and re.match(r"\d\d?[-/.]\d\d?[-/.]", day):
-        order = "%d{0}%m{0}" if grid.keys.day_first else "%m{0}%d{0}"
-        forms = [order.format(day.lstrip("0123456789")[0]) + form[-2:] for form in forms[:1]]
-    return [form + tail for form in forms] or ["iso"]
+    return [form + tail for form in _day_formats(day, grid.keys.day_first)] or ["iso"]
+
+
+def _day_formats(day: str, day_first: bool | None) -> list[str]:
+    """The formats that read a date, with whatever it has between its fields."""
+    between = re.split(r"\d+|[A-Za-z]{3,}", day.replace("%", "%%"))
+    orders = _ORDERS.split()
+    orders += [order.replace("b", "B") for order in orders if "b" in order]
+    orders = [weekday + order for weekday in ("", "a", "A") for order in orders]
+    if day_first is not None or "." in day:  # nobody puts points behind a leading month
+        orders = [
+            o for o in orders if ("dm" if day_first is False else "md") not in o or o[0] == "Y"
+        ]
+    forms = [
+        between[0]
+        + "".join(f"%{field}{end}" for field, end in zip(order, between[1:], strict=True))
+        for order in orders
+        if len(order) == len(between) - 1
+    ]
+    return [form for form in (*forms, "%Y%m%d") if _reads(day, form)]
 
 
 def _parse(text: pa.Array, form: str, grid: Grid) -> np.ndarray:
@@ -212,14 +298,15 @@ def _parse(text: pa.Array, form: str, grid: Grid) -> np.ndarray:
         start, unit, _, _ = _EPOCHS[form]
         ticks = np.where(np.abs(values) < 1e17 / unit, values, np.nan) * unit
         return np.datetime64(start, "us") + np.round(ticks, -3 * (form == "excel")).astype("m8[us]")
+    if form in weeks.RULES:
+        text = pc.if_else(pc.match_substring_regex(text, _WEEK), text, "0")
+        numbers = pc.replace_substring_regex(text, _WEEK, r"\1\2").cast(pa.int64())
+        return weeks.to_dates(numbers.to_numpy(), form)
     if form == "quarter":
         text = pc.replace_substring_regex(text, r"^[qQ]?(\d)[qQ]?\W?(\d{4})$", r"\2Q\1")
         for quarter, month in enumerate((1, 4, 7, 10), 1):
             text = pc.replace_substring_regex(text, rf"\W?[qQ]{quarter}$", f"-{month}")
         form = "%Y-%m"
-    elif form == "week":
-        text = pc.replace_substring_regex(text, r"-?W(\d\d)$", r"-\1-1")
-        form = "%G-%V-%u"
     elif form == "iso":
         text = pc.replace_substring(text, " UTC", "Z") if "UTC" in str(text[0]) else text
         for zone in (None, "UTC"):  # Arrow is the quicker by far, but knows fewer spellings

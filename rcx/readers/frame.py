@@ -2,9 +2,10 @@
 
 import logging
 import re
+import shlex
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from itertools import filterfalse, takewhile
 
 import numpy as np
@@ -12,7 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from rcx.errors import DataError
-from rcx.readers.cells import is_date, is_empty, is_number, is_value, plain, to_numbers
+from rcx.readers.cells import is_date, is_empty, is_number, is_value, names_times, plain, to_numbers
 from rcx.readers.grid import Grid, counted
 from rcx.readers.keys import FileKeys
 
@@ -78,9 +79,12 @@ def read_head(source: str, rows: Sequence[Row], lines: Sequence[int], keys: File
         own = [row[column] for column in valued if column < len(row)]
         if is_comment(row) or not own or (len(row) < width and len(own) < len(valued)):
             return False
-        # A lone date or year is a title if a row of words stands close below it.
+        # A lone date, or a setting with its name, is a title if a row of words stands close below.
         alone = sum(map(bool, row)) == 1
-        if row[0].endswith(":") or (alone and any(map(_are_words, rows[at + 1 : at + 6]))):
+        apart = alone or (bool(row[0]) and not any(other[0] for other in body))
+        if row[0].endswith(":") or (apart and any(map(_are_words, rows[at + 1 : at + 6]))):
+            return False
+        if names_times(list(filter(is_value, row))):
             return False
         numbered = at == 0 and width > 1 and list(row) == counting
         if numbered and keys.header is None and all("." in cell for r in body for cell in r):
@@ -154,8 +158,12 @@ def to_grid(
     fields: np.ndarray,
     keys: FileKeys,
     separator: str | None = None,
+    typed: Callable[[int, np.ndarray], pa.Array] | None = None,
 ) -> Grid:
-    """Name the columns, and leave out rows that are not data. `fields` counts each row's own."""
+    """Name the columns, and leave out rows that are not data. `fields` counts each row's own.
+
+    `typed` gives a column's values on some lines, if the file has more than their text.
+    """
 
     def row(index: int) -> list[str]:
         return [column[index].as_py() for column in columns]
@@ -200,8 +208,8 @@ def to_grid(
     set_apart = len(lines) > 3 and (lines[-1] > lines[-2] + 1 or not used[kept[0], -1])
     if set_apart and any(map(_ends_in_its_sum, grid.columns[:50])):
         _report(source, "of totals", row(-1), lines[-1], 1)
-        return grid.take(np.arange(len(grid) - 1))
-    return grid
+        grid = grid.take(np.arange(len(grid) - 1))
+    return replace(grid, columns=[typed(i, grid.lines) for i in kept]) if typed else grid
 
 
 def _ends_in_its_sum(column: pa.Array) -> bool:
@@ -237,7 +245,13 @@ def _names(
     )
     if wrong.mean() < 0.5:
         raise DataError(f"{problem}. Mend the row; a cell that holds the separator needs quotes")
-    example = ",".join(f"name{i + 1}" for i in range(min(fields[at], 12)))
+    if fields.max() < len(names) and not keys.names:
+        raise DataError(
+            f"{problem}. If the last names have no cells, leave them out with "
+            f"data.names={shlex.quote(','.join(names[: fields[at]]))}; "
+            "else mend the names, or give the right ones in the same way"
+        )
+    example = ",".join(f"name{i + 1}" for i in range(min(fields[at], 50)))
     whole = "set data.separator=tab" if len(names) == 1 else "save them in quotes"
     raise DataError(
         f"{problem}, so it is unclear which column is which. "

@@ -9,6 +9,7 @@ import numpy as np
 from rcx._runtime import limits
 from rcx.data.base import Recording
 from rcx.errors import DataError
+from rcx.readers.clock import DAY, clock_changes
 from rcx.readers.grid import counted, listing
 from rcx.readers.layout import Layout
 from rcx.readers.rows import Rows
@@ -16,13 +17,20 @@ from rcx.readers.rows import Rows
 log = logging.getLogger("rcx")
 MOST_ABSENT = 20  # carried rows for each real one; more suggest a mistyped date
 _REMEDY = (
-    "Set data.missing=carry to repeat the last known value, "
-    "or data.missing=skip to cut the series there"
+    "Set data.missing=carry to repeat the last known value, data.missing=skip to cut the series "
+    "there, or data.missing=zero if zeros were left out"
 )
+_DONE = {
+    "carry": "take the last known value, and are not scored",
+    "skip": "cut the series, and are not scored",
+    "zero": "have targets of 0",
+}
 
 
 class GapError(DataError):
     """A gap that the `missing` policy does not allow."""
+
+    lacks_zeros = False  # rows are absent, and the targets are counts that start at 1
 
 
 def carry(values: np.ndarray) -> np.ndarray:
@@ -45,14 +53,17 @@ def to_recordings(
     A `live` stream may bring no usable row for now.
     """
     tally: Counter[str] = Counter()
-    found = [piece for rows in groups for piece in _pieces(rows, layout, need_targets, trim, tally)]
+    try:
+        found = [p for rows in groups for p in _pieces(rows, layout, need_targets, trim, tally)]
+    except GapError as error:
+        error.lacks_zeros &= _lacks_zeros(groups, len(layout.targets))
+        raise
     source = groups[0].grid.source
     if not found and not live:
         names = layout.targets * need_targets + layout.inputs + layout.known_inputs
         raise DataError(f"{source} has no row with a value in each of {listing(names)}")
     if gaps := [counted(tally[gap], gap) for gap in ("empty cell", "absent time") if tally[gap]]:
-        done = "take the last known value" if layout.missing == "carry" else "cut the series"
-        log.info(f"{source}: the gaps ({' and '.join(gaps)}) {done}, and are not scored")
+        log.info(f"{source}: the gaps ({' and '.join(gaps)}) {_DONE[layout.missing]}")
     if tally["early"]:
         log.info(f"{source}: left out {counted(tally['early'], 'first row')}: nothing to carry yet")
     if tally["late"]:
@@ -61,15 +72,24 @@ def to_recordings(
     return found
 
 
+def _lacks_zeros(groups: Sequence[Rows], targets: int) -> bool:
+    """Counts that are often 1 would be 0 at times too, unless such rows were left out."""
+    values = np.concatenate([rows.values[:, :targets] for rows in groups]).sum(axis=1)
+    values = values[~np.isnan(values)]
+    counts = len(values) and values.min() == 1 and not np.any(values % 1)
+    return bool(counts and np.mean(values == 1) > 0.02)
+
+
 def _pieces(
     rows: Rows, layout: Layout, need_targets: bool, trim: bool, tally: Counter[str]
 ) -> list[Recording]:
     first_input = len(layout.targets)
     first_known = first_input + len(layout.channels(layout.inputs))
+    rows, skipped = _with_skipped_hours(rows, layout)
     places, values, times = rows.places(layout.clock), rows.values, rows.times
     empty = np.isnan(values)
     end = len(rows)
-    if places[-1] + 1 == end and not empty.any():
+    if places[-1] + 1 == end and not empty.any() and not len(skipped):
         parts = np.split(values, [first_input, first_known], axis=1)
         targets, inputs, known = map(np.ascontiguousarray, parts)
         return [Recording(targets, inputs, known, times=times, id=rows.id)]
@@ -92,11 +112,16 @@ def _pieces(
     ahead = ~empty[end:, first_known:].any(axis=1) & (np.diff(places[end - 1 :]) == 1)
     future = values[end:, first_known:][np.logical_and.accumulate(ahead)]
     values, places, empty = values[:end], places[:end], empty[:end]
-    if layout.missing == "carry" and absent:
+    fills = layout.missing in ("carry", "zero")
+    if fills and absent:
         values, times = _with_absent(rows[:end], layout, places)
         places = np.arange(len(values))
+    if layout.missing == "zero" and need_targets:
+        values = np.hstack([np.nan_to_num(values[:, :first_input]), values[:, first_input:]])
     unknown = np.isnan(values[:, :first_input])
-    if layout.missing == "carry" and (absent or empty.any()):
+    if len(skipped) and times is not None:
+        unknown[np.isin(times[: len(values)], skipped)] = True
+    if fills and (absent or empty.any()):
         values = carry(values)
         empty = np.isnan(values)
         empty[:, :first_input] &= need_targets
@@ -122,15 +147,28 @@ def _pieces(
     return pieces
 
 
+def _with_skipped_hours(rows: Rows, layout: Layout) -> tuple[Rows, np.ndarray]:
+    """The hour that clocks skip in spring is no gap, but keeps its slot so that days stay alike."""
+    clock, times = layout.clock, rows.times
+    if not (clock and clock.zone and clock.hourly) or times is None:
+        return rows, np.empty(0)
+    absent = np.diff(rows.places(clock)) - 1
+    jumps = np.flatnonzero((absent > 0) & (absent * clock.step < 3 * DAY / 24))
+    at = np.repeat(jumps + 1, absent[jumps])
+    slots = np.concatenate([times[:0], *(clock.following(times[i], absent[i]) for i in jumps)])
+    skipped = clock_changes(slots, clock.zone) > 0
+    return rows.repeated(at[skipped], slots[skipped]), slots[skipped]
+
+
 def _with_absent(rows: Rows, layout: Layout, places: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Values and times with an empty row for each absent time."""
     assert layout.clock and rows.times is not None
     size = int(places[-1]) + 1
-    if size > max(MOST_ABSENT * len(rows), 1000):
+    if size > max(MOST_ABSENT * len(rows), 20_000 if layout.missing == "zero" else 1000):
         at = int(np.diff(places).argmax())
         raise DataError(
-            f"{_absence(rows, layout, places, at)}, too many to carry a value over. Mend the time, "
-            "cut the series with data.missing=skip, or ignore the times with data.time=false"
+            f"{_absence(rows, layout, places, at)}, too many to fill. Mend the time, "
+            f"or cut the series with data.missing=skip{rows.or_untimed()}"
         )
     limits.require_memory(24.0 * size * rows.values.shape[1], rows.grid.source, "use missing=skip")
     values = np.full((size, rows.values.shape[1]), np.nan)
@@ -158,4 +196,6 @@ def _first_gap(rows: Rows, layout: Layout, places: np.ndarray, empty: np.ndarray
             f"({counted(int(empty.any(axis=1).sum()), 'such row')}). {_REMEDY}"
         )
     absence = _absence(rows, layout, places, int(np.argmax(np.diff(places) > 1)))
-    return GapError(f"{absence}. {_REMEDY}; data.time=false takes the rows as they come")
+    error = GapError(f"{absence}. {_REMEDY}{rows.or_untimed()}")
+    error.lacks_zeros = True  # as far as these rows tell
+    return error

@@ -1,7 +1,6 @@
 """A file's cells under their column names, each row with its line number."""
 
 import logging
-import unicodedata
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
@@ -15,6 +14,7 @@ from rcx.component import suggest
 from rcx.errors import DataError
 from rcx.readers import cells
 from rcx.readers.keys import FileKeys
+from rcx.readers.sizes import require_shape
 
 log = logging.getLogger("rcx")
 
@@ -25,7 +25,7 @@ class Grid:
 
     source: str  # the file, for messages
     names: Sequence[str]
-    columns: Sequence[pa.Array]  # trimmed text, or numbers from a binary file
+    columns: Sequence[pa.Array]  # trimmed text, or a binary file's numbers and dates
     lines: np.ndarray
     keys: FileKeys
     named: bool = True  # false if the names are made up
@@ -89,19 +89,20 @@ class Grid:
         return tuple(found)
 
     def others(self, taken: Iterable[str]) -> list[str]:
-        """The columns beside these."""
+        """The columns beside these, but for any that share a name."""
         used = {self.index(name) for name in taken}
-        return [name for index, name in enumerate(self.names) if index not in used]
+        free = (name for index, name in enumerate(self.names) if index not in used)
+        return [name for name in free if len(self._places[True, name]) == 1]
 
     def text(self, name: str) -> pa.Array:
-        return self.columns[self.index(name)].cast(pa.string()).fill_null("")
+        return cells.as_text(self.columns[self.index(name)])
 
     def sample(self, column: int) -> list[str]:
         """Some of a column's filled cells, from its start and from all along it."""
-        whole = self.columns[column]
+        whole = self.columns[column].drop_null()
         if pa.types.is_string(whole.type) and len(whole) and cells.is_empty(whole[0].as_py()):
             whole = whole.filter(pc.not_equal(whole, whole[0]))
-        some = cells.spread(whole).cast(pa.string()).fill_null("").to_pylist()
+        some = cells.as_text(cells.spread(whole)).to_pylist()
         skipped = self.keys.missing_values
         return [cell for cell in some if not cells.is_empty(cell) and cell not in skipped]
 
@@ -111,11 +112,11 @@ class Grid:
         unit = cells.shared_unit(some)
         return [cell.removesuffix(unit).rstrip() for cell in some] if unit else some
 
-    def holds(self, name: str) -> str:
+    def holds(self, name: str | int) -> str:
         """What most of a column's cells are: numbers, dates, hours, text or nothing."""
-        some = self._amounts(self.index(name))
+        some = self._amounts(self.index(name) if isinstance(name, str) else name)
         tests: dict[str, Callable[[str], object]] = {
-            "numbers": cells.is_number,
+            "numbers": lambda cell: cells.is_number(cell) or cells.is_formula(cell),
             "dates": cells.is_date,
             "hours": cells.HOUR.fullmatch,
         }
@@ -123,6 +124,12 @@ class Grid:
             if some and 2 * sum(bool(test(cell)) for cell in some) >= len(some):
                 return kind
         return "text" if some else "nothing"
+
+    def is_aside(self, name: str) -> bool:
+        """Whether a column has only a few cells at its top, such as an instrument's settings."""
+        column, top = self.columns[self.index(name)], min(len(self) // 4, 30)
+        parts = (column[top : 2 * top], column[top:])  # the first is quick, and mostly settles it
+        return top > 0 and all(set(cells.as_text(p).unique().to_pylist()) == {""} for p in parts)
 
     def counts_rows(self, name: str) -> bool:
         """Whether a column goes up by ones, or is the unnamed index that pandas and R write."""
@@ -136,37 +143,48 @@ class Grid:
         unit = "line" if self.separator else "row"
         return f"{self.source}, {unit} {self.lines[row]}, column {name!r}"
 
+    def _votes(self, column: int) -> tuple[int, int, list[str]]:
+        is_text = pa.types.is_string(self.columns[column].type)
+        return cells.decimal_votes(self._amounts(column) if is_text else ())
+
     @cached_property
+    def _evident_decimal(self) -> str | None:
+        """By the columns that are mostly filled: a remark like 1,5 says nothing of the others."""
+        half = min(len(self), cells.SAMPLE) / 2
+        full = (i for i in range(min(len(self.names), 50)) if len(self.sample(i)) >= half)
+        return self.keys.decimal or _winner([self._votes(i) for i in full])
+
+    @property
     def decimal(self) -> str:
-        """The decimal mark, by the evidence of all columns."""
-        if self.keys.decimal:
-            return self.keys.decimal
-        votes = [cells.decimal_votes(self._amounts(i)) for i in range(min(len(self.names), 50))]
-        points, commas = sum(vote[0] for vote in votes), sum(vote[1] for vote in votes)
-        if points or commas:
-            return "comma" if commas > points else "point"
-        if self.usual_decimal:
-            return self.usual_decimal
-        # Semicolons are chosen where the comma is the decimal mark.
-        usual, doubtful = ("comma", ".") if self.separator == ";" else ("point", ",")
-        for name, column, (_, _, either) in zip(self.names, self.columns, votes, strict=False):
-            if cell := next((cell for cell in either if doubtful in cell), None):
-                row = pc.index(pc.starts_with(column.cast(pa.string()), cell), True).as_py()
-                raise DataError(
-                    f"{self.at(row, name)}: {cell!r} may have a decimal mark or a thousands "
-                    "mark. Set data.decimal=point or data.decimal=comma"
-                )
-        return usual
+        """The file's decimal mark. Semicolons are chosen where it is the comma."""
+        usual = "comma" if self.separator == ";" else "point"
+        return self.keys.decimal or self._evident_decimal or self.usual_decimal or usual
+
+    def decimal_of(self, name: str, strict: bool = True) -> str:
+        """A column's own, if the file shows none. If `strict`, a doubt is an error."""
+        index = self.index(name)
+        if self.keys.decimal or self._evident_decimal:
+            return self.decimal
+        if own := _winner([votes := self._votes(index)]):
+            return own
+        doubtful = (cell for cell in votes[2] if ("." if self.decimal == "comma" else ",") in cell)
+        if strict and not self.usual_decimal and (cell := next(doubtful, None)):
+            row = pc.index(pc.starts_with(self.columns[index], cell), True).as_py()
+            raise DataError(
+                f"{self.at(row, name)}: {cell!r} may have a decimal mark or a thousands "
+                "mark. Set data.decimal=point or data.decimal=comma"
+            )
+        return self.decimal
 
     def readable(self, name: str) -> np.ndarray:
         """A column's values, with NaN for whatever is not a number."""
         column = self.columns[self.index(name)]
-        return cells.to_numbers(column, self.decimal, self.keys.missing_values)[0]
+        return cells.to_numbers(column, self.decimal_of(name, False), self.keys.missing_values)[0]
 
     def numbers(self, name: str) -> np.ndarray:
         """A column's values, with NaN where it is empty."""
-        column = self.columns[self.index(name)]
-        values, unreadable = cells.to_numbers(column, self.decimal, self.keys.missing_values)
+        column, decimal = self.columns[self.index(name)], self.decimal_of(name)
+        values, unreadable = cells.to_numbers(column, decimal, self.keys.missing_values)
         if not unreadable.any():
             return values
         row, count = int(unreadable.argmax()), int(unreadable.sum())
@@ -176,9 +194,11 @@ class Grid:
         if self.keys.unreadable == "missing" and not (hopeless and count == len(values)):
             log.info(f"{self.at(row, name)}: {counted(count, 'cell')} like {cell!r} taken as empty")
             return values
-        other = "comma" if self.decimal == "point" else "point"
-        if not cells.to_numbers(column, other)[1][row]:
-            remedy = f"The decimal mark is taken to be a {self.decimal}: see data.decimal"
+        other = "comma" if decimal == "point" else "point"
+        if cells.is_formula(cell):
+            remedy = cells.RECALCULATE
+        elif not cells.to_numbers(column, other)[1][row]:
+            remedy = f"The decimal mark is taken to be a {decimal}: see data.decimal"
         elif cells.is_number(cell) or cells.shared_unit([cell]):
             remedy = "Write all of the column in one unit, or as plain numbers"
         elif hopeless:
@@ -194,10 +214,11 @@ class Grid:
             f"({counted(count, 'such cell')}). {remedy}"
         )
 
-    def labels(self, name: str) -> tuple[np.ndarray, list[str]]:
+    def labels(self, name: str, ids: bool = False) -> tuple[np.ndarray, list[str]]:
         """Each row's index into a column's distinct texts, in order of first use; -1 if empty."""
         encoded = self.text(name).dictionary_encode()
-        texts = [unicodedata.normalize("NFC", text) for text in encoded.dictionary.to_pylist()]
+        require_shape(self.source, ids=len(encoded.dictionary) * ids)
+        texts = [cells.as_seen(text) for text in encoded.dictionary.to_pylist()]
         blank = {"", *self.keys.missing_values}
         distinct = dict.fromkeys(text for text in texts if text not in blank)
         index = {text: i for i, text in enumerate(distinct)}
@@ -212,19 +233,24 @@ class Grid:
         """Each row's index into the series' names, which join the cells of the id's columns."""
         parts = self.id_columns(id)
         for name in parts:
-            codes, texts = self.labels(name)
+            codes, texts = self.labels(name, ids=True)
             if np.any(codes < 0):
                 place = self.at(int(codes.argmin()), name)
                 raise DataError(f"{place} is empty: every row needs it")
         if len(parts) == 1:
             return codes, texts
         joined = pc.binary_join_element_wise(*map(self.text, parts), " / ")
-        return replace(self, names=[id], columns=[joined]).labels(id)
+        return replace(self, names=[id], columns=[joined]).labels(id, ids=True)
 
     def ids(self, id: str) -> list[str]:
         """The name of each row's series."""
         codes, texts = self.groups(id)
         return [texts[code] for code in codes]
+
+
+def _winner(votes: Sequence[tuple[int, int, list[str]]]) -> str | None:
+    points, commas = sum(vote[0] for vote in votes), sum(vote[1] for vote in votes)
+    return "comma" if commas > points else "point" if points else None
 
 
 def _fitting(pattern: str, names: Sequence[str]) -> list[str]:

@@ -1,11 +1,15 @@
 """The config keys that say how to read a file. They also serve to read more of the same."""
 
+import re
 from typing import Annotated, Any, Literal
+from zoneinfo import ZoneInfo
 
 from pydantic import BeforeValidator, ConfigDict, Field, field_validator
 
 from rcx.component import Settings
+from rcx.readers.clock import DAY, SECOND
 
+DURATIONS = {"w": 7 * DAY, "d": DAY, "h": DAY // 24, "min": 60 * SECOND, "s": SECOND, "ms": 1000}
 Names = Annotated[
     tuple[str, ...],
     BeforeValidator(lambda value: value if isinstance(value, list | tuple) else (value,)),
@@ -17,14 +21,14 @@ class FileKeys(Settings):
 
     model_config = ConfigDict(coerce_numbers_to_str=True)
 
-    missing: Literal["error", "carry", "skip"] = Field(
+    missing: Literal["error", "carry", "skip", "zero"] = Field(
         "error",
         description="At empty cells and absent times: `error`, `carry` the last known value, "
-        "or `skip` them.",
+        "`skip` them, or take them as `zero`.",
     )
     missing_values: Names = Field((), description="More spellings of an empty cell, like -999.")
     unreadable: Literal["error", "missing"] = Field(
-        "error", description="A cell that should be a number and is not: `error` or `missing`."
+        "error", description="A cell that is no number, or no time: `error` or `missing`."
     )
     header: int | None = Field(
         None, ge=0, strict=True, description="The line of the column names; 0 if there is none."
@@ -62,12 +66,44 @@ class TableKeys(FileKeys):
         (), description="Columns known ahead, from last rows whose targets are empty."
     )
     categories: Names = Field((), description="Inputs whose numbers are codes, not amounts.")
+    wide: bool | None = Field(None, description="Whether each row is a series, and not a time.")
     timezone: str | None = Field(
         None, description="The zone of local times that follow daylight saving: Europe/Berlin."
     )
-    duplicates: Literal["error", "first", "last", "mean"] = Field(
-        "error", description="What to make of rows that share a time."
+    local_seasons: bool = Field(
+        False,
+        description="Give every day in `timezone` 24 hours, as a forecast does by default.",
     )
+    duplicates: Literal["error", "first", "last", "mean", "sum"] = Field(
+        "error", description="What to make of rows that share a time, or a bin."
+    )
+    resample: str | None = Field(
+        None, description="Bins uneven rows, like `5min`. A bin is dated by its end."
+    )
+
+    @field_validator("timezone")
+    @classmethod
+    def _check_zone(cls, zone: str | None) -> str | None:
+        try:
+            return zone and ZoneInfo(zone).key
+        except (KeyError, ValueError, OSError):
+            raise ValueError(f"{zone!r} is unknown; a zone is like Europe/Berlin") from None
+
+    @field_validator("resample")
+    @classmethod
+    def _check_bins(cls, text: str | None) -> str | None:
+        if text is not None and not 0 < bin_width(text) < 1e16:
+            raise ValueError(f"give a number, in {', '.join(DURATIONS)} if the times are dates")
+        return text
+
+
+def bin_width(text: str) -> float:
+    """A duration like `5min` in microseconds, or a plain number; 0 if it is neither."""
+    match = re.fullmatch(r"(\d*\.?\d+(?:e[-+]\d+)?)? ?(w|d|h|min|s|ms)?", text, re.IGNORECASE)
+    if not match or not text.strip():
+        return 0
+    number = float(match[1] or 1)
+    return round(number * DURATIONS[match[2].lower()], 0) if match[2] else number
 
 
 class SequenceKeys(FileKeys):

@@ -17,14 +17,13 @@ from rcx.data.base import Sequences
 from rcx.errors import DataError
 from rcx.readers.arrays import read_arrays
 from rcx.readers.audio import log_mel, read_wav, resampled
-from rcx.readers.files import BINARY, OTHER_FORMATS, check_file, read_grid
+from rcx.readers.files import BINARY, OTHER_FORMATS, find_format, read_characters, read_grid
 from rcx.readers.folders import Recorded, find_recordings, holds_recordings, is_sound
 from rcx.readers.gaps import GapError, carry
 from rcx.readers.grid import Grid, counted, listing
 from rcx.readers.keys import FileKeys, SequenceKeys, TableKeys
 from rcx.readers.layout import Layout, fingerprint, settle
 from rcx.readers.rows import Rows, read_rows
-from rcx.readers.text import read_characters
 from rcx.readers.ucr import Example, Lines, has_names
 
 log = logging.getLogger("rcx")
@@ -93,9 +92,8 @@ def find_form(path: Path, encoding: str) -> tuple[str, list[str]]:
     """A file's format, by its name and its first lines; and its lines, if it is text."""
     if holds_recordings(path):
         return "recordings", []
-    check_file(path)
-    suffix = path.suffix.lower()
-    if suffix != ".ts" and suffix in (*BINARY, *OTHER_FORMATS):
+    suffix = find_format(path)
+    if suffix != ".ts" and suffix in (*BINARY, *OTHER_FORMATS, ".arff", ".tsf"):
         return "npz" if suffix == ".npz" else "table", []
     lines = read_characters(path, encoding).split("\n")
     if suffix == ".ts" or any(line.lower().startswith("@data") for line in lines[:200]):
@@ -166,6 +164,9 @@ def tidied(example: Example) -> Example:
 
 def _settle_table(grid: Grid, layout: SequenceLayout) -> SequenceLayout:
     id, label = layout.id or grid.first_of(*ID_NAMES), layout.label or grid.first_of(*LABEL_NAMES)
+    unnumbered = [name for name in grid.names if not name[-1:].isdigit()]
+    if label is None and len(grid.names) > 4 and unnumbered == grid.names[-1:]:
+        label = unnumbered[0]  # behind the steps, whatever it is called
     if label is None:
         raise DataError(
             f"{grid.source} has the columns {listing(grid.names)}: name that of the labels with "
@@ -270,12 +271,14 @@ def pack(
                 )
             gaps += int(empty.sum())
             values = carry(values) if keys.missing == "carry" else values
+            values = np.nan_to_num(values) if keys.missing == "zero" else values
             values = values[~np.isnan(values).any(axis=1)]
         if not len(values):
             raise DataError(f"{example.place(0, 0)}: the sequence has no whole step: remove it")
         sequences.append(values)
     if gaps:
-        done = "take the last known value, if any" if keys.missing == "carry" else "are left out"
+        fills = {"carry": "take the last known value, if any", "zero": "are taken as 0"}
+        done = fills.get(keys.missing, "are left out")
         log.info(f"{counted(gaps, 'empty value')} in the sequences {done}")
     lengths = np.array([len(values) for values in sequences])
     shape = (len(sequences), 1, int(lengths.max()), channels)

@@ -56,6 +56,11 @@ class Layout(TableKeys):
     seen_in_test: tuple[Seen, ...] = ()
 
     @property
+    def zone(self) -> str | None:
+        """That whose local time the rows keep to, if not UTC's."""
+        return self.clock.zone if self.clock else self.timezone if self.local_seasons else None
+
+    @property
     def time_columns(self) -> tuple[str, ...]:
         return self.time or ()
 
@@ -113,7 +118,9 @@ def settle(grids: Sequence[Grid], keys: TableKeys, reserved: Sequence[str] = ())
     """Give the columns their roles. `reserved` ones are not to be taken for anything."""
     grid = grids[0]
     roles = stated_roles(grid, keys, reserved)
-    roles["targets"] = roles["targets"] or free_numbers(grid, [*reserved, *chain(*roles.values())])
+    if not roles["targets"]:
+        refuse_twins(grid)
+        roles["targets"] = free_numbers(grid, [*reserved, *chain(*roles.values())])
     if not roles["targets"]:
         raise DataError(
             f"{grid.source} has no column of plain numbers to predict among "
@@ -141,7 +148,8 @@ def settle(grids: Sequence[Grid], keys: TableKeys, reserved: Sequence[str] = ())
     }
     given: dict[str, Any] = {key: getattr(keys, key) for key in TableKeys.model_fields}
     given |= roles | {"id": keys.id, "time": roles["time"] or False}
-    given |= {"usual_separator": grid.separator, "usual_decimal": grid.decimal}
+    marks = [grid.decimal_of(name) for name in roles["targets"] + inputs if name not in levels]
+    given |= {"usual_separator": grid.separator, "usual_decimal": marks[0]}
     return Layout(**given, columns=tuple(names), levels=levels)
 
 
@@ -159,9 +167,18 @@ def stated_roles(
     return roles | {"id": id, "time": time}
 
 
+def refuse_twins(grid: Grid) -> None:
+    """Columns of numbers that share a name cannot be among the default targets."""
+    single = set(grid.others(()))
+    for index, name in enumerate(grid.names):
+        if name not in single and grid.holds(index) == "numbers":
+            grid.index(name)
+
+
 def free_numbers(grid: Grid, taken: Sequence[str]) -> tuple[str, ...]:
     """The columns of numbers that have no role yet."""
-    return tuple(name for name in grid.others(taken) if grid.holds(name) == "numbers")
+    numbers = (name for name in grid.others(taken) if grid.holds(name) == "numbers")
+    return tuple(name for name in numbers if not grid.is_aside(name))
 
 
 def _levels(grids: Sequence[Grid], name: str, asked: bool) -> tuple[str, ...]:

@@ -9,12 +9,23 @@ import numpy as np
 import pandas as pd
 
 from rcx.errors import DataError
-from rcx.readers.clock import JITTER, Clock
-from rcx.readers.dates import Times, read_times
+from rcx.readers import weeks
+from rcx.readers.clock import DAY, JITTER, Clock, clock_changes
+from rcx.readers.dates import Times, read_times, runs_backwards
 from rcx.readers.grid import Grid, counted
+from rcx.readers.keys import DURATIONS, bin_width
 from rcx.readers.layout import Layout
+from rcx.readers.spacing import find_clock
 
 log = logging.LoggerAdapter(logging.getLogger("rcx"), {"once": True})
+_TURNED = "the rows run newest first, and were turned round"
+_MONDAY = np.datetime64("1970-01-05", "us")  # bins are counted from it
+
+
+class UnevenError(DataError):
+    """Times that keep to no calendar."""
+
+    resample: str | None = None  # the bins that would even them out
 
 
 @dataclass(frozen=True)
@@ -34,6 +45,17 @@ class Rows:
         times = None if self.times is None else self.times[rows]
         return replace(self, index=self.index[rows], values=self.values[rows], times=times)
 
+    def repeated(self, at: Any, times: Any) -> "Rows":
+        """With the row before each of these places once more, at a new time."""
+        assert self.times is not None
+        rows = self[np.insert(np.arange(len(self)), at, at - 1)]
+        return replace(rows, times=np.insert(self.times, at, times))
+
+    def or_untimed(self) -> str:
+        """The advice to ignore the times, which is right only if they did not order the rows."""
+        in_order = bool(np.all(np.diff(self.index) >= 0))
+        return "; or take the rows as they come with data.time=false" * in_order
+
     def places(self, clock: Clock | None) -> np.ndarray:
         """Each row's sample index, with absent times counted."""
         if self.times is None or clock is None:
@@ -43,14 +65,24 @@ class Rows:
             return np.arange(len(self))
         whole = np.round(steps)
         if (off := (whole < 1) | (np.abs(steps - whole) > JITTER) | (whole > 1e12)).any():
-            at = int(off.argmax())
-            before, after = clock.text(self.times[at : at + 2])
-            raise DataError(
-                f"{self.grid.at(self.index[at + 1], clock.name)}: {after} follows {before}, but "
-                f"the rows come {clock}. Resample the file, or take the rows as they come with "
-                "data.time=false"
-            )
+            raise self._uneven(clock, int(off.argmax()))
         return np.append(0, np.cumsum(whole.astype(np.int64)))
+
+    def _uneven(self, clock: Clock, at: int) -> UnevenError:
+        assert self.times is not None
+        before, after = clock.text(self.times[at : at + 2])
+        bins = f"{clock.step:g}" if clock.unit == "number" else None
+        if clock.unit == "microsecond" and not clock.cycle:
+            unit = next((unit for unit, size in DURATIONS.items() if clock.step % size == 0), "ms")
+            bins = f"{clock.step / DURATIONS[unit]:g}{unit}"
+        error = UnevenError(
+            f"{self.grid.at(self.index[at + 1], clock.name)}: {after} follows {before}, where "
+            f"rows should come {clock}. "
+            + (f"Bin them with data.resample={bins}" if bins else "Mend or remove the row")
+            + self.or_untimed()
+        )
+        error.resample = bins
+        return error
 
 
 def read_rows(
@@ -62,78 +94,146 @@ def read_rows(
     """
     values = layout.encode(grid, layout.roles)
     codes, ids = grid.groups(layout.id) if layout.id else (np.zeros(len(grid), int), [unnamed])
-    times = None
-    if layout.time:
-        times = read_times(grid, layout.time, layout.usual_date_format, layout.local)
-        if layout.clock and (layout.clock.unit == "number") != (times.values.dtype.kind != "M"):
-            raise DataError(
-                f"{grid.at(0, layout.time[0])}: one of this file and the training file has "
-                "dates, and the other plain numbers. See data.date_format"
-            )
-    whole = Rows(grid, ids[0], np.arange(len(grid)), values, times.values if times else None)
-    groups = [whole]
+    whole = Rows(grid, ids[0], np.arange(len(grid)), values, None)
+    times, notes = _times(grid, layout) if layout.time else None, set[str]()
+    if times:
+        whole = replace(whole, times=times.values)
+        if (untimed := np.isnan(times.values)).any():
+            notes.add(f"left out {counted(int(untimed.sum()), 'row')} without a time")
+            whole = whole[~untimed]
+    elif live is None and runs_backwards(grid):
+        notes.add(_TURNED)
+        whole = whole[::-1]
+    groups, codes = [whole], codes[whole.index]
     if len(ids) > 1:
         members = np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes))[:-1])
-        groups = [replace(whole[rows], id=id) for id, rows in zip(ids, members, strict=True)]
-    if times is None:
-        return groups, None
-    zoned = layout.timezone is not None and not (times.utc or times.local)
-    if layout.clock and layout.clock.utc != (times.utc or zoned):
-        raise DataError(
-            f"{grid.at(0, layout.time_columns[0])}: one of this file and the training file gives "
-            "its times' offsets from UTC, and the other does not. Set data.timezone"
-        )
-    notes: set[str] = set()
-    if live is None:
-        groups = [_in_order(rows, layout, zoned, notes) for rows in groups]
-    elif zoned:
-        groups = [replace(rows, times=_to_utc(rows, layout, live.get(rows.id))) for rows in groups]
-    if merged := len(grid) - sum(map(len, groups)):
-        notes.add(
-            f"{counted(merged, 'row')} with a repeated time gave way to the {layout.duplicates}"
-        )
+        groups = [replace(whole[rows], id=ids[codes[rows[0]]]) for rows in members if len(rows)]
+    if times:
+        groups = [rows if live is not None else _turned(rows, notes) for rows in groups]
+        if layout.timezone and not times.local:
+            groups = [_zoned(r, layout, times.utc, (live or {}).get(r.id)) for r in groups]
+            times = replace(times, utc=True)
+        if live is None or layout.resample:
+            groups = [_merged(_sorted(rows, notes), layout) for rows in groups]
+    if live is None and (merged := len(whole) - sum(map(len, groups))):
+        kept = _merging(layout).replace("error", "first")
+        notes.add(f"{counted(merged, 'row')} that shared a time gave way to the {kept}")
+    if layout.missing == "zero" and live is None and times and times.values.dtype.kind == "M":
+        groups = _to_common_end(groups, len(layout.targets))
     for note in sorted(notes):
         log.info(f"{grid.source}: {note}")
-    return groups, replace(times, utc=times.utc or zoned)
+    return groups, times
 
 
-def find_clock(columns: Sequence[str], groups: Sequence[Rows], utc: bool) -> Clock:
-    times = [rows.times for rows in groups if rows.times is not None]
-    before, after = np.concatenate([t[:-1] for t in times]), np.concatenate([t[1:] for t in times])
-    return Clock.of("time" if columns[1:] else columns[0], before, after, utc)
+def _times(grid: Grid, layout: Layout) -> Times:
+    times = read_times(grid, layout.time_columns, layout.usual_date_format, layout.local)
+    name, clock, zone = layout.time_columns[0], layout.clock, layout.timezone
+    dated = times.values.dtype.kind == "M"
+    if clock and layout.dated != dated:
+        raise DataError(
+            f"{grid.at(0, name)}: one of this file and the training file has "
+            "dates, and the other plain numbers. See data.date_format"
+        )
+    if clock and clock.utc != times.utc and not zone:
+        raise DataError(
+            f"{grid.at(0, name)}: one of this file and the training file gives "
+            "its times' offsets from UTC, and the other does not. Set data.timezone"
+        )
+    if layout.resample and layout.resample[-1].isalpha() != dated:
+        raise DataError("data.resample: give dates a unit, like 5min, and plain numbers none")
+    if zone and not dated:
+        raise DataError(f"data.timezone: the times in {grid.source} are not dates")
+    return times
 
 
-def _in_order(rows: Rows, layout: Layout, zoned: bool, notes: set[str]) -> Rows:
-    times = rows.times
-    if times is None or (not zoned and np.all(times[1:] > times[:-1])):
+def _zoned(rows: Rows, layout: Layout, utc: bool, last: Any) -> Rows:
+    """With times in UTC, or with `local_seasons`, as the training file's clocks showed them."""
+    zone, times = layout.timezone, pd.DatetimeIndex(rows.times)
+    summer = ~times.duplicated()  # of an hour that comes twice, the first is summer time
+    zoned = times.tz_localize("UTC" if utc else zone, ambiguous=summer, nonexistent="NaT")
+    if zoned.hasnans:
+        at = int(zoned.isna().argmax())
+        raise DataError(
+            f"{rows.grid.at(rows.index[at], layout.time_columns[0])}: clocks in {zone} "
+            f"skipped {times[at]}. Mend the row, or check data.timezone"
+        )
+    if last is not None and not utc:  # a stream may have brought the first in an earlier batch
+        zoned = times.tz_localize(zone, ambiguous=summer & (zoned.tz_convert(None) > last))
+    return replace(rows, times=zoned.tz_convert(layout.zone).tz_localize(None).to_numpy("M8[us]"))
+
+
+def clock_of(groups: Sequence[Rows], times: Times, layout: Layout) -> Clock:
+    first, *parts = layout.time_columns
+    series = [rows.times for rows in groups if rows.times is not None]
+    step = bin_width(layout.resample) if layout.resample else None
+    clock = find_clock("time" if parts else first, series, step)
+    clock = replace(clock, utc=times.utc, zone=layout.zone if times.utc else None)
+    if times.format not in weeks.RULES or step:
+        return clock
+    if times.format == "year week":
+        clock = replace(clock, step=7 * DAY, cycle="Y", slots=tuple(range(0, 365 * DAY, 7 * DAY)))
+    compact = not parts and groups[0].grid.holds(first) == "numbers"
+    return replace(clock, numbering=times.format if compact else None)
+
+
+def _turned(rows: Rows, notes: set[str]) -> Rows:
+    times: Any = rows.times
+    if np.count_nonzero(times[1:] < times[:-1]) <= np.count_nonzero(times[1:] > times[:-1]):
         return rows
-    if np.count_nonzero(times[1:] < times[:-1]) > np.count_nonzero(times[1:] > times[:-1]):
-        notes.add("the rows run newest first, and were turned round")
-        rows, times = rows[::-1], times[::-1]
-    if zoned:
-        times = _to_utc(rows, layout)
-        rows = replace(rows, times=times)
-    if np.any(times[1:] < times[:-1]):
-        notes.add("the rows were sorted by time")
-        rows, times = rows[np.argsort(times, kind="stable")], np.sort(times)
+    notes.add(_TURNED)
+    return rows[::-1]
+
+
+def _sorted(rows: Rows, notes: set[str]) -> Rows:
+    times: Any = rows.times
+    if np.all(times[1:] >= times[:-1]):
+        return rows
+    notes.add("the rows were sorted by time")
+    return rows[np.argsort(times, kind="stable")]
+
+
+def _merging(layout: Layout) -> str:
+    return "mean" if layout.resample and layout.duplicates == "error" else layout.duplicates
+
+
+def bin_ends(times: np.ndarray, resample: str) -> np.ndarray:
+    """Each time moved on to the end of its bin, so that no value comes earlier than it did."""
+    width = bin_width(resample)
+    if times.dtype.kind != "M":
+        return np.ceil(np.round(times / width, 9)) * width
+    return times + (_MONDAY - times).astype(np.int64) % int(width)
+
+
+def _merged(rows: Rows, layout: Layout) -> Rows:
+    """Sorted rows, with one for each time."""
+    assert rows.times is not None
+    times = bin_ends(rows.times, layout.resample) if layout.resample else rows.times
+    rows, how = replace(rows, times=times), _merging(layout)
     new = np.append(True, times[1:] != times[:-1])
     if new.all():
         return rows
-    if layout.duplicates == "error":
-        raise _repeated(rows, layout, new)
-    if layout.duplicates == "mean":
-        means = pd.DataFrame(rows.values).groupby(np.cumsum(new)).mean().to_numpy()
-        return replace(rows[new], values=means)
-    return rows[new if layout.duplicates == "first" else np.append(new[1:], True)]
+    if how in ("mean", "sum"):
+        groups = pd.DataFrame(rows.values).groupby(np.cumsum(new))
+        values, targets = groups.mean().to_numpy(copy=True), len(layout.targets)
+        if how == "sum":  # of sales, but not of their prices
+            values[:, :targets] = groups.sum(min_count=1).to_numpy()[:, :targets]
+        return replace(rows[new], values=values)
+    if how == "error":
+        allowed = new.copy()
+        if layout.zone:  # the hour that comes twice has one slot, so that days stay alike
+            allowed[~new] = clock_changes(times[~new], layout.zone) < 0
+        if not allowed.all():
+            raise _repeated(rows, layout, allowed)
+    return rows[np.append(new[1:], True) if how == "last" else new]
 
 
 def _repeated(rows: Rows, layout: Layout, new: np.ndarray) -> DataError:
     at, name, grid = int(new.argmin()), layout.time_columns[0], rows.grid
     cell = grid.text(name)[rows.index[at]].as_py()
-    remedies = ["set data.duplicates to first, last or mean"]
+    remedies = ["set data.duplicates to first, last, mean or sum"]
     if new.mean() < 0.75:
         remedies.insert(0, "name the column or columns that tell series apart with data.id")
-    elif ":" in cell or len(layout.time_columns) > 1:
+    elif not layout.timezone and (":" in cell or len(layout.time_columns) > 1):
         remedies.append("if the clocks went back, name the zone like data.timezone=Europe/Berlin")
     return DataError(
         f"{grid.at(rows.index[at], name)}: the time {cell!r} is also that of line "
@@ -142,25 +242,20 @@ def _repeated(rows: Rows, layout: Layout, new: np.ndarray) -> DataError:
     )
 
 
-def _to_utc(rows: Rows, layout: Layout, last: Any = None) -> np.ndarray:
-    """Local times as instants. Of an hour that comes twice, the first is summer time."""
-    if rows.times is None or rows.times.dtype.kind != "M":
-        raise DataError(f"data.timezone: the times in {rows.grid.source} are not dates")
-    local = pd.DatetimeIndex(rows.times)
-    try:
-        summer = ~local.duplicated()
-        zoned = local.tz_localize(layout.timezone, ambiguous=summer, nonexistent="NaT")
-        if last is not None:  # the first of the two may have come in an earlier batch
-            summer &= zoned.tz_convert(None) > last
-            zoned = local.tz_localize(layout.timezone, ambiguous=summer, nonexistent="NaT")
-    except (KeyError, ValueError, OSError) as error:
-        raise DataError(
-            f"data.timezone: {layout.timezone!r} is unknown; a zone is like Europe/Berlin"
-        ) from error
-    if zoned.hasnans:
-        at = int(zoned.isna().argmax())
-        raise DataError(
-            f"{rows.grid.at(rows.index[at], layout.time_columns[0])}: clocks in {layout.timezone} "
-            f"skipped {local[at]}. Mend the row, or check data.timezone"
-        )
-    return zoned.tz_convert(None).to_numpy("M8[us]")
+def _to_common_end(groups: list[Rows], targets: int) -> list[Rows]:
+    """Where zeros are left out, a series that stops early has had only zeros since."""
+    series: list[Any] = [rows.times for rows in groups]
+    pairs = list(zip(groups, series, strict=True))
+    scored = np.concatenate([t[~np.isnan(r.values[:, :targets]).all(axis=1)] for r, t in pairs])
+    apart = np.concatenate([np.diff(times) for times in series])
+    if not len(scored) or not len(apart):
+        return groups
+    end, slack, ended = scored.max(), apart.min() / 2, []
+    for rows, times in pairs:
+        at = int(np.searchsorted(times, end, "right"))
+        if at and end - times[at - 1] > slack:
+            rows = rows.repeated(at, end)
+            rows.values[at, :targets] = 0
+        rows.values[:at, :targets] = np.nan_to_num(rows.values[:at, :targets])
+        ended.append(rows)
+    return ended

@@ -1,25 +1,23 @@
 """Tables as series: the training files, and test data from files or from columns."""
 
 import logging
-import re
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import chain
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from rcx.data.base import Recording, Series
 from rcx.errors import DataError
-from rcx.readers.cells import MONTH, is_date
 from rcx.readers.gaps import to_recordings
 from rcx.readers.grid import Grid, counted
 from rcx.readers.keys import TableKeys
 from rcx.readers.layout import Layout, Seen, settle
-from rcx.readers.rows import Rows, find_clock, read_rows
+from rcx.readers.rows import Rows, clock_of, read_rows
 
 log = logging.getLogger("rcx")
-_MONTH = re.compile(MONTH, re.IGNORECASE)
 
 
 def to_training(
@@ -31,14 +29,13 @@ def to_training(
 ) -> Series:
     """The series in the training files, with its test set if it has one."""
     test_targets, test_inputs = grids[0].find(test_targets), grids[0].find(test_inputs)
-    if not keys.targets:
-        refuse_sideways(grids[0])
+    keys = keys.replace(**found_keys(grids[0]))
     layout, files = settle(grids, keys, [*test_targets, *test_inputs]), []
     for grid, id in zip(grids, _ids(grids), strict=True):
         groups, times = read_rows(layout.align(grid), layout, id)
         files.append(groups)
         if times and not layout.clock:  # the first file's holds for all
-            clock = find_clock(layout.time_columns, groups, times.utc)
+            clock = clock_of(groups, times, layout)
             layout = layout.replace(clock=clock, usual_date_format=times.format, local=times.local)
     tests = [layout.align(grid) for grid in tests]
     if test_targets:
@@ -55,15 +52,9 @@ def to_training(
     )
 
 
-def refuse_sideways(grid: Grid) -> None:
-    """Dates or months side by side, or a few long rows, mean that time runs from left to right."""
-    tops = (grid.names, [str(column[0].as_py()) for column in grid.columns[:50]])
-    times = max(sum(is_date(cell) or bool(_MONTH.fullmatch(cell)) for cell in top) for top in tops)
-    if times > max(8, len(tops[1]) / 2) or len(grid) < 10 < len(grid.names) / len(grid):
-        raise DataError(
-            f"{grid.source} seems to have a column for each time. Save it with a row for each "
-            "time, or if it has that, name what to predict with data.targets"
-        )
+def found_keys(grid: Grid) -> dict[str, Any]:
+    """The keys that reading a wide table has settled."""
+    return {"wide": True, "id": grid.keys.id} if getattr(grid.keys, "wide", None) else {}
 
 
 def _refuse_overlap(

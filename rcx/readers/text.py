@@ -5,7 +5,6 @@ import io
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -18,22 +17,10 @@ from rcx.readers.cells import is_value
 from rcx.readers.frame import HEAD_ROWS, is_comment, read_head, to_grid
 from rcx.readers.grid import Grid
 from rcx.readers.keys import FileKeys
+from rcx.readers.sizes import require_shape
 
 DELIMITERS = {"tab": "\t", ";": ";", "|": "|", ",": ",", "space": " "}
 HEAD_BYTES = 1_000_000
-
-
-def read_characters(path: Path, encoding: str) -> str:
-    """A text file, with every kind of line end as a line feed."""
-    try:
-        return path.read_text(encoding)
-    except UnicodeError as error:
-        raise DataError(
-            f"{path} is not {encoding.removesuffix('-sig')} text ({error}). Save it as UTF-8, or "
-            "name its encoding, like data.encoding=cp1252 or data.encoding=utf-16"
-        ) from error
-    except LookupError as error:
-        raise DataError(f"data.encoding: {encoding!r} is not a text encoding") from error
 
 
 def split_rows(lines: Iterable[str], separator: str) -> Iterator[tuple[int, list[str]]]:
@@ -59,13 +46,14 @@ def find_separator(lines: list[str]) -> str:
     return ","
 
 
-def read_text(path: Path, keys: FileKeys) -> Grid:
-    content = read_characters(path, keys.encoding).encode()
+def read_text(source: str, text: str, keys: FileKeys) -> Grid:
+    if len(text) > limits.ROWS:
+        require_shape(source, text.count("\n") - 1)
     try:
-        return _parse(str(path), content, keys)
+        return _parse(source, text.encode(), keys)
     except (csv.Error, pa.ArrowInvalid) as error:
         raise DataError(
-            f"{path} cannot be read as a table ({str(error)[:100]}): check it for an unclosed quote"
+            f"{source} cannot be read as a table ({str(error)[:100]}): look for an unclosed quote"
         ) from error
 
 
@@ -73,9 +61,14 @@ def _parse(source: str, content: bytes, keys: FileKeys) -> Grid:
     raw = io.BytesIO(content).readlines(HEAD_BYTES)[: 11 * HEAD_ROWS]
     count = HEAD_ROWS + sum(line.startswith(b"#") for line in raw)
     top = [line.decode() for line in raw[:count]]
+    long = [line for line in top if len(line) > limits.COLUMNS]
+    marks = (line.count(mark) for line in long for mark in ",;\t|")
+    require_shape(source, columns=max([0, *marks, *(len(line.split()) for line in long)]))
     separator = keys.separator or find_separator(top)
     numbered = list(split_rows(top, separator))
     rows, starts = [row for _, row in numbered], [line for line, _ in numbered]
+    if separator == "space":  # a comment's mark is no field of its own
+        rows = [["# " + r[1], *r[2:]] if r[:1] == ["#"] and r[1:] else r for r in rows]
     head = read_head(source, rows, starts, keys)
     if head.first >= len(rows):
         raise DataError(f"{source} has no rows of data below line {head.names_line}")
@@ -136,9 +129,7 @@ def _split_columns(
     rows = [next(split_rows([text], separator), (0, []))[1] for text in uneven.values()]
     rows = [row[:1] if is_comment(row) else row for row in rows]
     fields[list(uneven)] = [len(row) for row in rows]
-    limits.require_memory(
-        8.0 * fields.max() * len(fields), f"{source}, with its longest row,", "mend that row"
-    )
+    require_shape(f"{source}, with its longest row,", len(fields), int(fields.max()))
     columns += [pa.repeat("", len(table))] * (fields.max() - width)
     even = np.delete(np.arange(len(fields)), list(uneven))
     order = np.argsort(np.append(even, list(uneven)), kind="stable")

@@ -19,7 +19,15 @@ from rcx.store import runs
 from rcx.tasks.metrics import Scores
 
 K = TypeVar("K", bound=FileKeys)
-_READING = {*FileKeys.model_fields, "timezone", "duplicates", "label", "channels_first"}
+_READING = {
+    *FileKeys.model_fields,
+    "timezone",
+    "duplicates",
+    "resample",
+    "wide",
+    "label",
+    "channels_first",
+}
 _LEARNING = {"readout.forgetting", "task.online_input"}
 
 

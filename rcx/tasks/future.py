@@ -59,7 +59,8 @@ def forecast(model: SeriesModel, data: Series, horizon: int) -> FutureForecast:
                 margins = intervals.extended(point.margins, horizon, _ceiling(model))
         time = None
         if data.clock is not None and recording.times is not None:
-            time = data.clock.text(data.clock.following(recording.times[-1], horizon))
+            steps, time = data.clock.ahead(recording.times[-1], horizon)
+            prediction, margins = prediction[steps], margins[steps] if margins.ndim else margins
         rows = SeriesPredictions(
             data.target_names,
             np.full(horizon, id),

@@ -42,7 +42,7 @@ def test_nines_are_a_gap_only_far_below_the_other_values(init, scale, codes):
 
 def test_values_are_not_carried_over_most_times_unless_asked(init, capsys):
     hours = pd.date_range("2024-01-01", periods=240, freq="h")
-    frame = pd.DataFrame({"time": hours, "y": np.sin(np.arange(240))})[hours.hour < 8]
+    frame = pd.DataFrame({"time": hours, "y": np.sin(np.arange(240))})[hours.day % 5 == 1]
     assert init(frame) is None
     assert "data.time=false" in capsys.readouterr().err
     assert init(frame, "missing=carry").data.missing == "carry"

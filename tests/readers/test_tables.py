@@ -19,15 +19,6 @@ ROWS = [f"{day:%Y-%m-%d},{value}" for day, value in zip(DAYS, SALES, strict=True
 CLEAN = "\n".join(["Date,Sales", *ROWS, ""])
 
 
-@pytest.fixture
-def load(tmp_path):
-    def load(text, name="data.csv", **keys):
-        (tmp_path / name).write_bytes(text if isinstance(text, bytes) else text.encode())
-        return Table(path=tmp_path / name, **keys).load()
-
-    return load
-
-
 def respelt(form):
     return "Date,Sales\n" + "".join(f'"{d:{form}}",{v}\n' for d, v in zip(DAYS, SALES, strict=True))
 
@@ -246,8 +237,6 @@ def test_what_is_ambiguous_names_its_place_and_the_key_that_settles_it(load, tex
         ('a,b\n1,x\n2,x\n3,"y\n4,z\n', "line 4: a quote is never closed"),
         ("a,b\n#DIV/0!,1\n2,2\n3,3\n", "line 2, column 'a'"),
         ("a,b\n", "no rows"),
-        (pd.DataFrame(np.eye(12), columns=MONTHS[:12].strftime("%b")).to_csv(), "for each time"),
-        (pd.DataFrame(np.eye(20), columns=DAYS).to_csv(), "for each time"),
         (",".join(map(str, SALES)), "for each time"),
         ("", "no rows"),
         (CLEAN.replace("2024-01-24", "2204-01-24"), "line 21.*too many"),
@@ -268,11 +257,6 @@ def test_a_broken_file_is_refused(load, text, message):
         ("2023Q3 2023Q4 2024Q1", "2024-04-01 2024-07-01", (4,)),
         ("2021-12-31 2022-12-31 2023-12-31", "2024-12-31 2025-12-31", ()),
         ("1998 1999 2000", "2001 2002", ()),
-        (
-            "2024-01-01 2024-01-15 2024-02-01 2024-02-15 2024-03-01",
-            "2024-03-16 2024-03-31",
-            (24.35,),
-        ),
         ("0.1 0.2 0.3", "0.4 0.5", ()),
         ("2023-W51 2023-W52 2024-W01", "2024-01-08 2024-01-15", (52.18,)),
         ("2024-01-01 2024-01-29 2024-02-26 2024-03-25", "2024-04-22 2024-05-20", (13.04,)),

@@ -1,0 +1,114 @@
+"""Finds the calendar that a table's times keep to."""
+
+from dataclasses import replace
+from math import lgamma
+from typing import Any
+
+import numpy as np
+
+from rcx.readers.clock import CYCLES, DAY, JITTER, SECOND, UNITS, Clock
+
+_ROUND = [SECOND * size * n for size in (1, 60) for n in (1, 2, 5, 10, 15, 30)]
+_ROUND += [DAY * hours // 24 for hours in (1, 2, 3, 6, 12, 24, 168, 336, 672)]
+
+
+def find_clock(name: str, series: list[np.ndarray], step: float | None = None) -> Clock:
+    """The clock of these series' sorted times, which may have gaps. `step` is that of bins."""
+    times, apart = np.concatenate(series), np.concatenate([np.diff(own) for own in series])
+    apart, dated = apart.astype(float), times.dtype.kind == "M"
+    clock = Clock(name, "microsecond" if dated else "number", step or (DAY if dated else 1))
+    if not len(apart):
+        return clock
+    if step is None:
+        step = _usual(apart)
+        if dated and step >= 27 * DAY:
+            months = np.concatenate([np.diff(own.astype("M8[M]")) for own in series]).astype(float)
+            if months.min() > 0 and (len(apart) < 12 or np.any(apart % step)):
+                return _monthly(Clock(name, "month", round(_usual(months))), times)
+        if dated and np.any(apart != step):
+            step = _rounded(step, times, apart)
+        clock = replace(clock, step=round(step) if dated else float(f"{step:.9g}"))
+    if np.all(apart == clock.step):
+        return clock
+    if dated and (slotted := _with_slots(clock, np.unique(times))):
+        return slotted
+    if np.mean(np.abs((apart / clock.step + 0.5) % 1 - 0.5) > JITTER) < 0.2:
+        return clock
+    # No step fits. That of the bins to advise leaves few of them empty.
+    long = float(np.quantile(apart, 0.75))
+    wide = next((size for size in _ROUND if size >= long > SECOND / 2), None) if dated else None
+    return replace(clock, step=wide or float(f"{long:.1g}"))
+
+
+def _usual(apart: np.ndarray) -> float:
+    """The step among distances, of which the long ones are gaps and a few short ones strays."""
+    if np.all(apart == apart[0]):
+        return float(apart[0])
+    low = np.quantile(apart, 0.25, method="lower")
+    near = apart[np.abs(apart / low - 1) < 2 * JITTER]
+    middle = float(np.quantile(near, 0.5, method="lower"))
+    return middle if np.mean(near == middle) > 0.8 else float(near.mean())
+
+
+def _phase(times: np.ndarray, step: float) -> complex:
+    """Its angle is where in a step the times lie, and its length, up to 1, how well they agree."""
+    return np.exp(2j * np.pi * (times[:5000].astype(np.int64) % step) / step).mean()
+
+
+def _rounded(step: float, times: np.ndarray, apart: np.ndarray) -> float:
+    """A round step nearby, if this one is an average of uneven ones or drifts off the times."""
+    sizes = (size * round(step / size) for size in UNITS.values())
+    near = next((size for size in sizes if abs(size - step) < 0.02 * step), step)
+    drifts = abs(_phase(times, near)) > abs(_phase(times, step))
+    return near if drifts or np.mean(apart == step) < 0.5 else step
+
+
+def _monthly(clock: Clock, times: np.ndarray) -> Clock:
+    """With the day of the month, and the way round weekends, that give most of the dates."""
+    dates, months = times.astype("M8[D]"), times.astype("M8[M]")
+    middle = int(np.median((dates - months).astype(int))) + 1
+    rolls: tuple[Any, ...] = (None, "backward", "forward")
+    days = [31] * (middle > 25) + [middle] + [1] * (middle < 5)
+    clocks = (replace(clock, day=day, roll=roll) for roll in rolls for day in days)
+    return max(clocks, key=lambda clock: np.count_nonzero(clock.date_in(months) == dates))
+
+
+def _with_slots(clock: Clock, times: np.ndarray) -> Clock | None:
+    """The slots of a day, week or month that describe the times most briefly, if any do."""
+    if clock.step > 0.9 * DAY:
+        times = np.unique(times.astype("M8[D]")).astype("M8[us]")
+    tick, phase = int(clock.step), np.angle(_phase(times, clock.step)) / (2 * np.pi)
+    ticks = times.astype(np.int64)
+    start = round(12 * phase) * tick // 12 if np.ptp(ticks % tick) else int(ticks[0] % tick)
+    snapped = (ticks - start + tick // 2) // tick * tick + start
+    if even := DAY % tick == 0 and np.all(np.abs(ticks - snapped) <= JITTER * tick):
+        ticks = np.unique(snapped)
+    else:  # Monday, Wednesday and Friday are uneven, but exact
+        tick = int(np.gcd.reduce(np.append(np.diff(ticks), DAY)))
+    times, span = ticks.astype("M8[us]"), int(np.ptp(ticks))
+    best, least = None, _choices(span // tick + 1, len(times))
+    for cycle in ("D", "W", "M")[tick == DAY : 2 + (tick == DAY)]:
+        if tick < UNITS["minute"] or span < 2 * CYCLES[cycle]:
+            break
+        starts = times.astype(f"M8[{cycle}]")
+        offsets = (times - starts).astype(np.int64)
+        if cycle == "M":  # a short month's last day stands for a later one
+            offsets[(times + DAY).astype("M8[M]") > starts] = offsets.max()
+        slots, counts = np.unique(offsets, return_counts=True)
+        # Jitter and strays fill many slots now and then; a timetable fills its own nearly always.
+        timetable = counts.min() > max(1, span / CYCLES[cycle] / 2)
+        if len(slots) < 2 or not (timetable or (even and cycle != "M")):
+            continue
+        step = int(np.diff(slots).min())
+        found = replace(clock, step=step, cycle=cycle, slots=tuple(slots.tolist()))
+        # The nats to say how many slots there are, which ones, and which of them have rows.
+        cost = np.log(2 * CYCLES[cycle] / tick) + _choices(CYCLES[cycle] / tick, len(slots))
+        cost += _choices(float(found.steps(times[0], times[-1])) + 1, len(times))
+        if cost < least:
+            best, least = found, cost
+    return best
+
+
+def _choices(among: float, count: int) -> float:
+    """The logarithm of the binomial coefficient: the nats needed to say which ones occur."""
+    return lgamma(among + 1) - lgamma(count + 1) - lgamma(max(among - count, 0) + 1)
