@@ -5,7 +5,7 @@ import os
 import sys
 from collections import deque
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from time import monotonic
 from typing import Any
 
@@ -37,7 +37,8 @@ class _Messages(logging.Handler):
         self.lines.append(inert(self.format(record)) + "\n")
         if record.levelno >= self.threshold:
             prefix = "Error: " if record.levelno >= logging.ERROR else ""
-            print(prefix + inert(message), file=sys.stderr, flush=True)
+            with suppress(OSError):  # a closed terminal must not stop the work from being saved
+                print(prefix + inert(message), file=sys.stderr, flush=True)
 
 
 def transcript() -> str:

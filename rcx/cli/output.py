@@ -44,16 +44,16 @@ def optional_figures(plots: Path) -> Iterator[Path]:
         log.warning("The figures failed (%s): `rcx plot` tries again.", error, exc_info=True)
 
 
-def fill(result: "Result", folder: Path) -> None:
+def fill(result: "Result", folder: Path, plots: bool = True) -> None:
     """Write a run's files, figures and log into a folder."""
     from rcx.store import runs
 
     runs.write(result, folder, shared().command, shared().started)
-    if shared().plots:
+    if plots and shared().plots:
         from rcx.report.figures import draw
 
-        with optional_figures(folder / "plots") as plots:
-            draw(result, plots)
+        with optional_figures(folder / "plots") as place:
+            draw(result, place)
     log.debug("Finished: %s.", result.metrics.get("message", result.metrics["status"]))
     write_text(folder / "log.txt", transcript())
 

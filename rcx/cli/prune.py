@@ -9,7 +9,7 @@ from rcx.cli.options import shared
 
 def prune(
     keep: Annotated[
-        int, typer.Option(min=0, metavar="N", help="How many of each name stay, newest first.")
+        int, typer.Option(min=0, metavar="N", help="How many stay of each name and data file.")
     ] = 1,
     yes: Annotated[bool, typer.Option("--yes", help="Delete what is listed.")] = False,
 ) -> None:
@@ -22,9 +22,9 @@ def prune(
       rcx prune --keep 7 --yes
     """
     from rcx.cli import output
-    from rcx.store import folders
+    from rcx.store import folders, lineage
 
-    old = folders.outdated(shared().runs_dir, keep)
+    old = lineage.outdated(shared().runs_dir, keep)
     size = sum(file.lstat().st_size for folder in old for file in folder.rglob("*"))
     if not shared().json:
         output.show(*map(str, old))

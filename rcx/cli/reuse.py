@@ -3,16 +3,15 @@
 import logging
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from rcx.cli.options import Pairs, RunName, overrides, shared
-from rcx.errors import ConfigError, DataError, RcxError
+from rcx.errors import ConfigError, RcxError
 
 if TYPE_CHECKING:
     from rcx.store.saved import Saved
-    from rcx.store.update import Update
 
 log = logging.getLogger("rcx")
 _RUN_FILES = (
@@ -57,13 +56,15 @@ def predict(
     """
     from rcx.cli.output import show, show_json
     from rcx.store.export import write_matrix, write_table
+    from rcx.store.folders import resolve_run
     from rcx.store.predict import Request, answer
+    from rcx.store.saved import open_run
 
     if file and "=" in file and not Path(file).exists():
         pairs = [file, *(pairs or [])]
         file = None
     typed = overrides(pairs) | ({} if horizon is None else {"task.horizon": horizon})
-    saved = _open(run, typed, learning=False)
+    saved = open_run(resolve_run(run, shared().runs_dir), typed, learning=False)
     path, output, states, features = (
         Path(each).expanduser() if each else None for each in (file, output, states, features)
     )
@@ -101,30 +102,27 @@ def update(
       rcx update runs/latest new.csv forgetting=0.99
       tail -f sensor.csv | rcx update runs/latest -
     """
-    from rcx.cli.output import finish
-    from rcx.store.folders import require_writable
-    from rcx.store.predict import feed_for
-    from rcx.store.update import KEPT, Update
+    from rcx.store import lineage
 
-    saved = _open(run, overrides(pairs), learning=True)
-    require_writable(shared().runs_dir)
-    feed = feed_for(saved, learning=True, resume=resume)
-    if file == "-":
-        _follow(Update(saved, feed, KEPT))
-        return
-    learner, data = Update(saved, feed), feed.read(Path(file).expanduser())
-    feed.report()
-    if learner.learn(data) is None:
-        _nothing_new(saved)
-    else:
-        finish(learner.result(), _name(saved))
+    with lineage.held(run, shared().runs_dir) as folder:
+        from rcx.cli.output import finish
+        from rcx.store.predict import feed_for
+        from rcx.store.saved import open_run
+        from rcx.store.update import Update
 
-
-def _open(run: str, typed: dict[str, Any], learning: bool) -> "Saved":
-    from rcx.store.folders import resolve_run
-    from rcx.store.saved import open_run
-
-    return open_run(resolve_run(run, shared().runs_dir), typed, learning)
+        saved = open_run(folder, overrides(pairs), learning=True)
+        if file == "-":
+            _follow(saved, resume)
+            return
+        feed = feed_for(saved, learning=True, resume=resume)
+        learner, data = Update(saved, feed), feed.read(Path(file).expanduser())
+        feed.report()
+        if learner.learn(data) is None:
+            _nothing_new(saved)
+        else:
+            result = learner.result()
+            result.metrics["update"]["origin"] = lineage.origin(folder)
+            finish(result, lineage.name(folder))
 
 
 def _check_outputs(outputs: list[Path | None], file: Path | None, saved: "Saved") -> None:
@@ -146,12 +144,6 @@ def _check_outputs(outputs: list[Path | None], file: Path | None, saved: "Saved"
             raise ConfigError(f"the folder {path.parent} does not exist: make it first")
 
 
-def _name(saved: "Saved") -> str:
-    from rcx.store.folders import title
-
-    return title(saved.folder / "config.yaml").removesuffix("_update") + "_update"
-
-
 def _nothing_new(saved: "Saved") -> None:
     from rcx.cli.output import show_json
     from rcx.store.files import FORMAT
@@ -161,42 +153,18 @@ def _nothing_new(saved: "Saved") -> None:
         show_json({"format": FORMAT, "status": "ok", "phases": {}, "run": str(saved.folder)})
 
 
-def _follow(learner: "Update") -> None:
+def _follow(saved: "Saved", resume: bool | None) -> None:
     """Answer each row of stdin. Whatever ends that, save what was learnt."""
-    from rcx.cli.output import save, show_json
-    from rcx.readers.grid import counted
-    from rcx.store import live
-    from rcx.store.export import csv_lines
+    from rcx.cli.output import fill, show_json
+    from rcx.store.live import LiveUpdate
 
-    feed: Any = learner.feed
-    stream = live.Stream(sys.stdin.buffer, feed.layout.encoding)  # type: ignore[arg-type]
-    batches = live.batches(feed, stream)
-    problem: Exception | None = None
-    with stream.guarded():
-        log.info("Learning from the stream; its end, Ctrl-C or SIGTERM saves the model.")
-        try:
-            for data in batches:
-                first = not learner.rows
-                if (rows := learner.learn(data)) is None:
-                    continue
-                if first:
-                    feed.report()
-                if not shared().json:
-                    print(csv_lines(rows, "online", first), end="", flush=True)
-        except (DataError, BrokenPipeError) as error:
-            problem = error
-        feed.report()
-        if learner.rows:
-            result = learner.result()
-            folder = save(result, _name(learner.saved))
-            log.warning(f"Learnt from {counted(learner.rows, 'row')}. Saved in {folder}")
-            if shared().json:
-                show_json(result.metrics | {"run": str(folder)})
-            if result.metrics["status"] != "ok":
-                problem = problem or RcxError(result.metrics["message"])
-        elif not problem:
-            _nothing_new(learner.saved)
-    if problem:
-        raise problem
-    if stream.interrupted:
+    live = LiveUpdate(saved, resume, shared().runs_dir, fill)
+    live.follow(sys.stdin.buffer, None if shared().json else sys.stdout)  # type: ignore[arg-type]
+    if live.folder is None:
+        _nothing_new(saved)
+    elif shared().json:
+        show_json(live.metrics | {"run": str(live.folder)})
+    if live.metrics.get("status", "ok") != "ok":
+        raise RcxError(live.metrics["message"])
+    if live.signals.received:
         raise typer.Exit(130)

@@ -1,6 +1,5 @@
 """Predictions, states and features, written as a run's own files are."""
 
-import shutil
 import sys
 import tempfile
 from pathlib import Path
@@ -10,6 +9,7 @@ import numpy as np
 from rcx._runtime.atomic import replacing
 from rcx.record import FutureForecast, Predictions
 from rcx.store import predictions, sheets
+from rcx.store.files import inert
 
 
 def write_table(path: Path | None, table: Predictions | FutureForecast, phase: str) -> None:
@@ -17,8 +17,9 @@ def write_table(path: Path | None, table: Predictions | FutureForecast, phase: s
     if path is None:
         with tempfile.TemporaryDirectory() as folder:
             write_table(path := Path(folder, "table.csv"), table, phase)
-            with path.open(encoding="utf-8") as file:
-                shutil.copyfileobj(file, sys.stdout)
+            with path.open(encoding="utf-8", newline="") as file:
+                while text := file.read(2**20):
+                    sys.stdout.write(inert(text))
     elif isinstance(table, FutureForecast):
         predictions.write_forecast(path, table)
     else:
@@ -26,9 +27,9 @@ def write_table(path: Path | None, table: Predictions | FutureForecast, phase: s
 
 
 def csv_lines(rows: Predictions, phase: str, header: bool) -> str:
-    """Some rows of predictions.csv."""
+    """Some rows of predictions.csv, for stdout."""
     text = sheets.header(predictions.names(rows)) if header else ""
-    return text + "".join(map(sheets.lines, predictions.blocks(phase, rows)))
+    return inert(text + "".join(map(sheets.lines, predictions.blocks(phase, rows))))
 
 
 def write_matrix(path: Path, matrix: np.ndarray, noun: str) -> None:

@@ -4,7 +4,6 @@ import itertools
 import os
 import re
 import shutil
-from collections import Counter
 from collections.abc import Callable
 from datetime import datetime
 from pathlib import Path
@@ -15,7 +14,7 @@ from rcx.errors import DataError, RcxError
 from rcx.store.files import write_text
 
 LATEST, PLAN = "latest", "sweep.json"
-_DATED = re.compile(r"[\d-]{10}T[\d-]{8}_(.+?)(-\d+)?")
+DATED = re.compile(r"[\d-]{10}T[\d-]{8}_(.+?)(-\d+)?")
 
 
 def require_writable(runs_dir: Path) -> None:
@@ -51,7 +50,7 @@ def title(config: Path) -> str:
     """What to call a config's runs: its own name, or that of the run or sweep that it is from."""
     home = config.absolute().parent
     home = home.parent if is_sweep(home.parent) else home
-    if dated := _DATED.fullmatch(home.name):
+    if dated := DATED.fullmatch(home.name):
         return dated[1]
     return home.name if is_finished(home) else config.stem
 
@@ -162,25 +161,3 @@ def listing(runs_dir: Path) -> list[Path]:
         (folder for folder in folders if not folder.name.startswith(LATEST)),
         key=lambda folder: (folder.name[:19], (folder / "config.yaml").stat().st_mtime_ns),
     )
-
-
-def outdated(runs_dir: Path, keep: int) -> list[Path]:
-    """The finished runs and sweeps that are not among the newest `keep` of their name.
-
-    One that was renamed stays, as does one that a link or a kept run's config names.
-    """
-    found = [folder for folder in listing(runs_dir) if not folder.is_symlink()]
-    newer, old = Counter[tuple[str, bool]](), set()
-    for folder in reversed(found):
-        if (dated := _DATED.fullmatch(folder.name)) and is_finished(folder):
-            newer[name := (dated[1], is_sweep(folder))] += 1
-            if newer[name] > keep:
-                old.add(folder)
-    links = [follow(runs_dir / LATEST), *(p for p in runs_dir.glob("*") if p.is_symlink())]
-    named = {part for link in links for part in link.resolve().parts}
-    waiting = [folder for folder in found if folder not in old or folder.name in named]
-    while waiting:
-        old.discard(folder := waiting.pop())
-        words = re.findall(r"[\w-]+", (folder / "config.yaml").read_text("utf-8", "replace"))
-        waiting += old & {runs_dir / word for word in words}
-    return [folder for folder in found if folder in old]

@@ -1,210 +1,217 @@
-"""A live stream: lines as they arrive, turned into rows or sequences for a model."""
+"""Learning from a live stream, which may run for months and end in any way."""
 
-import codecs
-import csv
 import logging
-import re
+import os
 import signal
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from contextvars import copy_context
+from dataclasses import replace
 from io import BufferedIOBase
-from typing import Any
+from pathlib import Path
+from typing import Any, TextIO, TypeVar
 
-import numpy as np
-import pyarrow as pa
-
-from rcx.errors import DataError
-from rcx.readers.cells import is_empty, is_value, plain
-from rcx.readers.frame import is_comment
-from rcx.readers.grid import Grid, counted
-from rcx.readers.labelled import table_examples, tidied
-from rcx.readers.layout import Layout
-from rcx.readers.text import DELIMITERS, find_separator, split_rows
-from rcx.readers.ucr import Lines
-from rcx.store.sequence_feed import SequenceFeed
-from rcx.store.series_feed import SeriesFeed
+from rcx.data.base import Data
+from rcx.errors import DataError, RcxError
+from rcx.experiment import Result
+from rcx.readers import stream
+from rcx.readers.grid import counted
+from rcx.store import folders, lineage, update
+from rcx.store.export import csv_lines
+from rcx.store.live_feeds import live_feed
+from rcx.store.predict import feed_for
+from rcx.store.saved import Saved
 
 log = logging.getLogger("rcx")
-SOURCE = "the stream"
 CHUNK = 2**16  # bytes read at once, if so many are waiting
-LONGEST_LINE = 2**24
+CHECKPOINT_EVERY = 20.0  # seconds
+_ENDINGS = ("SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT", "SIGXCPU", "SIGBREAK")
 
-Line = tuple[int, str]  # with its number
+T = TypeVar("T")
 
 
-class Stream:
-    """Batches of the whole lines that have arrived. A signal ends it between batches."""
+class Signals:
+    """Keeps a signal from breaking into a model's update or its saving: it only ends a wait."""
 
-    def __init__(self, file: BufferedIOBase, encoding: str) -> None:
-        self.file, self.encoding = file, encoding
-        self.interrupted = False
-        self._waiting = False
+    received = False
+    _waiting = False
 
     @contextmanager
-    def guarded(self) -> Iterator[None]:
-        """While this runs, Ctrl-C and SIGTERM cannot break into a model's update or its saving."""
-
-        def stop(*_: Any) -> None:
-            self.interrupted = True
-            if self._waiting:
-                self._waiting = False
-                raise KeyboardInterrupt
-
-        before = {number: signal.signal(number, stop) for number in (signal.SIGINT, signal.SIGTERM)}
+    def deferred(self) -> Iterator[None]:
+        numbers = [getattr(signal, name) for name in _ENDINGS if hasattr(signal, name)]
+        # `nohup` has asked to outlive the terminal.
+        numbers = [
+            n for n in numbers if n.name != "SIGHUP" or signal.getsignal(n) != signal.SIG_IGN
+        ]
+        before = {number: signal.signal(number, self._receive) for number in numbers}
         try:
             yield
         finally:
             for number, handler in before.items():
                 signal.signal(number, handler)
 
-    def __iter__(self) -> Iterator[list[Line]]:
-        decoder, rest, count = codecs.getincrementaldecoder(self.encoding)("replace"), "", 0
-        while (chunk := self._read()) is not None:
-            *lines, rest = re.split(r"\r\n?|\n", rest + (decoder.decode(chunk) if chunk else "\n"))
-            yield [(count + i, line) for i, line in enumerate(lines, 1) if line.strip()]
-            count += len(lines)
-            if not chunk:
-                return
-            if len(rest) > LONGEST_LINE:
-                raise DataError(f"{SOURCE}, line {count + 1} has no end: send a row on each line")
-
-    def _read(self) -> bytes | None:
+    def wait(self, call: Callable[[], T]) -> T | None:
+        """The result of a call that may block, or None if a signal comes first."""
         try:
             self._waiting = True
-            chunk = None if self.interrupted else self.file.read1(CHUNK)
+            result = None if self.received else call()
             self._waiting = False
         except KeyboardInterrupt:
             return None
-        return chunk
+        finally:
+            self._waiting = False
+        return result
+
+    def _receive(self, *_: Any) -> None:
+        self.received = True
+        if self._waiting:
+            self._waiting = False
+            raise KeyboardInterrupt
 
 
-class Cells:
-    """Turns lines into grids. Without a header, columns are in the training file's order."""
+class LiveUpdate:
+    """An update from a stream, which saves itself as it goes.
 
-    def __init__(self, layout: Layout, *answers: str) -> None:
-        self.layout, self.answers = layout, answers
-        self.names: Sequence[str] = ()
-        self.separator: str | None = layout.separator
-        self.started = False
+    `fill(result, folder, plots)` writes a run's files. Each checkpoint is a whole run folder.
+    """
 
-    def grids(self, lines: Sequence[Line]) -> Iterator[Grid]:
-        rows: list[tuple[int, list[str]]] = []
-        for number, line in lines:
-            if header := self._header(line):
-                yield from self._grid(rows)
-                rows, (self.separator, self.names) = [], header
-                continue
-            separator = self.separator or self._separator(line)
+    def __init__(
+        self,
+        saved: Saved,
+        resume: bool | None,
+        runs_dir: Path,
+        fill: Callable[[Result, Path, bool], None],
+    ) -> None:
+        self._strict = saved.reading.get("missing") == "error"
+        if getattr(saved.config.data, "missing", "error") == "error":  # a default that suits files
+            saved = replace(saved, reading={"missing": "carry"} | saved.reading)
+        self._feed: Any = feed_for(saved, learning=True, resume=resume)
+        self._update = update.Update(saved, self._feed, update.KEPT)
+        self._name, self._origin = lineage.name(saved.folder), lineage.origin(saved.folder)
+        self._runs_dir, self._fill = runs_dir, fill
+        self.signals, self.skipped = Signals(), 0
+        self.folder: Path | None = None  # the last one saved
+        self.metrics: dict[str, Any] = {}  # its metrics
+        self._checkpoints: list[Path] = []
+        self._saved_rows, self._due = 0, time.monotonic() + CHECKPOINT_EVERY
+        self._busy = threading.Lock()  # held while the model moves, or is being saved
+
+    def follow(self, file: BufferedIOBase, out: TextIO | None) -> None:
+        """Answer each row on `out`, and learn it. Whatever ends that, save what was learnt."""
+        source = live_feed(self._feed, self._skipping)
+        with self.signals.deferred():
+            log.info(f"Learning from the stream, with a checkpoint every {CHECKPOINT_EVERY:g} s.")
             try:
-                row = next(split_rows([line], separator))[1]
-            except csv.Error as error:
-                yield from self._grid(rows)
-                raise DataError(f"{SOURCE}, line {number} cannot be read: {error}") from None
-            if is_comment(row) or (len(row) > 1 and not any(row)):
-                continue
-            if not self.started and not any(is_value(cell) or is_empty(cell) for cell in row):
-                log.info(f"{SOURCE}: left out line {number}, which has no values: {line[:50]!r}")
-                continue
-            self.separator, self.started = separator, True
-            while len(row) > len(self.names or self.layout.columns) and not row[-1]:
-                row.pop()
-            if rows and len(row) != len(rows[0][1]):
-                yield from self._grid(rows)
-                rows = []
-            rows.append((number, row))
-        yield from self._grid(rows)
+                with self._checkpoints_while_idle():
+                    for lines in stream.whole_lines(self._chunks(file), self._feed.layout.encoding):
+                        self._answer(source.data(lines), out)
+                    if not self.signals.received:  # else a sequence may be unfinished
+                        self._answer(source.rest(), out)
+            finally:
+                self._finish()
+        if self.skipped and not self._update.rows:
+            raise DataError(f"the stream had {counted(self.skipped, 'bad row')}, and no new one")
 
-    def _separator(self, line: str) -> str:
-        usual = self.layout.usual_separator
-        if len(self.layout.columns) == 1 and self.layout.usual_decimal == "comma":
-            return "tab"  # any that leaves the comma in its number
-        return usual if usual and DELIMITERS[usual] in line else find_separator([line])
+    def _chunks(self, file: BufferedIOBase) -> Iterator[bytes]:
+        while (chunk := self.signals.wait(lambda: file.read1(CHUNK))) is not None:
+            yield chunk
+            if not chunk:
+                return
 
-    def _header(self, line: str) -> tuple[str, list[str]] | None:
-        wanted = {plain(name) for name in self.layout.roles}
-        if self.started and not any(name in plain(line) for name in wanted):
-            return None
-        for separator in [self.separator] if self.separator else sorted(DELIMITERS, key=",".__ne__):
-            row = next(split_rows([line[:100_000]], separator))[1]
-            if wanted & set(map(plain, row)) and not any(
-                is_value(cell) and plain(cell) not in wanted for cell in row
-            ):
-                return separator, row[:-1] if not row[-1] else row
-        return None
-
-    def _grid(self, rows: Sequence[tuple[int, list[str]]]) -> Iterator[Grid]:
-        if not rows:
-            return
-        numbers, cells = zip(*rows, strict=True)
-        names = self.names if len(self.names) == len(cells[0]) else self.layout.names or self.names
-        if names and len(names) != len(cells[0]):
-            raise DataError(
-                f"{SOURCE}, line {numbers[0]}: the row has {counted(len(cells[0]), 'field')}, "
-                f"and there are {counted(len(names), 'name')}"
-            )
-        columns = [pa.array(column, pa.string()) for column in zip(*cells, strict=True)]
-        # One row is no evidence of the decimal mark, and batches must not differ.
-        keys = self.layout.replace(
-            decimal=self.layout.decimal or self.layout.usual_decimal or "point"
-        )
-        grid = Grid(SOURCE, names or cells[0], columns, np.array(numbers), keys, bool(names), ",")
-        yield self.layout.align(grid, *self.answers)
-
-
-def batches(feed: Any, stream: Stream) -> Iterator[Any]:
-    """The stream's data, as the feed takes it."""
-    return (_of_series if isinstance(feed, SeriesFeed) else _of_sequences)(feed, stream)
-
-
-def _of_series(feed: SeriesFeed, stream: Stream) -> Iterator[Any]:
-    """The stream's rows, up to a bad one."""
-    cells = Cells(feed.layout, *feed.layout.targets)
-    ids = feed.model.checkpoints
-    name = next(iter(ids)) if len(ids) == 1 else ""
-
-    def batches(grid: Grid) -> Iterator[Any]:
+    @contextmanager
+    def _skipping(self) -> Iterator[None]:
         try:
-            data = feed.take(grid, name, live=True)
-        except DataError:
-            if len(grid) == 1:
+            yield
+        except DataError as error:
+            if self._strict:
                 raise
-            for half in np.array_split(np.arange(len(grid)), 2):
-                yield from batches(grid.take(half))
-        else:
-            yield data
+            self.skipped += 1
+            log.warning(f"Skipped a bad row: {error}")
 
-    for lines in stream:
-        for grid in cells.grids(lines):
-            yield from batches(grid)
+    def _answer(self, batches: Iterator[Data], out: TextIO | None) -> None:
+        answers = []
+        try:
+            with self._busy:
+                for data in batches:
+                    first = not self._update.rows
+                    if (rows := self._update.learn(data)) is None:
+                        continue
+                    if first:
+                        self._feed.report()
+                    if out:
+                        answers.append(csv_lines(rows, "online", first))
+        finally:
+            if out and answers:  # outside the lock: a reader that stalls must not stop checkpoints
+                self._write("".join(answers), out)
+        self._checkpoint_if_due()
+
+    def _write(self, text: str, out: TextIO) -> None:
+        written = None
+        try:
+            written = self.signals.wait(lambda: (out.write(text), out.flush()))
+        except OSError as error:
+            raise OSError(error.errno, error.strerror, "stdout") from None
+        finally:
+            if not written:  # Python would try again as it exits, and block or fail
+                with suppress(OSError), Path(os.devnull).open("wb") as nowhere:
+                    os.dup2(nowhere.fileno(), out.fileno())
+
+    @contextmanager
+    def _checkpoints_while_idle(self) -> Iterator[None]:
+        over = threading.Event()
+
+        def watch() -> None:
+            while not over.wait(CHECKPOINT_EVERY / 10):
+                self._checkpoint_if_due()
+
+        (watcher := threading.Thread(target=copy_context().run, args=[watch])).start()
+        try:
+            yield
+        finally:
+            over.set()
+            watcher.join()
+
+    def _checkpoint_if_due(self) -> None:
+        with self._busy:
+            if time.monotonic() < self._due:
+                return
+            self._feed.report()
+            log.addFilter(_is_warning)  # the notes on a result are for the last one
+            try:
+                if self._update.rows > self._saved_rows:
+                    self._checkpoints.append(self._save(final=False))
+                    self._drop_checkpoints(keep=2)  # another process may be reading the one before
+            except (OSError, RcxError) as error:
+                log.warning(f"A checkpoint failed, and will be tried again: {error}")
+            finally:
+                log.removeFilter(_is_warning)
+            self._due = time.monotonic() + CHECKPOINT_EVERY
+
+    def _finish(self) -> None:
+        self._feed.report()
+        if self._update.rows:
+            folder = self._save(final=True)
+            self._drop_checkpoints(keep=0)
+            bad = f", and skipped {counted(self.skipped, 'bad row')}" * bool(self.skipped)
+            log.warning(f"Learnt from {counted(self._update.rows, 'row')}{bad}. Saved in {folder}")
+
+    def _save(self, final: bool) -> Path:
+        result = self._update.result()
+        result.metrics["update"] |= {"origin": self._origin, "skipped": self.skipped}
+        folder = folders.create(self._runs_dir, self._name, lambda d: self._fill(result, d, final))
+        # A checkpoint does not take `latest` back from a run that has ended meanwhile.
+        if final or self.folder in (None, folders.follow(self._runs_dir / folders.LATEST)):
+            folders.mark_latest(folder)
+        self.folder, self.metrics, self._saved_rows = folder, result.metrics, self._update.rows
+        return folder
+
+    def _drop_checkpoints(self, keep: int) -> None:
+        while len(self._checkpoints) > keep:
+            with suppress(OSError):  # it has been pruned, or renamed to be kept
+                folders.remove(self._checkpoints.pop(0))
 
 
-def _of_sequences(feed: SequenceFeed, stream: Stream) -> Iterator[Any]:
-    """The stream's sequences: one a line, or in a long table, one whenever the id changes."""
-    layout = feed.layout
-    if layout.table is None:
-        reader = Lines(SOURCE, layout, layout.form != "tsv", layout.steps)
-        for line in (line for lines in stream for line in lines):
-            if examples := reader.read([line]):
-                yield feed.take([tidied(example) for example in examples])
-        return
-    cells, waiting = Cells(layout.table, layout.label or ""), list[Grid]()
-
-    def finished() -> Any:
-        columns = [pa.concat_arrays(c) for c in zip(*(g.columns for g in waiting), strict=True)]
-        lines = np.concatenate([grid.lines for grid in waiting])
-        grid = Grid(SOURCE, waiting[0].names, columns, lines, waiting[0].keys, separator=",")
-        waiting.clear()
-        return feed.take([tidied(example) for example in table_examples(grid, layout)])
-
-    for grid in (grid for lines in stream for grid in cells.grids(lines)):
-        if layout.wide or layout.id is None:
-            waiting.append(grid)
-            yield finished()
-            continue
-        ids = np.array(grid.ids(layout.id))
-        for rows in np.split(np.arange(len(grid)), np.flatnonzero(ids[1:] != ids[:-1]) + 1):
-            if waiting and waiting[0].ids(layout.id)[0] != ids[rows[0]]:
-                yield finished()
-            waiting.append(grid.take(rows))
-    if waiting and not stream.interrupted:  # else the sequence may be unfinished
-        yield finished()
+def _is_warning(record: logging.LogRecord) -> bool:
+    return record.levelno >= logging.WARNING

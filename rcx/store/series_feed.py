@@ -20,6 +20,7 @@ from rcx.readers.grid import Grid, counted
 from rcx.readers.layout import Layout, Seen, fingerprint
 from rcx.readers.rows import Rows, read_rows
 from rcx.readers.series import to_series
+from rcx.readers.stream import require_in_step
 from rcx.record import FutureForecast, SeriesPredictions
 from rcx.store.feed import Feed
 from rcx.store.saved import Saved
@@ -55,8 +56,13 @@ class SeriesFeed(Feed[Series, SeriesModel]):
         name = path.stem if path.stem in self.model.checkpoints else ""
         return self.take(read_grid(path, self.layout), name)
 
-    def take(self, grid: Grid, unnamed: str = "", live: bool = False) -> Series:
-        """A table's rows that are to be run, numbered on from the saved state if they follow it."""
+    def take(
+        self, grid: Grid, unnamed: str = "", live: bool = False, moved: bool = False
+    ) -> Series:
+        """A table's rows that are to be run, numbered on from the saved state if they follow it.
+
+        `live` rows must keep step with those before, unless their clock is known to have `moved`.
+        """
         grid = self._completed(grid)
         points, needs_targets = self.model.checkpoints, self.task.reads_targets
         joined, offsets, stops, tally = [], {}, {}, Counter[str]()
@@ -70,9 +76,10 @@ class SeriesFeed(Feed[Series, SeriesModel]):
                 if point and not live and not self.layout.known_inputs:
                     self.ends[rows.id] = self._end(point)  # it is still to be forecast
                 continue
+            last = self._in_step(rows, self._time(point), moved) if live else self._time(point)
             start, behind = 0, self._behind(rows, point, len(rows) < len(whole))
             if point and behind is not None:
-                rows = self._after(rows, self._time(point), behind)
+                rows = self._after(rows, last, behind)
                 start = point.step + self._skipped.get(rows.id, 0) - 1
             if rows.id not in self._met:
                 tally["afresh" if behind is None else "continued"] += 1
@@ -103,6 +110,19 @@ class SeriesFeed(Feed[Series, SeriesModel]):
             stopped = {id: points[id]._replace(states=()) for id in fresh}
             self.model = replace(self.model, checkpoints={**points, **stopped})
         return to_series(recordings, self.layout)
+
+    def _in_step(self, rows: Rows, last: Any, moved: bool) -> Any:
+        """The time that a stream's rows follow on from, where `last` is the checkpoint's."""
+        if rows.times is None or (clock := self.layout.clock) is None:
+            return last
+        steps = np.inf if last is None else float(clock.steps(last, rows.times[0]))
+        near = steps <= BRIDGED + JITTER
+        if moved:
+            (self._met.add if near else self._met.discard)(rows.id)
+            return clock.shift(rows.times[0], -max(1, round(steps))) if near else last
+        joins = rows.id in self._met or (near and self.layout.missing == "carry")
+        require_in_step(rows, last if joins else None, clock, BRIDGED)
+        return last
 
     def _time(self, point: Checkpoint | None) -> Any:
         """Of a checkpoint's last row, unless times are ignored."""

@@ -6,6 +6,7 @@ import errno
 import itertools
 import os
 import random
+import signal
 import subprocess
 import sys
 import time
@@ -161,6 +162,59 @@ def test_update_killed_at_random():
     for _ in killed_repeatedly(["update", str(first), "new.csv", "--no-plots"]):
         updates = set(finished()) - {first}
         assert len({(folder / "predictions.csv").read_bytes() for folder in updates}) == 1
+
+
+STREAMS = """
+import os, sys
+from rcx.cli import main
+from rcx.store import live
+
+main(["update", "runs/latest", "all.csv", "--no-plots", "--json", "--runs-dir", "whole"])
+live.CHECKPOINT_EVERY, live.CHUNK = 0.005, 100
+for line in sys.stdin:  # a fork for each line spares each stream the imports
+    if child := os.fork():
+        print("started", child, flush=True)
+        os.waitpid(child, 0)
+        print("ended", flush=True)
+    else:
+        sys.stdin, sys.stdout = open("new.csv"), open(os.devnull, "w")
+        os._exit(main(["update", "latest", "-", "--no-plots", "--quiet"]))
+"""
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(sys.platform != "linux", reason="needs a safe fork")
+def test_stream_killed_at_random_and_resumed():
+    """Each stream goes on from what the last kill left. They learn what one update does."""
+    rows = [f"{step},{np.sin(step / 5) ** 3}\n" for step in range(500 + 200 * KILLS)]
+    Path("old.csv").write_text("step,y\n" + "".join(rows[:500]))
+    Path("all.csv").write_text("step,y\n" + "".join(rows))
+    Path("c.yaml").write_text(
+        "data: {kind: table, path: old.csv, time: step, targets: y}\nreservoir: {units: 20}\n"
+        "readout: {kind: bayesian, ridge: 0.01}\nphases: [train, online]"
+    )
+    assert main(["run", "c.yaml", "--no-plots"]) == 0
+    chance, reached = random.Random(0), [500]
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    with subprocess.Popen([sys.executable, "-c", STREAMS], **pipes) as streams:
+        for _ in range(KILLS):
+            Path("new.csv").write_text("".join(rows[reached[-1] - 5 : reached[-1] + 190]))
+            before = folders.resolve("latest")
+            print(file=streams.stdin, flush=True)
+            child = int(next(line for line in streams.stdout if "started" in line).split()[1])
+            while folders.follow(RUNS / "latest") == before and psutil.pid_exists(child):
+                time.sleep(0.005)
+            time.sleep(chance.uniform(0, 0.15))
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(child, signal.SIGKILL)
+            assert streams.stdout.readline() == "ended\n"
+            assert_sound({})
+            reached.append(rcx.load("runs/latest").frozen().checkpoints[""].step)
+            assert main(["prune", "--yes"]) == 0
+    assert 0 < np.diff(reached).min() < 190  # each kept some rows, and not all ran to the end
+    assert main(["update", "latest", "all.csv", "--no-plots"]) == 0
+    (ours,), (whole,) = (rcx.load(f"{each}/latest").frozen().members for each in (RUNS, "whole"))
+    np.testing.assert_allclose(ours.weights.mean, whole.weights.mean, atol=1e-6)
 
 
 def trials(folder):

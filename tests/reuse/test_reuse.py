@@ -3,8 +3,6 @@
 import io
 import json
 import shutil
-import signal
-import subprocess
 import sys
 from pathlib import Path
 
@@ -152,11 +150,11 @@ def test_forgetting_can_be_set_for_an_update_and_its_figures_are_drawn(rcx, days
     assert list((updated / "plots").iterdir())
 
 
-def test_a_stream_skips_old_rows_and_saves_what_came_before_a_bad_one(rcx, stream, days):
+def test_a_strict_stream_skips_old_rows_and_saves_what_came_before_a_bad_one(rcx, stream, days):
     run = trained(rcx, days[:120], "forecast")
     lines = days[110:][["y", "day", "u"]].to_csv(index=False).splitlines()
     lines[20] = "oops" + lines[20]
-    assert len(stream(run, "\n".join(lines), 2).splitlines()) == 1 + 9
+    assert len(stream(run, "\n".join(lines), 2, "missing=error").splitlines()) == 1 + 9
     assert "line 21, column 'y'" in rcx.err
     assert load("runs/latest").frozen().checkpoints[""].step == 129
 
@@ -176,25 +174,6 @@ def test_a_stream_keeps_only_its_latest_predictions(rcx, stream, days, monkeypat
     metrics = json.loads(stream(run, days[120:].to_csv(index=False), keys="--json"))
     assert metrics["update"]["rows"] == 80
     assert phase(Path(metrics["run"]), "online").step.tolist() == list(range(175, 200))
-
-
-@pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
-@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGTERM])
-def test_a_stream_answers_each_row_at_once_and_saves_on_a_signal(rcx, days, ending):
-    run = trained(rcx, days[:120], "forecast")
-    program = "import sys, rcx.cli; sys.exit(rcx.cli.main())"
-    command = [sys.executable, "-c", program, "update", str(run), "-", "--no-plots"]
-    with subprocess.Popen(
-        command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
-    ) as child:
-        for step, line in enumerate(days[120:123].to_csv(index=False, header=False).split(), 120):
-            print(line, file=child.stdin, flush=True)
-            if step == 120:
-                assert child.stdout.readline().startswith("phase,")
-            assert child.stdout.readline().split(",")[3] == str(step)
-        child.send_signal(ending)
-        assert child.wait(60) == 130
-    assert load("runs/latest").frozen().checkpoints[""].step == 123
 
 
 @pytest.mark.parametrize("keys", ["", "ensemble=2"])

@@ -10,10 +10,13 @@ from rcx.store import folders
 
 @pytest.fixture
 def make(tmp_path):
-    def run(name, config=""):
+    def run(name, config="", path="a.csv", origin=None):
         def fill(folder):
-            (folder / "config.yaml").write_text(config)
-            (folder / "metrics.json").write_text("{}")
+            (folder / "config.yaml").write_text(
+                f"data: {{kind: table, path: {path}}}\ntask: {{kind: forecast}}\n{config}"
+            )
+            metrics = {"status": "ok", "phases": {}, "update": {"origin": origin}}
+            (folder / "metrics.json").write_text(json.dumps(metrics))
 
         return folders.create(tmp_path, name, fill)
 
@@ -47,3 +50,9 @@ def test_what_is_still_needed_stays(make, tmp_path, link):
     assert main(["prune", "--keep", "0", "--yes", "--runs-dir", str(tmp_path)]) == 0
     kept = {folder.resolve() for folder in folders.listing(tmp_path)}
     assert kept == {source, linked, unfinished, renamed, latest}
+
+
+def test_a_model_of_other_data_or_from_another_run_is_not_replaced(make, tmp_path):
+    runs = [make("a"), make("a", path="b.csv"), *(make("a_update", origin=o) for o in "xy")]
+    assert main(["prune", "--yes", "--runs-dir", str(tmp_path)]) == 0
+    assert folders.listing(tmp_path) == runs

@@ -1,0 +1,216 @@
+"""A live stream's bytes as lines, and its lines as rows or sequences. A bad one is passed over."""
+
+import codecs
+import csv
+import logging
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import replace
+from typing import Any, TypeVar
+
+import numpy as np
+import pyarrow as pa
+
+from rcx.errors import DataError
+from rcx.readers.cells import is_empty, is_value, plain
+from rcx.readers.clock import JITTER, Clock
+from rcx.readers.frame import is_comment
+from rcx.readers.grid import Grid, counted
+from rcx.readers.labelled import SequenceLayout, table_examples, tidied
+from rcx.readers.layout import Layout
+from rcx.readers.rows import Rows
+from rcx.readers.text import DELIMITERS, find_separator, split_rows
+from rcx.readers.ucr import Example, Lines
+
+log = logging.getLogger("rcx")
+SOURCE = "the stream"
+LONGEST_LINE = 2**24
+
+T = TypeVar("T")
+Line = tuple[int, str]  # with its number
+Skipping = Callable[[], AbstractContextManager[None]]  # around one row, to catch its DataError
+
+
+class StrayError(DataError):
+    """A row whose time is wrong, unless the next row shows that the clock has really moved."""
+
+    id: str
+    time: Any
+
+
+def whole_lines(chunks: Iterable[bytes], encoding: str) -> Iterator[list[Line]]:
+    """The lines that each chunk completes. An empty chunk is the end, and completes the last."""
+    decoder, rest, count = codecs.getincrementaldecoder(encoding)("replace"), "", 0
+    for chunk in chunks:
+        *lines, rest = re.split(r"\r\n?|\n", rest + (decoder.decode(chunk) if chunk else "\n"))
+        yield [(count + i, line) for i, line in enumerate(lines, 1) if line.strip()]
+        count += len(lines)
+        if len(rest) > LONGEST_LINE:
+            raise DataError(f"{SOURCE}, line {count + 1} has no end: send a row on each line")
+
+
+def sifted(
+    grid: Grid, read: Callable[[Grid], T], alone: Callable[[Grid], Iterable[T]]
+) -> Iterator[T]:
+    """`read` on as many rows at once as it takes; a row by itself goes to `alone`."""
+    if len(grid) == 1:
+        yield from alone(grid)
+        return
+    try:
+        yield read(grid)
+    except DataError:
+        for half in np.array_split(np.arange(len(grid)), 2):
+            yield from sifted(grid.take(half), read, alone)
+
+
+def keeps_step(steps: np.ndarray, longest: int) -> np.ndarray:
+    """Which of these distances between rows are whole steps, and at most `longest`."""
+    whole = np.round(steps)
+    return (np.abs(steps - whole) <= JITTER) & (whole >= 1) & (whole <= longest)
+
+
+def require_in_step(rows: Rows, last: Any, clock: Clock, longest: int) -> None:
+    """Refuse a time off the clock, or so far ahead that the true ones would all seem old."""
+    assert rows.times is not None
+    times = rows.times if last is None else np.append(last, rows.times)
+    good = keeps_step(clock.steps(times[:-1], times[1:]), longest)
+    if not good.all():
+        at = int(good.argmin())
+        before, after = clock.text(times[at : at + 2])
+        error = StrayError(
+            f"{rows.grid.at(rows.index[at + (last is None)], clock.name)}: {after} follows "
+            f"{before}, where rows should come {clock}"
+        )
+        error.id, error.time = rows.id, times[at + 1]
+        raise error
+
+
+class Cells:
+    """Turns lines into grids. Without a header, columns are in the training file's order."""
+
+    def __init__(self, layout: Layout, skipping: Skipping, *answers: str) -> None:
+        self.layout, self.skipping, self.answers = layout, skipping, answers
+        # One row is no evidence of the decimal mark, and batches must not differ.
+        self._keys = layout.replace(decimal=layout.decimal or layout.usual_decimal or "point")
+        self.names: Sequence[str] = ()
+        self.separator: str | None = layout.separator
+        self.started = False
+
+    def grids(self, lines: Sequence[Line]) -> Iterator[Grid]:
+        rows: list[tuple[int, list[str]]] = []
+        for number, line in lines:
+            if header := self._header(line):
+                yield from self._grids(rows)
+                rows, (self.separator, self.names) = [], header
+                continue
+            separator = self.separator or self._separator(line)
+            try:
+                row = next(split_rows([line], separator))[1]
+            except csv.Error as error:
+                yield from self._grids(rows)
+                rows = []
+                with self.skipping():
+                    raise DataError(f"{SOURCE}, line {number} cannot be read: {error}") from None
+                continue
+            if is_comment(row) or (len(row) > 1 and not any(row)):
+                continue
+            if not self.started and not any(is_value(cell) or is_empty(cell) for cell in row):
+                log.info(f"{SOURCE}: left out line {number}, which has no values: {line[:50]!r}")
+                continue
+            if len(row) > 1 or len(self.layout.columns) == 1:  # not by a line that was cut off
+                self.separator = separator
+            self.started = True
+            while len(row) > len(self.names or self.layout.columns) and not row[-1]:
+                row.pop()
+            if rows and len(row) != len(rows[0][1]):
+                yield from self._grids(rows)
+                rows = []
+            rows.append((number, row))
+        yield from self._grids(rows)
+
+    def _separator(self, line: str) -> str:
+        usual = self.layout.usual_separator
+        if len(self.layout.columns) == 1 and self.layout.usual_decimal == "comma":
+            return "tab"  # any that leaves the comma in its number
+        return usual if usual and DELIMITERS[usual] in line else find_separator([line])
+
+    def _header(self, line: str) -> tuple[str, list[str]] | None:
+        wanted = {plain(name) for name in self.layout.roles}
+        if self.started and not any(name in plain(line) for name in wanted):
+            return None
+        for separator in [self.separator] if self.separator else sorted(DELIMITERS, key=",".__ne__):
+            row = next(split_rows([line[:100_000]], separator))[1]
+            if wanted & set(map(plain, row)) and not any(
+                is_value(cell) and plain(cell) not in wanted for cell in row
+            ):
+                return separator, row[:-1] if not row[-1] else row
+        return None
+
+    def _grids(self, rows: Sequence[tuple[int, list[str]]]) -> Iterator[Grid]:
+        """Of rows that are equally long, and so are all good or all bad."""
+        for start in range(len(rows)):
+            with self.skipping():
+                yield self._grid(rows[start : start + 1] if start else rows)
+                return
+
+    def _grid(self, rows: Sequence[tuple[int, list[str]]]) -> Grid:
+        numbers, cells = zip(*rows, strict=True)
+        names = self.names if len(self.names) == len(cells[0]) else self.layout.names or self.names
+        if names and len(names) != len(cells[0]):
+            raise DataError(
+                f"{SOURCE}, line {numbers[0]}: the row has {counted(len(cells[0]), 'field')}, "
+                f"and there are {counted(len(names), 'name')}"
+            )
+        columns = [pa.array(column, pa.string()) for column in zip(*cells, strict=True)]
+        lines, named = np.array(numbers), bool(names)
+        grid = Grid(SOURCE, names or cells[0], columns, lines, self._keys, named, ",")
+        return self.layout.align(grid, *self.answers)
+
+
+class SequenceLines:
+    """Turns lines into sequences: one a line, or in a long table, one whenever the id changes."""
+
+    def __init__(self, layout: SequenceLayout, skipping: Skipping) -> None:
+        self.layout, self.skipping = layout, skipping
+        self._cells = layout.table and Cells(layout.table, skipping, layout.label or "")
+        self._lines = Lines(SOURCE, layout, layout.form != "tsv", layout.steps)
+        self._waiting: list[Grid] = []  # the rows so far of the sequence `_id`
+        self._id = ""
+
+    def examples(self, lines: Sequence[Line]) -> Iterator[Example]:
+        """The sequences that these lines complete."""
+        if not self._cells:
+            for line in lines:
+                with self.skipping():
+                    yield from map(tidied, self._lines.read([line]))
+            return
+        for grid in self._cells.grids(lines):
+            for part, ids in sifted(grid, self._named, self._named_alone):
+                for rows in np.split(np.arange(len(part)), np.flatnonzero(ids[1:] != ids[:-1]) + 1):
+                    if ids[rows[0]] != self._id:
+                        yield from self.rest()
+                    self._waiting.append(part.take(rows))
+                    self._id = ids[rows[0]]
+            if self.layout.wide or self.layout.id is None:
+                yield from self.rest()
+
+    def rest(self) -> Iterator[Example]:
+        """What the waiting rows make up."""
+        grids, self._waiting = self._waiting, []
+        if not grids:
+            return
+        columns = [pa.concat_arrays(c) for c in zip(*(g.columns for g in grids), strict=False)]
+        whole = replace(grids[0], columns=columns, lines=np.concatenate([g.lines for g in grids]))
+        with self.skipping():
+            yield from map(tidied, table_examples(whole, self.layout))
+
+    def _named(self, grid: Grid) -> tuple[Grid, np.ndarray]:
+        """With what tells each row's sequence from the next."""
+        if self.layout.wide:
+            return grid, grid.lines
+        return grid, np.array(grid.ids(self.layout.id) if self.layout.id else [""] * len(grid))
+
+    def _named_alone(self, grid: Grid) -> Iterator[tuple[Grid, np.ndarray]]:
+        with self.skipping():
+            yield self._named(grid)

@@ -1,0 +1,90 @@
+"""A stream's lines as the data that a saved model takes next, without the bad ones."""
+
+from collections.abc import Iterator, Sequence
+
+from rcx.data.base import Data
+from rcx.readers import stream
+from rcx.readers.grid import Grid
+from rcx.readers.stream import Line, Skipping, StrayError
+from rcx.readers.ucr import Example
+from rcx.store.sequence_feed import SequenceFeed
+from rcx.store.series_feed import BRIDGED, SeriesFeed
+
+
+class LiveSeries:
+    """Lines to rows for a feed. A stray row waits for the next one of its id to judge it."""
+
+    def __init__(self, feed: SeriesFeed, skipping: Skipping) -> None:
+        self.feed, self.skipping = feed, skipping
+        self._cells = stream.Cells(feed.layout, skipping)
+        ids = feed.model.checkpoints
+        self._unnamed = next(iter(ids)) if len(ids) == 1 else ""
+        self._strays: dict[str, tuple[Grid, StrayError]] = {}
+
+    def data(self, lines: Sequence[Line]) -> Iterator[Data]:
+        for grid in self._cells.grids(lines):
+            yield from stream.sifted(grid, self._take, self._take_alone)
+
+    def rest(self) -> Iterator[Data]:
+        for id in list(self._strays):
+            self._dismiss(id)
+        return iter(())
+
+    def _take(self, grid: Grid, moved: bool = False) -> Data:
+        data = self.feed.take(grid, self._unnamed, live=True, moved=moved)
+        for recording in data.recordings if self._strays else ():
+            self._dismiss(recording.id)
+        return data
+
+    def _take_alone(self, grid: Grid) -> Iterator[Data]:
+        with self.skipping():
+            try:
+                yield self._take(grid)
+            except StrayError as stray:
+                if self.feed.layout.missing == "error":
+                    raise
+                if self._confirms(stray):
+                    yield self._take(self._strays.pop(stray.id)[0], moved=True)
+                    yield self._take(grid)
+                else:
+                    self._dismiss(stray.id)
+                    self._strays[stray.id] = grid, stray
+
+    def _confirms(self, stray: StrayError) -> bool:
+        clock, before = self.feed.layout.clock, self._strays.get(stray.id)
+        return bool(
+            clock and before and stream.keeps_step(clock.steps(before[1].time, stray.time), BRIDGED)
+        )
+
+    def _dismiss(self, id: str) -> None:
+        if id in self._strays:
+            with self.skipping():
+                raise self._strays.pop(id)[1]
+
+
+class LiveSequences:
+    """Lines to sequences for a feed."""
+
+    def __init__(self, feed: SequenceFeed, skipping: Skipping) -> None:
+        self.feed, self.skipping = feed, skipping
+        self._lines = stream.SequenceLines(feed.layout, skipping)
+
+    def data(self, lines: Sequence[Line]) -> Iterator[Data]:
+        return self._taken(self._lines.examples(lines))
+
+    def rest(self) -> Iterator[Data]:
+        return self._taken(self._lines.rest())
+
+    def _taken(self, examples: Iterator[Example]) -> Iterator[Data]:
+        for example in examples:
+            with self.skipping():
+                yield self.feed.take([example])
+
+
+def live_feed(feed: SeriesFeed | SequenceFeed, skipping: Skipping) -> LiveSeries | LiveSequences:
+    """Its `data(lines)` is what some lines complete, and its `rest()` what their end does."""
+    return (
+        LiveSeries(feed, skipping)
+        if isinstance(feed, SeriesFeed)
+        else LiveSequences(feed, skipping)
+    )
