@@ -101,9 +101,12 @@ def _with_slots(clock: Clock, times: np.ndarray) -> Clock | None:
             continue
         step = int(np.diff(slots).min())
         found = replace(clock, step=step, cycle=cycle, slots=tuple(slots.tolist()))
+        passed = float(found.steps(times[0], times[-1])) + 1
+        if len(times) < 0.85 * passed and np.sum(counts == 1) > len(times) / 100:
+            continue  # a sparse log with many slots seen once has others yet to be seen
         # The nats to say how many slots there are, which ones, and which of them have rows.
         cost = np.log(2 * CYCLES[cycle] / tick) + _choices(CYCLES[cycle] / tick, len(slots))
-        cost += _choices(float(found.steps(times[0], times[-1])) + 1, len(times))
+        cost += _choices(passed, len(times))
         if cost < least:
             best, least = found, cost
     return best
