@@ -29,7 +29,7 @@ class Blueprint(NamedTuple):
 
     def draw(self, channels: int, outputs: int, unseen: tuple[int, ...] = ()) -> "Network":
         """The network. It is not connected to the `unseen` channels, which change no draw."""
-        if getattr(self.reservoir, "weights", None) is not None:  # given for every channel
+        if self.reservoir.names_channels:
             unseen = ()
 
         def build() -> "Network":

@@ -23,6 +23,7 @@ from rcx.preprocessing.preprocessor import Plain, Preprocessor, Trace
 from rcx.streams import stream
 
 PLAIN = Plain()
+Encoded = Sequence[tuple[np.ndarray, np.ndarray]]  # each recording's drive and wanted outputs
 _SLACK = 0.25  # of the training range: how far past it a bounded loop may go
 
 
@@ -81,19 +82,23 @@ class ReservoirModel(Predictor):
             end = model._advanced(rest, rest.x, drive, trace, pairs.targets, wanted)
             encoded.append((drive, wanted))
             ends.append(end if queue is None else end._replace(queue=queue))
-        shared = model.direct_inputs, first.washout
-        device = model.device_for(count, count, pieces.STEPS)
+        model, states = model._fitted(encoded, first.washout)
+        return model, [end._replace(x=x) for end, x in zip(ends, states, strict=True)]
+
+    def _fitted(self, encoded: Encoded, washout: int) -> tuple[Self, Sequence[np.ndarray]]:
+        """With the readout learnt, and the network's state after each recording."""
+        count, shared = sum(len(drive) for drive, _ in encoded), (self.direct_inputs, washout)
+        device = self.device_for(count, count, pieces.STEPS)
 
         def summarize() -> tuple[Network, Training, LeastSquaresProblem]:
-            network = pretrain(model.network, [drive for drive, _ in encoded])
-            training = Training(network, encoded, *shared, blueprint.seed, device)
+            network = pretrain(self.network, [drive for drive, _ in encoded])
+            training = Training(network, encoded, *shared, self.blueprint.seed, device)
             return network, training, training.problem()
 
-        key = model.network, *shared, device, *(part for pair in encoded for part in pair)
+        key = self.network, *shared, device, *(part for pair in encoded for part in pair)
         network, training, problem = cache.recall(key, summarize)
-        weights = blueprint.readout.fit(problem)
-        ends = [end._replace(x=x) for end, x in zip(ends, training.ends, strict=True)]
-        return replace(model, network=network, weights=weights, fitted=problem.count), ends
+        weights = self.blueprint.readout.fit(problem)
+        return replace(self, network=network, weights=weights, fitted=problem.count), training.ends
 
     def refit(self, recordings: Sequence[Pairs]) -> tuple[Self, list[State]]:
         return self.fit(self.blueprint, recordings, self.preprocessor, self.lead)
@@ -124,7 +129,7 @@ class ReservoirModel(Predictor):
                 if spread:
                     spreads[span] = weights.spread(features)
         else:  # quicker: no features are kept
-            outputs = stepping.outputs(network, x, drive, self.direct_inputs, weights.mean.T)
+            outputs = self._outputs(x, drive, self.direct_inputs, weights.mean.T)
         outputs = self._limited(outputs)
         values = self._decode(outputs, drive, trace)
         if spread:
@@ -196,11 +201,11 @@ class ReservoirModel(Predictor):
         runs = np.full((len(origins), horizon, self.outputs), np.nan)
         for index in track(range(len(origins)), "Backtesting"):
             origin = origins[index]
-            stepping.outputs(self.network, x, drive[at:origin], 0, no_readout)
+            self._outputs(x, drive[at:origin], 0, no_readout)
             at, window = origin, drive[origin : origin + horizon].copy()
             window[self.lead :, : self.outputs] = np.nan  # the future, which it must not read
             runs[index, : len(window)] = self._run_free(x.copy(), window)
-        stepping.outputs(self.network, x, drive[at:], 0, no_readout)
+        self._outputs(x, drive[at:], 0, no_readout)
         state = state._replace(x=x, memory=state.memory if trace is None else trace.after)
         return self.preprocessor.decode_free_runs(runs, trace, origins + 1), state
 
@@ -293,6 +298,9 @@ class ReservoirModel(Predictor):
             span = slice(start, start + rows)
             yield span, stepping.features(network, x, drive[span], direct, device=device)
 
+    def _outputs(self, x: np.ndarray, drive: np.ndarray, *readout: Any) -> np.ndarray:
+        return stepping.outputs(self.network, x, drive, *readout)
+
     def _learn(
         self, state: State, features: np.ndarray, wanted: np.ndarray
     ) -> tuple[Prediction, State]:
@@ -317,7 +325,7 @@ class ReservoirModel(Predictor):
             sources[self.channels :] = each
         readout = self.direct_inputs, self.weights.mean.T, self.blueprint.readout.increments
         loop = sources, self.lead, self.preprocessor.limits
-        return stepping.outputs(self.network, x, drive, *readout, *loop)
+        return self._outputs(x, drive, *readout, *loop)
 
     def _run_free(self, x: np.ndarray, drive: np.ndarray) -> np.ndarray:
         """A closed loop's outputs, with what the readout gave held within the bounds."""

@@ -33,6 +33,11 @@ class Reservoir(Component):
         """Whether the seed changes the model."""
         return True
 
+    @property
+    def names_channels(self) -> bool:
+        """Whether its keys give something for each input channel, so that it must have them all."""
+        return False
+
     @abstractmethod
     def build(self, channels: int, outputs: int, seed: int) -> "Network":
         """Draw the weights for `channels` inputs, and `outputs` that may be fed back."""

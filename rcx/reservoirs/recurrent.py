@@ -118,6 +118,10 @@ class Recurrent(Reservoir):
         drawn = len(given.names(self.weights)) < len(_SHAPED_BY)
         return drawn or bool(self.noise or self.input_noise or self.feedback_scaling)
 
+    @property
+    def names_channels(self) -> bool:
+        return self.weights is not None or isinstance(self.input_scaling, tuple)
+
     def build(self, channels: int, outputs: int, seed: int) -> Network:
         own = {} if self.weights is None else given.read(self.weights, channels)
         units = next((matrix.shape[0] for matrix in own.values()), self.units)
