@@ -1,28 +1,30 @@
-"""Untouched `rcx init` and `rcx run` beside MiniRocket, on the archives' own splits."""
+"""Untouched `rcx init` and `rcx run` beside the ROCKET family, on the data sets' own splits."""
 
+import time
 import warnings
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 import rcx
 import rcx.config
+from rcx._runtime import threads
 
 SEEDS = range(5)
 DESIGN_SETS = ("ArrowHead", "OSULeaf", "ACSF1", "PickupGestureWiimoteZ", "UnitTest")
 PARTS = {
     "nothing": {},
-    "changes": {"changes": False},
-    "the backward reading": {"bidirectional": False},
-    "`max` and `positive`": {"pool": "mean"},
-    "slow units": {"leak_rate": 1},
-    "averaging": {"ensemble": 1},
+    "the delay lines": {"delay_lines": 0},
+    "the reservoir's changes": {"changes": False},
+    "its `max` and `positive`": {"pool": "mean"},
 }
 
 
-def _config(path):
-    test_path = path.with_name(path.name.replace("_TRAIN", "_TEST"))
-    return {"data": {"kind": "sequences", "path": str(path), "test_path": str(test_path)}}
+def _config(path, test_path=None):
+    if "_TRAIN" in path.name:
+        test_path = path.with_name(path.name.replace("_TRAIN", "_TEST"))
+    return {"data": {"kind": "sequences", "path": path, "test_path": test_path}}
 
 
 def _accuracy(config, keys):
@@ -57,6 +59,50 @@ def report(folder):
         name, sizes = path.stem.removesuffix("_TRAIN"), f"{len(data)}, {len(data.test):,}"
         print(f"| {name} | {sizes} | {medians[-1][0]:.1%} | {medians[-1][1]:.1%} |")
     print("| mean | | {:.2%} | {:.2%} |".format(*np.mean(medians, axis=0)))
+
+
+def _ours(path):
+    return _accuracy(_config(path), {})
+
+
+def _multirocket(path):
+    from aeon.classification.convolution_based import MultiRocketClassifier
+
+    data = np.load(path)
+    train, test = (data[name].swapaxes(1, 2) for name in ("X_train", "X_test"))
+    with warnings.catch_warnings(action="ignore"):
+        model = MultiRocketClassifier(random_state=0, n_jobs=threads.count())
+        return model.fit(train, data["y_train"]).score(test, data["y_test"])
+
+
+def archive(folder):
+    """Print each set's accuracy and seconds, from the file to the score, beside the published."""
+    published = pd.read_csv(folder / "published.csv", index_col=0)[["HydraMultiRocket", "HC2"]]
+    paths, rows = [folder / f"{name}.npz" for name in published.index], []
+    for tool in (_ours, _multirocket):  # compiles the kernels for one channel and for several
+        tool(folder / "Coffee.npz"), tool(folder / "RacketSports.npz")
+    print("| data set | rcx | MultiRocket | Hydra-MultiRocket | HIVE-COTE 2 | rcx, s | peer, s |")
+    print("| --- " * 7 + "|")
+    line = "| {} | {:.1%} | {:.1%} | {:.1%} | {:.1%} | {:.1f} | {:.1f} |"
+    for path, others in zip(paths, published.to_numpy(), strict=True):
+        scores, seconds = [], []
+        for tool in (_ours, _multirocket):
+            start = time.perf_counter()
+            scores.append(tool(path))
+            seconds.append(time.perf_counter() - start)
+        rows.append([*scores, *others, *seconds])
+        print(line.format(path.stem, *rows[-1]), flush=True)
+    means, totals = np.mean(rows, axis=0)[:4], np.sum(rows, axis=0)[4:]
+    print(line.replace(".1%", ".2%").format("mean; total", *means, *totals))
+    print(f"rcx takes {totals[0] / totals[1]:.2f} of MultiRocket's time.")
+
+
+def digits(folder):
+    """Print the accuracy on spoken digits, read from their folders."""
+    config = _config(folder / "train", folder / "test")
+    scores = [_accuracy(config, {"seed": seed}) for seed in SEEDS]
+    print("| data set | median | lowest | highest |\n" + "| --- " * 4 + "|")
+    print(f"| spoken digits | {np.median(scores):.1%} | {min(scores):.1%} | {max(scores):.1%} |")
 
 
 def ablation():

@@ -124,6 +124,9 @@ class PooledModel(Learner):
 
     def predict(self, sequences: Sequences) -> np.ndarray:
         """Each sequence's outputs; with `vote`, their mean over its steps."""
+        seen = getattr(self.weights, "rows", None)
+        if seen is not None and self.learnt and self.learnt.values is sequences.values:
+            return self.weights.predict(seen[:, : self.width])  # the training set, already read
         outputs = np.empty((len(sequences), len(self.weights.tally) - 1))
         for span, features in self._features(sequences, "Predicting"):
             rows = self._rows(sequences.lengths[span])
