@@ -1,23 +1,29 @@
 """Measures of a reservoir's dynamics, apart from any readout."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
+from rcx import experiment
 from rcx._runtime import limits
+from rcx._runtime.progress import track
 from rcx.config.schema import Config
-from rcx.data.base import Data, Sequences
+from rcx.data.base import Data, Sequences, Series
+from rcx.errors import DataError
+from rcx.models.base import FittedModel, Learner
+from rcx.network.capacity import LARGEST, Capacities, measure, of_network
 from rcx.network.network import Network
+from rcx.network.stepping import features
 from rcx.reservoirs.base import Reservoir
+from rcx.reservoirs.identity import Identity
 from rcx.streams import stream
+from rcx.tasks.base import Task
 
-# Past this many units or features, a dense decomposition takes minutes.
-LARGEST = 2000
 # Two states this close, relative to how they began, have forgotten where they started.
 FORGOTTEN = 1e-3
 # Past this share of its range, tanh has a tenth of its slope left.
 SATURATED = 0.95
-_TEST_STEPS = 2000
 _DRIVEN_STEPS = 3000
 _SEQUENCES = 300
 
@@ -29,21 +35,11 @@ class Diagnosis:
     units: int
     radius: float  # the largest of the layers' spectral radii
     eigenvalues: np.ndarray  # of the layers that have at most LARGEST units
-    memory: np.ndarray  # (delays,) as from `memory_curve`
-    whole_memory: bool  # false where that curve is only a lower bound
+    capacities: Capacities
     distance: np.ndarray  # (steps,) between two states on the same input, 1 at the start
     activity: np.ndarray  # (steps, bounded units): tanh and sigmoid outputs, both from -1 to 1
     idle: float  # the share of units that never move
     washout: int | None = None  # a series task's
-
-    @property
-    def capacity(self) -> float:
-        return float(self.memory.sum())
-
-    @property
-    def reach(self) -> int:
-        """The longest delay at which half of the input's variance is recalled."""
-        return int(np.flatnonzero(self.memory >= 0.5).max(initial=-1)) + 1
 
     @property
     def settling(self) -> int | None:
@@ -58,31 +54,61 @@ class Diagnosis:
 
 
 def memory_curve(reservoir: Reservoir, seed: int = 0, *, delays: int | None = None) -> np.ndarray:
-    """How well a linear readout recalls u(t - k) from the state, for k = 1 to `delays`.
+    """How well a linear readout recalls white noise u(t - k) from the state, for k = 1 to `delays`.
 
-    The input is white noise, uniform within 0.8. Each value is a squared correlation on steps
-    that the readout was not fitted on, and their sum is the memory capacity (Jaeger 2001).
-    By default there are twice as many delays as features, but at most 1,000.
+    Each value is a squared correlation, and their sum is the memory capacity (Jaeger 2001).
     """
-    return _memory(reservoir.build(1, 0, seed), seed, delays)
+    return of_network(reservoir.build(1, 0, seed), seed, delays=delays).memory
 
 
-def diagnose(config: Config, data: Data) -> Diagnosis:
-    """Examine a config's reservoir (an ensemble's first) on the input that it trains on."""
-    from rcx import experiment
+def capacities(config: Config, data: Data, degree: int = 0) -> Capacities:
+    """Of a config's reservoir, on white noise; or with `identity`, of the device that it reads."""
+    if isinstance(config.reservoir, Identity):
+        return _of_device(experiment.divide(config, data)[0], degree)
+    return of_network(_fitted(config, data)[0].first.network, config.seed, degree)
 
+
+def diagnose(
+    config: Config, data: Data, degree: int = 0, seeds: int = 1
+) -> tuple[Diagnosis | None, list[Capacities]]:
+    """A config's reservoir on the input that it trains on, and its capacities at each seed.
+
+    A device shows only its capacities: nothing else can be done to it.
+    """
+    if isinstance(config.reservoir, Identity):
+        return None, [capacities(config, data, degree)]
+    model, task, train = _fitted(config, data)
+    drive = task.drive(model, train)[:_DRIVEN_STEPS]
+    found = examine(model.first.network, drive, config.seed, degree)
+    others = [config.override({"seed": config.seed + more}) for more in range(1, seeds)]
+    each = [found.capacities, *(capacities(c, data, degree) for c in track(others, "Seeds"))]
+    return replace(found, washout=getattr(model, "washout", None)), each
+
+
+def _fitted(config: Config, data: Data) -> tuple[FittedModel[Learner], Task[Any, Any, Any], Data]:
+    """An ensemble's first member, its task, and the data that it was trained on."""
     train, _ = experiment.divide(config, data)
     config = experiment.members(experiment.settled(config, train))[0]
     if isinstance(train, Sequences):
         train = train.take(slice(None, None, -(-len(train) // _SEQUENCES)))
-    model = experiment.fit(config, train)
-    found = examine(
-        model.first.network, config.task.drive(model, train)[:_DRIVEN_STEPS], config.seed
-    )
-    return replace(found, washout=getattr(model, "washout", None))
+    return experiment.fit(config, train), config.task, train
 
 
-def examine(network: Network, drive: np.ndarray, seed: int = 0) -> Diagnosis:
+def _of_device(train: Data, degree: int) -> Capacities:
+    """The states are the inputs of the longest recording, and the first target drove them."""
+    if not isinstance(train, Series) or not train.input_names:
+        raise DataError("a device's capacities need a table, with its states in data.inputs")
+    longest = max(train.recordings, key=len)
+    try:
+        return measure(longest.targets[:, 0], longest.inputs, degree)
+    except DataError as error:
+        raise DataError(
+            f"{error}. The device's input is taken to be the column {train.target_names[0]!r}: "
+            "name another with data.targets"
+        ) from None
+
+
+def examine(network: Network, drive: np.ndarray, seed: int = 0, degree: int = 0) -> Diagnosis:
     """Examine a network on `drive` (steps, channels + feedback), the input that it trains on."""
     from scipy.linalg import eigvals
 
@@ -105,13 +131,11 @@ def examine(network: Network, drive: np.ndarray, seed: int = 0) -> Diagnosis:
         late = states[len(states) // 10 :]
         idle = float(np.mean(np.ptp(late, axis=0) < 1e-9))
         activity = _activity(network, late)
-    memory = _memory(network, seed, None)
     return Diagnosis(
         units=network.units,
         radius=float(np.abs([*eigenvalues, *radii]).max()),
         eigenvalues=eigenvalues,
-        memory=memory,
-        whole_memory=network.width <= LARGEST and memory[-1] < 0.05,
+        capacities=of_network(network, seed, degree),
         distance=np.r_[1.0, apart / np.linalg.norm(start[: network.units])],
         activity=activity,
         idle=idle,
@@ -119,8 +143,6 @@ def examine(network: Network, drive: np.ndarray, seed: int = 0) -> Diagnosis:
 
 
 def _states(network: Network, x: np.ndarray, drive: np.ndarray) -> np.ndarray:
-    from rcx.network.stepping import features
-
     plain = replace(network, products=network.products[:0], hidden=False)
     return features(plain, x, np.ascontiguousarray(drive, float), 0)[:, 1:]
 
@@ -134,35 +156,3 @@ def _activity(network: Network, states: np.ndarray) -> np.ndarray:
         if layer.activation in ("tanh", "sigmoid"):
             parts.append(output if layer.activation == "tanh" else 2 * output - 1)
     return np.hstack(parts)
-
-
-def _memory(network: Network, seed: int, delays: int | None) -> np.ndarray:
-    from scipy.linalg import qr_multiply, solve_triangular
-
-    from rcx.network.stepping import block_rows, features
-
-    delays = delays or min(2 * network.width, 1000)
-    # The constant, then every feature or an even sample of them.
-    kept = np.unique(np.linspace(0, network.width, LARGEST + 1).round().astype(int))
-    washout, fitted = max(delays, 200), max(5000, 5 * len(kept))
-    signal = stream(seed, "memory").uniform(-0.8, 0.8, washout + fitted + _TEST_STEPS)
-    # Every channel carries the signal, shared so that a unit feels about as much as from one.
-    gains = np.r_[np.full(network.channels, network.channels**-0.5), np.zeros(network.feedback)]
-    x, size = network.rest(), block_rows(network)
-    blocks = np.split(signal[:, None] * gains, range(size, len(signal), size))
-    phi = np.vstack([features(network, x, block, 0)[:, kept] for block in blocks])[washout:]
-    if not (np.abs(phi) < 1e100).all():
-        return np.zeros(delays)
-    past = np.lib.stride_tricks.sliding_window_view(signal[:-1], delays)[washout - delays :, ::-1]
-
-    # By QR and with next to no ridge: long delays live in the states' faintest directions.
-    stacked = np.vstack([phi[:fitted], 1e-9 * np.eye(len(kept))])
-    targets = np.pad(past[:fitted], ((0, len(kept)), (0, 0)))
-    rotated, factor = qr_multiply(stacked, targets.T, overwrite_a=True)
-    recalled = phi[fitted:] @ solve_triangular(factor, rotated.T)
-
-    recalled, truth = (a - a.mean(axis=0) for a in (recalled, past[fitted:]))
-    sizes = np.linalg.norm(recalled, axis=0) * np.linalg.norm(truth, axis=0)
-    correlation = (recalled * truth).sum(axis=0) / np.maximum(sizes, 1e-300)
-    # Chance correlations, summed over many delays, would pass for memory.
-    return np.where(correlation > 4 / np.sqrt(_TEST_STEPS), correlation**2, 0.0)

@@ -71,4 +71,7 @@ def test_saturation_is_seen_through_a_slow_leak():
 def test_advice_names_what_is_amiss(reservoir, words):
     found = examined(reservoir)
     assert words in " ".join(diagnosis.advice(found))
-    assert style.render(diagnosis.figure(found), "svg").count(b"Memory: capacity") == 1
+    assert (
+        style.render(diagnosis.figure(found, [found.capacities]), "svg").count(b"Memory: capacity")
+        == 1
+    )

@@ -109,7 +109,13 @@ def _as_json(entry: "Entry", folder: Path) -> dict[str, Any]:
     return {**entry.metrics, "run": folder, "config": entry.config}
 
 
-def show(run: RunName = "latest", table: Table = None) -> None:
+def show(
+    run: RunName = "latest",
+    table: Table = None,
+    predictions: Annotated[
+        bool, typer.Option("--predictions", help="Print predictions.csv instead, of any run.")
+    ] = False,
+) -> None:
     """Print a run's or a sweep's settings and results.
 
     Examples:
@@ -118,6 +124,11 @@ def show(run: RunName = "latest", table: Table = None) -> None:
     """
     from rcx.cli import output
 
+    if predictions:
+        from rcx.store import export, folders, runs
+
+        export.write_table(None, runs.read(folders.resolve_run(run, shared().runs_dir)).predictions)
+        return
     stored = _open(run)
     if table:
         _print_table(stored.main_table(), table)

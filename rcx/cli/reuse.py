@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 log = logging.getLogger("rcx")
 _RUN_FILES = (
     *("config.yaml", "metrics.json", "run.json", "log.txt"),
-    *("predictions.csv", "forecast.csv", "model.npz", "exhibits.npz"),
+    *("predictions.csv", "predictions.parquet", "forecast.csv", "model.npz", "exhibits.npz"),
 )
 
 Resume = Annotated[
@@ -55,6 +55,7 @@ def predict(
       rcx predict runs/latest --horizon 24
     """
     from rcx.cli.output import show, show_json
+    from rcx.record import FutureForecast
     from rcx.store.export import write_matrix, write_table
     from rcx.store.folders import resolve_run
     from rcx.store.predict import Request, answer
@@ -72,7 +73,8 @@ def predict(
     ahead = path is None or bool({"horizon", "task.horizon"} & typed.keys())
     result = answer(saved, Request(path, ahead, resume, bool(states), bool(features)))
     if output or not shared().json:
-        write_table(output, result.table, result.phase)
+        table = result.table
+        write_table(output, table if isinstance(table, FutureForecast) else {result.phase: table})
     for name, target in (("state", states), ("feature", features)):
         if target:
             write_matrix(target, result.matrices[name], name)

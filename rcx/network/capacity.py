@@ -7,7 +7,7 @@ functions of a white input, the capacities add up to at most the states' rank (D
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations_with_replacement
 
 import numpy as np
@@ -33,6 +33,20 @@ class Capacities:
     memory: np.ndarray  # (delays,) for u(t - k), from k = 1
     by_degree: np.ndarray  # (degree,) information processing capacity, from degree 1
     rank: int  # the kernel rank: how many directions the states of different inputs span
+    sampled: bool = False  # only some of the features were measured, which gives lower bounds
+
+    @property
+    def memory_capacity(self) -> float:
+        return round(float(self.memory.sum()), 6)  # further digits are the solver's
+
+    @property
+    def reach(self) -> int:
+        """The longest delay at which half of the input's variance is recalled."""
+        return int(np.flatnonzero(self.memory >= 0.5).max(initial=-1)) + 1
+
+    @property
+    def whole_memory(self) -> bool:
+        return not self.sampled and self.memory[-1] < 0.05
 
 
 def of_network(
@@ -51,7 +65,7 @@ def of_network(
     states = np.vstack([features(network, x, block, 0)[:, kept] for block in blocks])
     if not (np.abs(states) < 1e100).all():
         states[:] = 0
-    return measure(signal, states, degree, delays)
+    return replace(measure(signal, states, degree, delays), sampled=len(kept) < network.width)
 
 
 def measure(
@@ -69,7 +83,7 @@ def measure(
     shuffle = np.random.default_rng(0)
     first = delays or min(2 * states.shape[1], washout)
     linear = _linear(inputs, basis, first, shuffle)
-    if not delays and linear[-3:].any() and first < washout:
+    if not delays and linear[-3:].min() > 0 and first < washout:
         linear = _linear(inputs, basis, washout, shuffle)
     by_degree = [linear.sum()][:degree]
     if degree > 1:

@@ -1,25 +1,46 @@
 """A reservoir's diagnosis as a table, a figure and advice."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from functools import partial
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
-from rcx.diagnose import FORGOTTEN, LARGEST, SATURATED, Diagnosis
+from rcx.diagnose import FORGOTTEN, SATURATED, Diagnosis
+from rcx.network.capacity import LARGEST, Capacities
 from rcx.report import style
 from rcx.report.tables import TextTable
 from rcx.report.text import number
 
+_MEANINGS = {
+    "memory_capacity": "past inputs recalled, summed over delays",
+    "memory_reach": "the longest delay that is half recalled",
+    "kernel_rank": "directions that the states span",
+    "processing_capacity": "polynomials of past inputs; at most the rank",
+}
 
-def summary(found: Diagnosis) -> dict[str, float | None]:
-    """The findings as numbers."""
-    return {
+
+def summary(found: Diagnosis | None, each: Sequence[Capacities]) -> dict[str, Any]:
+    """The findings as numbers. The capacities are the first seed's, and under `seeds` all's."""
+    values = [_numbers(one) for one in each]
+    known: dict[str, Any] = values[0] | {"memory": each[0].memory}
+    if len(each[0].by_degree):
+        known["capacity_by_degree"] = each[0].by_degree
+    if len(each) > 1:
+        columns = {name: [one[name] for one in values] for name in values[0]}
+        known["seeds"] = {
+            name: dict(zip(("low", "median", "high"), _quartiles(column), strict=True))
+            | {"values": column}
+            for name, column in columns.items()
+        }
+    if found is None:
+        return known
+    return known | {
         "units": found.units,
         "spectral_radius": found.radius,
-        "memory_capacity": found.capacity,
-        "memory_reach": found.reach,
         "convergence_steps": found.settling,
         "washout": found.washout,
         "saturation": found.saturation,
@@ -27,22 +48,39 @@ def summary(found: Diagnosis) -> dict[str, float | None]:
     }
 
 
-def table(found: Diagnosis) -> TextTable:
-    settling = "never" if found.settling is None else f"{found.settling:,}"
-    rows = [
-        ["units", f"{found.units:,}", ""],
-        ["spectral radius", number(found.radius), "W's largest eigenvalue modulus"],
-        ["memory capacity", _capacity(found), "past inputs recalled, summed over delays"],
-        ["memory reach", f"{found.reach:,}", "the longest delay that is half recalled"],
-        ["convergence", settling, "steps until two starting states agree"],
-    ]
-    if found.saturation is not None:
+def _numbers(one: Capacities) -> dict[str, float]:
+    numbers = {"memory_capacity": one.memory_capacity, "memory_reach": one.reach}
+    numbers["kernel_rank"] = one.rank
+    if len(one.by_degree):
+        numbers["processing_capacity"] = one.by_degree.sum()
+    return numbers | {f"degree_{d}": value for d, value in enumerate(one.by_degree, 1)}
+
+
+def _quartiles(values: Any) -> np.ndarray:
+    return np.quantile(values, [0.25, 0.5, 0.75], axis=0)
+
+
+def table(found: Diagnosis | None, each: Sequence[Capacities]) -> TextTable:
+    rows, values = [], [_numbers(one) for one in each]
+    for name in values[0]:
+        form = ",.0f" if name in ("memory_reach", "kernel_rank") else ",.1f"
+        low, median, high = (format(q, form) for q in _quartiles([one[name] for one in values]))
+        bound = (name == "memory_capacity" and not each[0].whole_memory) or each[0].sampled
+        text = "at least " * bound + median + f" ({low} to {high})" * (len(each) > 1)
+        label = "  " * name.startswith("degree") + name.replace("_", " ")
+        rows.append([label, text, _MEANINGS.get(name, "")])
+    if found is not None:
+        settling = "never" if found.settling is None else f"{found.settling:,}"
+        rows = [
+            ["units", f"{found.units:,}", ""],
+            ["spectral radius", number(found.radius), "W's largest eigenvalue modulus"],
+            *rows,
+            ["convergence", settling, "steps until two starting states agree"],
+        ]
+    if found is not None and found.saturation is not None:
         rows += [["saturation", f"{found.saturation:.1%}", "outputs on the activation's flat ends"]]
-    return TextTable(["measure", "value", "meaning"], rows, text_columns=3)
-
-
-def _capacity(found: Diagnosis) -> str:
-    return f"{'' if found.whole_memory else 'at least '}{found.capacity:.1f}"
+    note = f"Capacities are medians and quartiles of {len(each)} seeds" * (len(each) > 1)
+    return TextTable(["measure", "value", "meaning"], rows, 3, note)
 
 
 def advice(found: Diagnosis) -> list[str]:
@@ -87,7 +125,7 @@ def _faults(found: Diagnosis) -> Iterator[str]:
             f"{found.idle:.0%} of the units never move: check that the input varies, and the sizes "
             "of `input_scaling` and `bias_scaling`."
         )
-    if found.reach < 3 and found.units >= 20 and settling is not None:
+    if found.capacities.reach < 3 and found.units >= 20 and settling is not None:
         yield (
             "Next to nothing of earlier inputs can be recalled: if the task needs its past, lower "
             "`input_scaling` and bring `spectral_radius` near 1."
@@ -95,13 +133,17 @@ def _faults(found: Diagnosis) -> Iterator[str]:
 
 
 @style.styled()
-def figure(found: Diagnosis) -> Figure:
-    """Eigenvalues, memory, convergence and saturation, a panel each."""
-    sheet, grid = style.canvas([2.2, 2.2], 2, top=0.35, gaps=(0.85, 0.9))
-    _eigenvalues(grid[0, 0], found)
-    _memory(grid[0, 1], found)
-    _convergence(grid[1, 0], found)
-    _saturation(grid[1, 1], found)
+def figure(found: Diagnosis | None, each: Sequence[Capacities]) -> Figure:
+    """A panel each for memory, capacity by degree, eigenvalues, convergence and saturation."""
+    panels = [partial(_memory, each=each)]
+    if len(each[0].by_degree):
+        panels.append(partial(_degrees, each=each))
+    if found is not None:
+        panels += [partial(draw, found=found) for draw in (_eigenvalues, _convergence, _saturation)]
+    heights, columns = [2.2] * -(-len(panels) // 2), min(2, len(panels))
+    sheet, grid = style.canvas(heights, columns, width=4.0 * columns, top=0.35, gaps=(0.85, 0.9))
+    for draw, axes in zip(panels, style.first(grid, len(panels)), strict=True):
+        draw(axes)
     return sheet
 
 
@@ -121,15 +163,27 @@ def _eigenvalues(axes: Axes, found: Diagnosis) -> None:
     axes.set(xlabel="real part (dashed: the unit circle)", ylabel="imaginary part")
 
 
-def _memory(axes: Axes, found: Diagnosis) -> None:
-    last = np.flatnonzero(found.memory).max(initial=0)
-    curve = found.memory[: int(1.3 * last) + 5]
-    delays = np.arange(1, len(curve) + 1)
-    axes.plot(delays, curve, marker="o" if len(curve) <= 60 else "", markersize=2.5)
-    axes.fill_between(delays, curve, alpha=0.17)
-    axes.set(title=f"Memory: capacity {_capacity(found)}", ylim=(0, 1.04))
+def _memory(axes: Axes, each: Sequence[Capacities]) -> None:
+    shortest = min(len(one.memory) for one in each)
+    low, curve, high = _quartiles([one.memory[:shortest] for one in each])
+    shown = slice(int(1.3 * np.flatnonzero(high > 0.01).max(initial=0)) + 5)
+    delays = np.arange(1, shortest + 1)[shown]
+    axes.plot(delays, curve[shown], marker="o" if len(delays) <= 60 else "", markersize=2.5)
+    axes.fill_between(delays, high[shown], low[shown] * (len(each) > 1), alpha=0.17)
+    capacity = np.median([one.memory_capacity for one in each])
+    bound = "" if each[0].whole_memory else "at least "
+    axes.set(title=f"Memory: capacity {bound}{capacity:.1f}", ylim=(0, 1.04))
     axes.set(xlabel="delay in steps", ylabel="recall of white noise (r²)")
     axes.xaxis.set_major_locator(MaxNLocator(6, integer=True))
+
+
+def _degrees(axes: Axes, each: Sequence[Capacities]) -> None:
+    low, median, high = _quartiles([one.by_degree for one in each])
+    degrees = np.arange(1, len(median) + 1)
+    axes.bar(degrees, median, yerr=[median - low, high - median] if len(each) > 1 else None)
+    total, rank = np.median([(one.by_degree.sum(), one.rank) for one in each], axis=0)
+    axes.set(title=f"Processing capacity {total:.1f}, of rank {rank:,.0f}", xticks=degrees)
+    axes.set(xlabel="degree of the target", ylabel="capacity")
 
 
 def _convergence(axes: Axes, found: Diagnosis) -> None:

@@ -8,6 +8,7 @@ from rcx.report.tables import TextTable
 from rcx.report.text import compact, metric_name, number, phase_name, setting, shorten
 from rcx.search.plan import Plan
 from rcx.search.table import PointScore, TrialTable
+from rcx.tasks.metrics import MEMORY
 
 
 def headline(plan: Plan) -> str:
@@ -18,6 +19,8 @@ def headline(plan: Plan) -> str:
 
 def criterion(plan: Plan, data: str = "validation") -> str:
     """What a score measures: `closed loop NRMSE on validation data`."""
+    if plan.metric == MEMORY:
+        return metric_name(MEMORY)
     phase = "" if plan.phase == "test" else f"{phase_name(plan.phase)} "
     return f"{phase}{metric_name(plan.metric)} on {data} data"
 

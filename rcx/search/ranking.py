@@ -7,12 +7,13 @@ from typing import Any
 from rcx.component import suggest
 from rcx.config.schema import Config
 from rcx.errors import ConfigError
-from rcx.tasks.metrics import about, of_points
+from rcx.tasks.metrics import MEMORY, about, of_points
 
 
 def checked(metric: Any, config: Config) -> str:
     """The metric that ranks trials like `config`: the one asked for, or the task's usual one."""
     known = list(of_points(config.task.metrics(config.task.judged_phase(config.phases))))
+    known.append(MEMORY)
     if metric is not None and metric not in known:
         raise ConfigError(
             f"metric: the validation of this task's last phase has no {metric!r}."

@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Generator, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -16,12 +17,13 @@ from rcx.config.schema import Config
 from rcx.data.base import Data
 from rcx.errors import ConfigError, DataError, import_extra
 from rcx.search import ranking, search, tuning
-from rcx.search.batch import Outcome
+from rcx.search.batch import Outcome, Score
 from rcx.search.evaluate import Evaluator, Loader
 from rcx.search.plan import Plan, Point
 from rcx.search.request import configure
 from rcx.search.seeds import summary
 from rcx.search.table import TRIALS, VALIDATION, Trial, TrialTable, describe, text
+from rcx.tasks.metrics import MEMORY
 
 log = logging.getLogger("rcx")
 
@@ -107,7 +109,8 @@ class Sweep:
             for column, value in trial.metrics.items():
                 phase, _, name = column.partition(".")
                 phases[phase][name] = value
-            scored = plan.metric in phases[config.phases[-1]]
+            last = phases[config.phases[-1]]
+            scored = bool(last) if plan.metric == MEMORY else plan.metric in last
             runs.append({"status": "ok" if scored else "diverged", "phases": phases})
         seeds = [int(trial.cells[-1]) for trial in winner.trials]
         return {"seeds": summary(seeds, runs, config.phases)}
@@ -135,7 +138,10 @@ def start(
 
 def evaluator(plan: Plan, config: Config, data: Data, *options: Any) -> Evaluator:
     """What scores a plan's trials. `options` are `Evaluator`'s, from `jobs` on."""
-    return Evaluator(config.data, data, _validate_and_test if plan.test_all else None, *options)
+    score: Score = _validate_and_test if plan.test_all else experiment.validate
+    if plan.metric == MEMORY:
+        score = partial(_with_memory, score)
+    return Evaluator(config.data, data, score, *options)
 
 
 def pending(table: TrialTable, base: Config) -> dict[int, Point]:
@@ -188,6 +194,15 @@ def _validate_and_test(config: Config, data: Data) -> dict[str, Any]:
     except Exception as error:  # whatever happens on the test data must not move the ranking
         tested = Outcome.failure(error)
     return validation | {"tested": tested}
+
+
+def _with_memory(score: Score, config: Config, data: Data) -> dict[str, Any]:
+    """A reservoir has its memory capacity, whether or not its closed loop diverges."""
+    from rcx.diagnose import capacities
+
+    scores = score(config, data)
+    kept = scores if scores["status"] == "ok" else {"status": "ok"}
+    return kept | {MEMORY: capacities(config, data).memory_capacity}
 
 
 def _cells(point: Point) -> tuple[str, ...]:

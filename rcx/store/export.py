@@ -2,6 +2,7 @@
 
 import sys
 import tempfile
+from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
@@ -12,18 +13,18 @@ from rcx.store import predictions, sheets
 from rcx.store.files import inert
 
 
-def write_table(path: Path | None, table: Predictions | FutureForecast, phase: str) -> None:
-    """In the form of forecast.csv or predictions.csv; with no path, to stdout."""
+def write_table(path: Path | None, table: Mapping[str, Predictions] | FutureForecast) -> None:
+    """In the form of predictions.csv, by phase, or of forecast.csv; with no path, to stdout."""
     if path is None:
         with tempfile.TemporaryDirectory() as folder:
-            write_table(path := Path(folder, "table.csv"), table, phase)
+            write_table(path := Path(folder, "table.csv"), table)
             with path.open(encoding="utf-8", newline="") as file:
                 while text := file.read(2**20):
                     sys.stdout.write(inert(text))
     elif isinstance(table, FutureForecast):
         predictions.write_forecast(path, table)
     else:
-        predictions.write(path, {phase: table})
+        predictions.write(path, table)
 
 
 def csv_lines(rows: Predictions, phase: str, header: bool) -> str:

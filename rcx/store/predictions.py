@@ -1,11 +1,12 @@
-"""predictions.csv and forecast.csv."""
+"""predictions.csv, or predictions.parquet in its place, and forecast.csv."""
 
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 
+from rcx._runtime.atomic import replacing
 from rcx.record import (
     AlarmPredictions,
     ClassPredictions,
@@ -18,6 +19,8 @@ from rcx.record import (
 from rcx.store import sheets
 from rcx.tasks.rows import take
 
+# A wide run repeats its names and steps for each channel, which only a columnar file stores once.
+WIDE, LARGE = 8, 250_000  # channels, and rows of the table
 VALUES = ("truth", "prediction", "low", "high")
 SERIES = ("phase", "id", "origin", "step", "time", "channel", *VALUES)
 # The columns of each type of predictions, by which a file is known. Classes add their scores.
@@ -34,6 +37,36 @@ def write(path: Path, phases: Mapping[str, Predictions]) -> None:
     """Write each phase's rows: one per sample and channel, or one per sequence."""
     parts = (block for phase, rows in phases.items() for block in blocks(phase, rows))
     sheets.write(path, names(next(iter(phases.values()))), parts)
+
+
+def store(folder: Path, phases: Mapping[str, Predictions]) -> None:
+    """Write a run's predictions into its folder, in the form that suits their size."""
+    first = next(iter(phases.values()))
+    channels = len(getattr(first, "channels", [""]))
+    if channels < WIDE or channels * sum(len(rows.id) for rows in phases.values()) < LARGE:
+        write(folder / "predictions.csv", phases)
+        return
+    import pyarrow as pa
+    from pyarrow import parquet
+
+    def column(values: np.ndarray) -> Any:
+        if values.dtype.kind in "fiu":
+            return pa.array(values)
+        coded = pa.array(values.tolist(), pa.string()).dictionary_encode()
+        return pa.array(map(sheets.protected, coded.dictionary.to_pylist())).take(coded.indices)
+
+    parts = (block for phase, rows in phases.items() for block in blocks(phase, rows))
+    table = pa.concat_tables(pa.table([*map(column, part)], names(first)) for part in parts)
+    repeated = [name for name in table.column_names if name not in (*VALUES, "score")]
+    with replacing(folder / "predictions.parquet") as draft:
+        parquet.write_table(
+            table, draft, compression="zstd", use_dictionary=repeated, use_byte_stream_split=VALUES
+        )
+
+
+def stored(folder: Path) -> Path:
+    """The file that `store` wrote."""
+    return path if (path := folder / "predictions.parquet").exists() else path.with_suffix(".csv")
 
 
 def names(rows: Predictions) -> tuple[str, ...]:
@@ -70,30 +103,42 @@ def write_forecast(path: Path, future: FutureForecast) -> None:
 
 def read(path: Path) -> dict[str, Predictions]:
     """The predictions of each phase, as `write` was given them but for the baseline."""
-    import pyarrow as pa
-    from pyarrow import compute, csv
+    from pyarrow import compute, parquet
 
-    # Stated types keep a label such as 007 or NA from being taken for a number or a gap.
-    types = dict.fromkeys(("phase", "id", "time", "channel", "label"), pa.string())
-    types |= dict.fromkeys(("origin", "step"), pa.int64())
     with path.open("rb") as file:
-        header = tuple(file.readline().decode("utf-8-sig").strip().split(","))
-        file.seek(0)
-        kinds = [kind for kind, columns in COLUMNS.items() if header[: len(columns)] == columns]
-        if not kinds:
-            raise ValueError("its columns are not those of predictions")
-        kind, classes = kinds[0], issubclass(kinds[0], ClassPredictions)
-        types |= dict.fromkeys((*VALUES, "score"), pa.string() if classes else pa.float64())
-        table = csv.read_csv(
-            file,
-            parse_options=csv.ParseOptions(newlines_in_values=True),
-            convert_options=csv.ConvertOptions(column_types=types),
-        )
+        table = parquet.ParquetFile(file).read() if path.suffix == ".parquet" else _from_csv(file)
+    kind = _kind(tuple(table.column_names))
+    classes = issubclass(kind, ClassPredictions)
     phases = {
         phase: table.filter(compute.field("phase") == phase)
         for phase in table["phase"].unique().to_pylist()
     }
     return {phase: (_classes if classes else _series)(kind, rows) for phase, rows in phases.items()}
+
+
+def _kind(header: tuple[str, ...]) -> type:
+    for kind, columns in COLUMNS.items():
+        if header[: len(columns)] == columns:
+            return kind
+    raise ValueError("its columns are not those of predictions")
+
+
+def _from_csv(file: BinaryIO) -> Any:
+    import pyarrow as pa
+    from pyarrow import csv
+
+    kind = _kind(tuple(file.readline().decode("utf-8-sig").strip().split(",")))
+    file.seek(0)
+    # Stated types keep a label such as 007 or NA from being taken for a number or a gap.
+    types = dict.fromkeys(("phase", "id", "time", "channel", "label"), pa.string())
+    types |= dict.fromkeys(("origin", "step"), pa.int64())
+    values = pa.string() if issubclass(kind, ClassPredictions) else pa.float64()
+    types |= dict.fromkeys((*VALUES, "score"), values)
+    return csv.read_csv(
+        file,
+        parse_options=csv.ParseOptions(newlines_in_values=True),
+        convert_options=csv.ConvertOptions(column_types=types),
+    )
 
 
 def _text(column: Any) -> np.ndarray:

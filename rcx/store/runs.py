@@ -27,7 +27,7 @@ def write(result: "Result", folder: Path, command: list[str], started: datetime)
     from rcx.models import archive
 
     write_text(folder / "config.yaml", dump(result.config))
-    predictions.write(folder / "predictions.csv", result.predictions)
+    predictions.store(folder, result.predictions)
     if result.future is not None:
         predictions.write_forecast(folder / "forecast.csv", result.future)
     npz.write(folder / "exhibits.npz", _arrays(result))
@@ -106,12 +106,12 @@ def _block(parent: Any, name: str) -> dict[str, Any]:
 def read(folder: Path) -> Record:
     """A run, from its folder alone."""
     metrics, config = read_metrics(folder), read_config(folder)
-    with reading(path := folder / "predictions.csv"):
+    with reading(path := predictions.stored(folder)):
         phases = predictions.read(path)
     with reading(path := folder / "exhibits.npz"):
         arrays = npz.read(path)
         future = _future(arrays) if "outlook.step" in arrays else None
-    with reading(folder / "predictions.csv"):
+    with reading(predictions.stored(folder)):
         for name in [name for name in arrays if name.startswith("baseline.")]:
             phase, baseline = name.removeprefix("baseline."), arrays.pop(name)
             rows = phases.get(phase)

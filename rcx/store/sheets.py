@@ -18,10 +18,13 @@ _FORMULA = re.compile(r"(?![-+](\d+\.?\d*|\.\d+)([eE][-+]?\d+)?\Z)'*\s*[-=+@]")
 _SPECIAL = frozenset(',"\r\n')
 
 
+def protected(text: str) -> str:
+    return "'" + text if _FORMULA.match(text) else text
+
+
 def cell(text: str) -> str:
     """Text as a CSV cell."""
-    if _FORMULA.match(text):
-        text = "'" + text
+    text = protected(text)
     return text if _SPECIAL.isdisjoint(text) else '"' + text.replace('"', '""') + '"'
 
 

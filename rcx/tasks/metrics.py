@@ -27,6 +27,8 @@ class Metric(NamedTuple):
 
 
 REGISTERED: dict[str, Metric] = {}  # in the order of a table's columns
+MEMORY = "memory_capacity"  # of the reservoir itself, so only a sweep measures it
+REGISTERED[MEMORY] = Metric("memory capacity", higher_is_better=True)
 
 
 def metric(

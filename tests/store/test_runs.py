@@ -9,11 +9,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from records import class_record, forecast_record
 
+from rcx.cli import main
 from rcx.errors import DataError
 from rcx.experiment import Result
 from rcx.models.series import SeriesModel
 from rcx.preprocessing.scaler import Scaler
-from rcx.store import runs, sheets
+from rcx.store import predictions, runs, sheets
 
 AWKWARD = ("=1+1", "'=x", "NA", "-1", "007", 'a,"b"\nc', "売上", "@x")
 
@@ -115,3 +116,22 @@ def test_a_newer_format_is_refused(tmp_path):
     store(replace(record, metrics=record.metrics | {"format": 2}), tmp_path)
     with pytest.raises(DataError, match=r"format 2.*upgrade"):
         runs.read(tmp_path)
+
+
+def test_a_wide_run_is_stored_compactly_and_gives_the_same_csv(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    values = np.sin(np.arange(300)[:, None] / 7 + np.arange(8)).round(6).astype(str).tolist()
+    lines = map(",".join, [["@a", "'@b", *"cdefgh"], *values])
+    (tmp_path / "wide.csv").write_text("\n".join(lines))
+    (tmp_path / "c.yaml").write_text(
+        "data: {kind: table, path: wide.csv}\nreservoir: {units: 20}\nreadout: {kind: ridge, ridge: 0.01}"
+    )
+    assert main(["run", "c.yaml", "--no-plots"]) == 0
+    plain = (tmp_path / "runs/latest/predictions.csv").read_text()
+    monkeypatch.setattr(predictions, "LARGE", 1000)
+    assert main(["run", "c.yaml", "--no-plots"]) == 0
+    (stored,) = tmp_path.glob("runs/latest/predictions.*")
+    assert stored.stat().st_size < len(plain) / 2
+    capsys.readouterr()
+    assert main(["show", "--predictions"]) == 0
+    assert capsys.readouterr().out == plain
