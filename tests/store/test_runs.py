@@ -124,7 +124,8 @@ def test_a_wide_run_is_stored_compactly_and_gives_the_same_csv(tmp_path, monkeyp
     lines = map(",".join, [["@a", "'@b", *"cdefgh"], *values])
     (tmp_path / "wide.csv").write_text("\n".join(lines))
     (tmp_path / "c.yaml").write_text(
-        "data: {kind: table, path: wide.csv}\nreservoir: {units: 20}\nreadout: {kind: ridge, ridge: 0.01}"
+        "data: {kind: table, path: wide.csv}\nreservoir: {units: 20}\n"
+        "readout: {kind: ridge, ridge: 0.01}"
     )
     assert main(["run", "c.yaml", "--no-plots"]) == 0
     plain = (tmp_path / "runs/latest/predictions.csv").read_text()
