@@ -60,7 +60,7 @@ class Component(Settings):
     @classmethod
     def __pydantic_init_subclass__(cls, **kwargs: Any) -> None:
         if "kind" in vars(cls):
-            _registered[cls.family][cls.kind] = cls
+            _registered[cls.family][vars(cls).get("listed_as", cls.kind)] = cls
 
     @model_serializer(mode="wrap")
     def _with_kind(self, serialize: Any) -> dict[str, Any]:

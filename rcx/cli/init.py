@@ -34,6 +34,8 @@ class Job(StrEnum):
     forecast = "forecast"
     regress = "regress"
     classify = "classify"
+    label = "label"
+    detect = "detect"
 
 
 Columns = list[str] | None
@@ -61,11 +63,12 @@ def init(
       rcx init sales.csv --target Sales --horizon 12 -o sales.yaml
       rcx init rig.csv --task regress --inputs valve --target level -o rig.yaml
       rcx init X_TRAIN.ts --test X_TEST.ts -o x.yaml
+      rcx init sensor.csv --task detect -o sensor.yaml
       rcx init shops.csv id=shop missing=skip -o shops.yaml
     """
     from rcx.cli.output import show, show_json
     from rcx.config import load
-    from rcx.config.infer import looks_labelled, survey
+    from rcx.config.infer import has_number_each, looks_labelled, survey
     from rcx.store.files import write_text
 
     output = (output or Path(f"{file.stem}.yaml")).expanduser()
@@ -73,15 +76,15 @@ def init(
     typed = overrides(pairs)
     kind = task.value if task else typed.get("task.kind") or _job(typed, horizon)
     kind = kind or ("classify" if looks_labelled(file, target or [], typed) else "forecast")
-    classifies = kind == "classify"
+    whole = kind == "classify" or (kind == "regress" and has_number_each(file, target or [], typed))
     stated = {
         "data.test_path": test,
-        "data.label" if classifies else "data.targets": ",".join(target or []),
-        "data.channels" if classifies else "data.inputs": ",".join(inputs or []),
+        "data.label" if whole else "data.targets": ",".join(target or []),
+        "data.channels" if whole else "data.inputs": ",".join(inputs or []),
         "task.horizon": horizon,
     }
     base = {
-        "data": {"kind": "sequences" if classifies else "table", "path": file},
+        "data": {"kind": "sequences" if whole else "table", "path": file},
         "task": {"kind": kind},
     }
     config = load(base, {k: v for k, v in stated.items() if v not in (None, "")} | typed)

@@ -1,7 +1,7 @@
 """From a tree of plain values to a checked `Config`."""
 
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from pydantic import ValidationError
 
@@ -44,6 +44,11 @@ def classes(tree: Tree) -> dict[str, Any]:
     for family, default in ({"task": source.tasks[0]} | DEFAULT_KINDS).items():
         stated = block_of(tree, family).get("kind")
         found[family] = lookup(family, default if stated is None else str(stated))
+    # One kind of task may have a class for each type of data, listed as `regress_sequences` is.
+    wanted = cast(Any, lookup("task", source.tasks[0])).data_type
+    if found["task"].data_type is not wanted:
+        name = f"{found['task'].kind}_{wanted.__name__.lower()}"
+        found["task"] = kinds("task").get(name, found["task"])
     return found
 
 
@@ -74,6 +79,8 @@ def build(cls: type[C], tree: Tree) -> C:
         if name in PACKAGES:
             block.pop("kind", None)
         _refuse_unknown(block, name, blocks)
+        if name == "data" and "target_type" in source.model_fields:
+            block["target_type"] = task.target_type
         if name in ("task", "reservoir"):
             chosen = [k for k, v in block.items() if isinstance(v, str) and v == "auto"]
             auto += [f"{name}.{key}" for key in chosen]

@@ -22,7 +22,7 @@ from rcx.readers.files import find_format, read_grid
 from rcx.readers.gaps import GapError
 from rcx.readers.grid import Grid, counted, listing
 from rcx.readers.keys import FileKeys
-from rcx.readers.labelled import ID_NAMES, find_form
+from rcx.readers.labelled import ID_NAMES, LABEL_NAMES, find_form
 from rcx.readers.layout import (
     MOST_CATEGORIES,
     Layout,
@@ -52,8 +52,7 @@ class Survey:
 
 def looks_labelled(file: Path, targets: Sequence[str], typed: dict[str, Any]) -> bool:
     """Whether a file holds labelled sequences. Of the `typed` keys, those that read it count."""
-    reading = {k: v for k, v in typed.items() if k.removeprefix("data.") in FileKeys.model_fields}
-    keys: Any = load({"data": {"kind": "table", "path": file, "wide": False}}, reading).data
+    keys = _reading_keys(file, typed)
     form, lines = find_form(keys.path, keys.encoding)
     if form in ("npz", "ts"):
         return True
@@ -71,6 +70,28 @@ def looks_labelled(file: Path, targets: Sequence[str], typed: dict[str, Any]) ->
         return False
     is_label = label == grid.first_of("label", "class") or grid.holds(label) == "text"
     return is_label and (len(grid.names) > 12 or grid.first_of(*ID_NAMES) is not None)
+
+
+def has_number_each(file: Path, targets: Sequence[str], typed: dict[str, Any]) -> bool:
+    """Whether a regression's file has a target for each whole sequence, and not for each step."""
+    stated = {key.removeprefix("data."): value for key, value in typed.items()}
+    if "kind" in stated or stated.keys() & {"label", "channels"}:
+        return stated.get("kind", "sequences") == "sequences"
+    keys = _reading_keys(file, typed)
+    form = find_form(keys.path, keys.encoding)[0]
+    if form != "table":
+        return form != "tsv" or file.stem.upper().endswith(("_TRAIN", "_TEST"))
+    grid = read_grid(keys.path, keys)
+    id, target = keys.id or grid.first_of(*ID_NAMES), grid.first_of(*targets or LABEL_NAMES)
+    if id is None or target is None:
+        return False
+    values = pd.Series(grid.readable(target)).groupby(grid.groups(id)[0])
+    return bool(values.nunique().max() == 1)
+
+
+def _reading_keys(file: Path, typed: dict[str, Any]) -> Any:
+    reading = {k: v for k, v in typed.items() if k.removeprefix("data.") in FileKeys.model_fields}
+    return load({"data": {"kind": "table", "path": file, "wide": False}}, reading).data
 
 
 def survey(config: Config) -> Survey:
@@ -114,23 +135,41 @@ def _load(source: S, read: Callable[[S], D]) -> tuple[D, Survey]:
         return data, Survey({"missing": "carry"}, {"gaps": gaps})
 
 
+def _load_by_rows(source: Table, read: Callable[[Table], Series]) -> tuple[Series, Survey]:
+    """For a task that answers each row: times that would bin or invent rows are ignored."""
+    if {"time", "resample"} & source.model_fields_set:
+        return _load(source, read)
+    try:
+        data, result = _load(source, read)
+        if "resample" not in result.keys and result.keys.get("missing") != "zero":
+            return data, result
+        problem = "the times are uneven"
+    except DataError as error:
+        problem = str(error).split(". ")[0]
+    data, result = _load(source.replace(time=False), read)
+    result.keys["time"] = False
+    result.found["time"] = f"ignored, and the rows are taken as they come: {problem}"
+    return data, result
+
+
 def _survey_table(source: Table, config: Config) -> Survey:
     grids, tests = source.grids()
     if not source.targets:
         refuse_twins(grids[0])
     source = source.replace(**(wide := found_keys(grids[0])))
     horizon = getattr(config.task, "horizon", None)
-    keys = _roles(grids[0], source, config.task.kind, horizon)
+    keys = _roles(grids[0], source, config.task, horizon)
     if not source.missing_values and (codes := _gap_codes(grids[0], keys)):
         log.info(f"{grids[0].source}: {listing(codes)} is taken for a gap; see missing_values")
         keys["missing_values"] = codes
         grids, tests = source.replace(**keys).grids()
-    data, result = _load(source.replace(**keys), lambda table: table.series(grids, tests))
+    loader = _load_by_rows if getattr(config.task, "row_by_row", False) else _load
+    data, result = loader(source.replace(**keys), lambda table: table.series(grids, tests))
     layout = Layout(**data.layout)
     result.keys |= wide | keys | ({"time": layout.time} if layout.time else {})
     tested = grids[0].find([*source.test_inputs, *source.test_targets])
     result.found = _describe(grids, data, layout, tested) | result.found
-    if config.task.kind == "forecast":
+    if config.task.looks_ahead:
         grid, time = grids[0], layout.time_columns
         names = layout.targets if len(layout.targets) > 1 and layout.missing == "carry" else ()
         if early := [name for name in names[:50] if len(_last_empty(grid, [name], time)) > 1]:
@@ -143,7 +182,7 @@ def _survey_table(source: Table, config: Config) -> Survey:
     return result
 
 
-def _roles(grid: Grid, source: Table, task: str, horizon: int | None) -> dict[str, Any]:
+def _roles(grid: Grid, source: Table, task: Any, horizon: int | None) -> dict[str, Any]:
     """The columns' roles, in the file's own spelling."""
     tested = grid.find([*source.test_inputs, *source.test_targets])
     stated = {
@@ -156,11 +195,14 @@ def _roles(grid: Grid, source: Table, task: str, horizon: int | None) -> dict[st
     taken += [*time, *id]
     numbers = list(free_numbers(grid, taken))
     measured = [name for name in numbers if not grid.counts_rows(name)]
-    targets = targets or (measured[-1:] if task == "regress" else measured) or numbers
+    if task.target_type == "classes" and not targets:
+        texts = [name for name in grid.others(taken) if grid.holds(name) == "text"]
+        targets = [name] if (name := grid.first_of(*LABEL_NAMES)) else texts[-1:]
+    targets = targets or (measured if task.reads_targets else measured[-1:]) or numbers
     others = [name for name in measured if name not in targets]
-    if task == "regress" and not known and not (inputs := inputs or others):
+    if not task.reads_targets and not known and not (inputs := inputs or others):
         raise DataError(f"{grid.source} has no other column of numbers: name some with --inputs")
-    if task == "forecast" and targets and not known:
+    if task.looks_ahead and targets and not known:
         texts = [name for name in grid.others(taken + targets) if grid.holds(name) == "text"]
         unused = others + [name for name in texts if len(grid.labels(name)[1]) <= MOST_CATEGORIES]
         known = _known_ahead(grid, _last_empty(grid, targets, time), inputs or unused, horizon)
@@ -265,6 +307,8 @@ def _describe(
         if names := getattr(layout, role):
             found[role.replace("_", " ")] = listing(names)
             used += names
+    if layout.classes:
+        found["classes"] = listing(layout.classes)
     if unused := [name for name in layout.columns if name not in used]:
         found["not used"] = listing(unused)
     if not data.test and (held := [name for name in layout.columns if _HELD_OUT.search(name)]):
@@ -280,9 +324,12 @@ def _describe_sequences(data: Sequences) -> dict[str, str]:
     classes = [f"{name!r} ({counts[index]:,})" for index, name in enumerate(data.classes)]
     test = f"{len(data.test):,} to test on" if data.test else "no test file: a stratified split"
     table = data.layout["table"] if not data.layout["wide"] else None
-    return {
+    facts = {
         "sequences": f"{len(data):,}, and {test}",
         "steps": f"{longest:,}" if shortest == longest else f"{shortest:,} to {longest:,}",
         "channels": listing(table["targets"]) if table else str(data.values.shape[3]),
-        "classes": ", ".join(classes[:10]) + (f", ... ({len(classes)})" if classes[10:] else ""),
     }
+    if data.targets is not None:
+        return facts | {"targets": f"from {data.targets.min():g} to {data.targets.max():g}"}
+    more = f", ... ({len(classes)})" if classes[10:] else ""
+    return facts | {"classes": ", ".join(classes[:10]) + more}

@@ -32,7 +32,8 @@ def _writable(value: Any) -> Any:
     """A shallow copy as a dict or a list; of a block, only its stated keys."""
     if isinstance(value, Settings):
         kind = {"kind": value.kind} if isinstance(value, Component) else {}
-        return kind | {k: v for k, v in value if k in value.model_fields_set}
+        stated = {k for k in value.model_fields_set if not type(value).model_fields[k].exclude}
+        return kind | {k: v for k, v in value if k in stated}
     if isinstance(value, dict | None):
         return dict(value or {})
     return list(value) if isinstance(value, list | tuple) else value
@@ -68,7 +69,7 @@ def _with_kind(block: Tree, kind: Any) -> Tree:
 
 def apply(tree: Tree, changes: Mapping[str, Any]) -> tuple[Tree, list[str]]:
     """The tree with the changes written in, and their dotted keys."""
-    tree, typed = dict(tree), []
+    tree, typed, source = dict(tree), [], block_of(tree, "data").get("kind")
     plain: Tree = {}
     # Kinds go first, since they decide which keys there are.
     for key, value in changes.items():
@@ -82,7 +83,8 @@ def apply(tree: Tree, changes: Mapping[str, Any]) -> tuple[Tree, list[str]]:
             tree[name] = _with_kind(block_of(tree, name), plain.pop(key))
             typed.append(key)
     blocks = classes(tree)
-    if "task.kind" not in typed and blocks["task"].kind not in blocks["data"].tasks and typed:
+    swapped = source not in (None, blocks["data"].kind) and "task.kind" not in typed
+    if swapped and blocks["task"].kind not in blocks["data"].tasks:
         tree["task"] = _with_kind(block_of(tree, "task"), blocks["data"].tasks[0])
         log.info("The task is now %s, to suit the data.", tree["task"]["kind"], extra=_ONCE)
         blocks = classes(tree)

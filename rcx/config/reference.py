@@ -116,7 +116,7 @@ def json_schema() -> dict[str, Any]:
             properties = definition(block)["properties"]
             for name, each in properties.items():
                 properties[name] = _as_written(each, auto=family in ("task", "reservoir"))
-            properties["kind"] = {"const": kind, "description": summary(block)}
+            properties["kind"] = {"const": block.kind, "description": summary(block)}
             # Without a kind, the task follows from the data.
             if family != "task" and kind != DEFAULT_KINDS.get(family):
                 definition(block).setdefault("required", []).append("kind")

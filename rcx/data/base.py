@@ -90,6 +90,7 @@ class Series:
     clock: Clock | None = None
     lyapunov_per_step: float | None = None  # the largest exponent times the time step
     spatial: bool = False  # the channels are points along a line
+    classes: Sequence[str] = ()  # if there are any, the one target is an index into these
     layout: dict[str, Any] = field(default_factory=dict)  # JSON: how to read more of this data
 
 
@@ -104,6 +105,8 @@ class Sequences:
     ids: np.ndarray  # (sequences,): text
     divisor: float = 1.0  # values are divided by this when used, so pixels can stay bytes
     images: np.ndarray | None = None  # (sequences, height, width), for figures
+    # (sequences, 1): a number for each, in place of classes. Its label is then 0, or -1 at NaN.
+    targets: np.ndarray | None = None
     test: "Sequences | None" = None  # the data set's own test set, if any
     layout: dict[str, Any] = field(default_factory=dict)  # JSON: how to read more of this data
 
@@ -119,6 +122,7 @@ class Sequences:
             labels=self.labels[rows],
             ids=self.ids[rows],
             images=None if self.images is None else self.images[rows],
+            targets=None if self.targets is None else self.targets[rows],
             test=None,
         )
 
@@ -131,6 +135,7 @@ def checksum(data: Data) -> str:
     if isinstance(data, Sequences):
         sets = [data] if data.test is None else [data, data.test]
         arrays = [array for part in sets for array in (part.values, part.lengths, part.labels)]
+        arrays += [part.targets for part in sets if part.targets is not None]
         return digest(np.array(data.classes, str), *arrays)
     parts = [
         array

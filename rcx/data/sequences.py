@@ -14,7 +14,7 @@ class Labelled(Source, SequenceKeys):
     subfolder of WAV or CSV recordings for each class."""
 
     kind: ClassVar[str] = "sequences"
-    tasks: ClassVar[tuple[str, ...]] = ("classify",)
+    tasks: ClassVar[tuple[str, ...]] = ("classify", "regress")
     from_user: ClassVar[bool] = True
 
     path: Path = Field(description="The file or folder.")

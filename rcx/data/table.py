@@ -16,7 +16,7 @@ class Table(Source, TableKeys):
     """A text, Excel, Parquet, MATLAB, ARFF, .tsf or .npy file of values over time."""
 
     kind: ClassVar[str] = "table"
-    tasks: ClassVar[tuple[str, ...]] = ("forecast", "regress")
+    tasks: ClassVar[tuple[str, ...]] = ("forecast", "regress", "label", "detect")
     from_user: ClassVar[bool] = True
 
     path: Path | tuple[Path, ...] = Field(description="The file, or one for each recording.")

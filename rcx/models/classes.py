@@ -7,14 +7,15 @@ from typing import Any, Self
 import numpy as np
 
 from rcx.data.base import Sequences
-from rcx.models.base import Blueprint, FittedModel, averaged
+from rcx.models.base import Blueprint, averaged
 from rcx.models.pooled import PooledModel
 from rcx.models.pooling import Pooling
+from rcx.models.sequences import SequenceModel
 from rcx.preprocessing.scaler import Scaler
 
 
 @dataclass(frozen=True, eq=False)
-class ClassModel(FittedModel[PooledModel]):
+class ClassModel(SequenceModel):
     """Each member scores one-hot labels, and a softmax makes probabilities of its scores."""
 
     classes: Sequence[Any]
@@ -58,13 +59,6 @@ class ClassModel(FittedModel[PooledModel]):
         """Predict each sequence, then learn its label."""
         scores, members = zip(*(m.learn(data, one_hot(data)) for m in self.members), strict=True)
         return self._probabilities(scores), replace(self, members=members)
-
-    def features(self, data: Sequences, states_only: bool = False) -> np.ndarray:
-        """Each sequence's features, or each step's state, with the members side by side."""
-        if not states_only:
-            return np.hstack([member.features(data) for member in self.members])
-        sequences = [values[0, :n] for values, n in zip(data.values, data.lengths, strict=True)]
-        return np.hstack([np.vstack(member.states(sequences)) for member in self.members])
 
     def _probabilities(self, scores: Sequence[np.ndarray]) -> np.ndarray:
         members = zip(self.members, self.sharpness, scores, strict=True)

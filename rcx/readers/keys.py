@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal
 from zoneinfo import ZoneInfo
 
 from pydantic import BeforeValidator, ConfigDict, Field, field_validator
+from pydantic.json_schema import SkipJsonSchema
 
 from rcx.component import Settings
 from rcx.readers.clock import DAY, SECOND
@@ -14,6 +15,9 @@ Names = Annotated[
     tuple[str, ...],
     BeforeValidator(lambda value: value if isinstance(value, list | tuple) else (value,)),
 ]
+
+# No key of the user's: the task says which.
+TargetType = SkipJsonSchema[Literal["numbers", "classes"]]
 
 
 class FileKeys(Settings):
@@ -80,6 +84,7 @@ class TableKeys(FileKeys):
     resample: str | None = Field(
         None, description="Bins uneven rows, like `5min`. A bin is dated by its end."
     )
+    target_type: TargetType = Field("numbers", exclude=True)
 
     @field_validator("timezone")
     @classmethod
@@ -114,3 +119,4 @@ class SequenceKeys(FileKeys):
     channels_first: bool = Field(
         False, description="An array's axes are (sequences, channels, steps), as in aeon."
     )
+    target_type: TargetType = Field("classes", exclude=True)

@@ -1,7 +1,6 @@
 """Labelled sequences from any of their formats: .ts, .tsv, tables, .npz and folders."""
 
 import logging
-import re
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
@@ -10,6 +9,7 @@ from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from pydantic import Field
 
 from rcx._runtime import limits
@@ -17,12 +17,13 @@ from rcx.data.base import Sequences
 from rcx.errors import DataError
 from rcx.readers.arrays import read_arrays
 from rcx.readers.audio import log_mel, read_wav, resampled
+from rcx.readers.cells import to_numbers
 from rcx.readers.files import BINARY, OTHER_FORMATS, find_format, read_characters, read_grid
 from rcx.readers.folders import Recorded, find_recordings, holds_recordings, is_sound
 from rcx.readers.gaps import GapError, carry
 from rcx.readers.grid import Grid, counted, listing
-from rcx.readers.keys import FileKeys, SequenceKeys, TableKeys
-from rcx.readers.layout import Layout, fingerprint, settle
+from rcx.readers.keys import FileKeys, SequenceKeys, TableKeys, TargetType
+from rcx.readers.layout import Layout, class_name, class_order, fingerprint, settle
 from rcx.readers.rows import Rows, read_rows
 from rcx.readers.ucr import Example, Lines, has_names
 
@@ -34,6 +35,7 @@ LABEL_NAMES = ("label", "class", "target", "activity")
 class SequenceLayout(SequenceKeys):
     """What reading the training file settled."""
 
+    target_type: TargetType = "classes"
     form: Literal["ts", "tsv", "table", "npz", "recordings"] = "npz"
     table: Layout | None = None  # a table's columns; its targets are the channels or the steps
     wide: bool = False  # the table has a row for each sequence
@@ -60,9 +62,10 @@ def read_training(path: Path, test_path: Path | None, keys: SequenceKeys) -> Seq
                 "`rcx predict`"
             )
     known = {example.label for example in train}
-    if unknown := {example.label for example in test} - known:
+    unknown, classed = {example.label for example in test} - known, keys.target_type == "classes"
+    if unknown and classed:
         log.warning(f"No training sequence has the test set's {listing(sorted(unknown))}")
-    classes = sorted(known | unknown, key=_natural)
+    classes = sorted(known | unknown, key=class_order) if classed else []
     data = pack(train, classes, layout, None)
     tested = pack(test, classes, layout, data.values.shape[3]) if test else None
     layout = layout.replace(
@@ -82,10 +85,6 @@ def fingerprints(data: Sequences) -> list[str]:
 
 def _prints(data: Sequences) -> dict[str, str]:
     return dict(zip(data.ids.tolist(), fingerprints(data), strict=True))
-
-
-def _natural(label: str) -> tuple[int, float, str]:
-    return (0, float(label), label) if re.fullmatch(r"-?\d+(\.\d+)?", label) else (1, 0, label)
 
 
 def find_form(path: Path, encoding: str) -> tuple[str, list[str]]:
@@ -155,11 +154,7 @@ def _cell(rows: Rows, table: Layout, step: int, channel: int) -> str:
 
 
 def tidied(example: Example) -> Example:
-    """1.0 and 1.0e+00, as arrays of floats are written, are the label 1."""
-    if re.fullmatch(r"-?\d{1,9}\.\d*([eE]\+?\d\d?)?", example.label):
-        number = float(example.label)
-        return example._replace(label=str(int(number))) if number.is_integer() else example
-    return example
+    return example._replace(label=class_name(example.label))
 
 
 def _settle_table(grid: Grid, layout: SequenceLayout) -> SequenceLayout:
@@ -241,7 +236,8 @@ def table_examples(grid: Grid, layout: SequenceLayout) -> list[Example]:
         if (other := (own >= 0) & (own != own[np.argmax(own >= 0)])).any():
             raise DataError(
                 f"{grid.at(rows.index[other.argmax()], layout.label)}: the sequence {rows.id!r} "
-                "has a second label. Give each labelled stretch an id of its own"
+                "has a second label. Give each labelled stretch an id of its own, "
+                "or for a class at every step, use `rcx init --task label`"
             )
         label = labels[own.max()]
         examples.append(Example(rows.values, label, rows.id, partial(place, rows.index)))
@@ -249,7 +245,7 @@ def table_examples(grid: Grid, layout: SequenceLayout) -> list[Example]:
 
 
 def pack(
-    examples: Sequence[Example], classes: Sequence[str], keys: FileKeys, channels: int | None
+    examples: Sequence[Example], classes: Sequence[str], keys: SequenceKeys, channels: int | None
 ) -> Sequences:
     """Sequences in one array, after the `missing` policy. Labels outside `classes` become -1."""
     channels = channels or examples[0].values.shape[1]
@@ -286,6 +282,26 @@ def pack(
     padded = np.zeros(shape)
     for row, values in enumerate(sequences):
         padded[row, 0, : len(values)] = values
+    ids = np.array([example.id for example in examples])
+    if keys.target_type == "numbers":
+        targets = _numbers(examples, keys)
+        return Sequences(
+            padded, lengths, -np.isnan(targets[:, 0]).astype(int), (), ids, targets=targets
+        )
     index = {label: place for place, label in enumerate(classes)}
     labels = np.array([index.get(example.label, -1) for example in examples])
-    return Sequences(padded, lengths, labels, classes, np.array([e.id for e in examples]))
+    return Sequences(padded, lengths, labels, classes, ids)
+
+
+def _numbers(examples: Sequence[Example], keys: SequenceKeys) -> np.ndarray:
+    """The labels as (sequences, 1), with NaN where there is none."""
+    usual = getattr(getattr(keys, "table", None), "usual_decimal", None)
+    cells = pa.array([example.label for example in examples], pa.string())
+    numbers = to_numbers(cells, keys.decimal or usual or "point")[0]
+    for example, number in zip(examples, numbers, strict=True):
+        if example.label and np.isnan(number):
+            raise DataError(
+                f"{example.place(0, 0)}: the target {example.label[:40]!r} is not a number. "
+                "Mend it, or for classes use the task `classify`"
+            )
+    return numbers[:, None]

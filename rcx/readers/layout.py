@@ -47,6 +47,7 @@ class Layout(TableKeys):
 
     columns: tuple[str, ...]  # all of the training file's, in order
     levels: dict[str, tuple[str, ...]]  # each text input's categories
+    classes: tuple[str, ...] = ()  # if there are any, the one target is read as an index into them
     usual_separator: str | None = None
     usual_decimal: str | None = None
     usual_date_format: str | None = None
@@ -86,6 +87,9 @@ class Layout(TableKeys):
         """(rows, channels), with NaN at empty cells. An unknown category is all zeros."""
         blocks = [np.empty((len(grid), 0))]
         for name in columns:
+            if self.classes and name in self.targets:
+                blocks.append(self._class_indices(grid, name)[:, None])
+                continue
             if name not in self.levels:
                 blocks.append(grid.numbers(name)[:, None])
                 continue
@@ -97,6 +101,34 @@ class Layout(TableKeys):
             blank = [level == "" if "" in levels else np.nan for level in levels]
             blocks.append(np.array([*hot, blank], float)[codes])
         return np.hstack(blocks)
+
+    def with_classes(self, grids: Sequence[Grid], test_targets: Sequence[str]) -> "Layout":
+        """With the target's classes in these files, and in the columns that test."""
+        if len(self.targets) > 1 or self.missing == "zero":
+            raise DataError(
+                "name the one column of classes with data.targets"
+                if self.targets[1:]
+                else "a row without a class has none: use data.missing=carry in place of zero"
+            )
+        columns = [(self.align(g), name) for g in grids for name in (*self.targets, *test_targets)]
+        classes = {class_name(text) for grid, name in columns for text in grid.labels(name)[1]}
+        if not 0 < len(classes) <= MOST_CATEGORIES:
+            raise DataError(
+                f"{grids[0].source}: {self.targets[0]!r} holds {len(classes):,} classes, and 2 to "
+                f"{MOST_CATEGORIES} can be learnt. Name another column, or use `regress`"
+            )
+        return self.replace(classes=sorted(classes, key=class_order))
+
+    def _class_indices(self, grid: Grid, name: str) -> np.ndarray:
+        codes, texts = grid.labels(name)
+        indices = {label: index for index, label in enumerate(self.classes)}
+        for code, text in enumerate(texts):
+            if class_name(text) not in indices:
+                raise DataError(
+                    f"{grid.at(int(np.argmax(codes == code)), name)}: the model has no class "
+                    f"{text!r}. Empty such cells, or train again with `rcx run`"
+                )
+        return np.array([*(indices[class_name(text)] for text in texts), np.nan])[codes]
 
     def align(self, grid: Grid, *answers: str) -> Grid:
         """A further file. Unnamed columns are the training file's, with or without `answers`."""
@@ -112,6 +144,18 @@ class Layout(TableKeys):
             f"names, and the training file had {listing(self.columns, 30)}. "
             "Add a header, or set data.names"
         )
+
+
+def class_name(text: str) -> str:
+    """1.0 and 1.0e+00, as arrays of floats are written, are the class 1."""
+    if re.fullmatch(r"-?\d{1,9}\.\d*([eE]\+?\d\d?)?", text) and float(text).is_integer():
+        return str(int(float(text)))
+    return text
+
+
+def class_order(name: str) -> tuple[int, float, str]:
+    """Numbers by their size, then words."""
+    return (0, float(name), name) if re.fullmatch(r"-?\d+(\.\d+)?", name) else (1, 0, name)
 
 
 def settle(grids: Sequence[Grid], keys: TableKeys, reserved: Sequence[str] = ()) -> Layout:
@@ -148,7 +192,8 @@ def settle(grids: Sequence[Grid], keys: TableKeys, reserved: Sequence[str] = ())
     }
     given: dict[str, Any] = {key: getattr(keys, key) for key in TableKeys.model_fields}
     given |= roles | {"id": keys.id, "time": roles["time"] or False}
-    marks = [grid.decimal_of(name) for name in roles["targets"] + inputs if name not in levels]
+    amounts = roles["targets"] * (keys.target_type == "numbers") + inputs
+    marks = [*(grid.decimal_of(name) for name in amounts if name not in levels), None]
     given |= {"usual_separator": grid.separator, "usual_decimal": marks[0]}
     return Layout(**given, columns=tuple(names), levels=levels)
 

@@ -193,7 +193,8 @@ def _sorted(rows: Rows, notes: set[str]) -> Rows:
 
 
 def _merging(layout: Layout) -> str:
-    return "mean" if layout.resample and layout.duplicates == "error" else layout.duplicates
+    how = "mean" if layout.resample and layout.duplicates == "error" else layout.duplicates
+    return "last" if layout.classes and how in ("mean", "sum") else how
 
 
 def bin_ends(times: np.ndarray, resample: str) -> np.ndarray:

@@ -31,6 +31,8 @@ def to_training(
     test_targets, test_inputs = grids[0].find(test_targets), grids[0].find(test_inputs)
     keys = keys.replace(**found_keys(grids[0]))
     layout, files = settle(grids, keys, [*test_targets, *test_inputs]), []
+    if keys.target_type == "classes":
+        layout = layout.with_classes([*grids, *tests], test_targets)
     for grid, id in zip(grids, _ids(grids), strict=True):
         groups, times = read_rows(layout.align(grid), layout, id)
         files.append(groups)
@@ -98,6 +100,7 @@ def to_series(recordings: Sequence[Recording], layout: Layout) -> Series:
         [name for _, name in layout.channels(layout.known_inputs)],
         id_name=layout.id,
         clock=layout.clock,
+        classes=layout.classes,
     )
 
 

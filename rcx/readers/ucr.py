@@ -59,14 +59,15 @@ class Lines:
     def _tag(self, line: str, where: str) -> None:
         tag, *words = line.split()
         self.tags[tag[1:].lower()] = words
-        if self._says("targetlabel") == "true":
-            raise DataError(f"{where}: the file's targets are numbers; only classes are read")
+        if self._says("targetlabel") == "true" and self.keys.target_type == "classes":
+            raise DataError(f"{where}: the file's targets are numbers: use the task `regress`")
 
     def _ts(self, line: str, where: str) -> tuple[str, list[list[str]]]:
         if self._says("timestamps") == "true":
             line = _STAMPED.sub(r"\1", line)
         parts, label = line.split(":"), ""
-        if self._says("classlabel") == "true" or (not self._says("classlabel") and parts[1:]):
+        said = self._says("classlabel") + self._says("targetlabel")
+        if "true" in said or (not said and parts[1:]):
             label = parts.pop().strip()
             if not parts or not label or "," in label:
                 raise DataError(

@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from rcx.record import Record, SeriesPredictions, channel_spread
+from rcx.record import NumberPredictions, Record, SeriesPredictions, channel_spread
 from rcx.report.text import shorten
 from rcx.tasks.rows import by_id, take
 
@@ -18,7 +18,9 @@ def series_phases(record: Record) -> dict[str, SeriesPredictions]:
     return {
         phase: rows
         for phase, rows in record.predictions.items()
-        if isinstance(rows, SeriesPredictions) and len(rows.step)
+        if isinstance(rows, SeriesPredictions)
+        and not isinstance(rows, NumberPredictions)
+        and len(rows.step)
     }
 
 

@@ -61,7 +61,8 @@ def open_run(folder: Path, overrides: Mapping[str, Any], learning: bool) -> Save
     learnt_test = refitted or "online" in config.phases
     reading = {k: v for k, v in overrides.items() if k.removeprefix("data.") in _READING}
     others = {config.dotted(k): v for k, v in overrides.items() if k not in reading}
-    if fixed := others.keys() - {"task.horizon", "device", *(_LEARNING if learning else ())}:
+    free = {"task.horizon", "device", *(f"task.{key}" for key in config.task.adjustable)}
+    if fixed := others.keys() - free - (_LEARNING if learning else set()):
         raise ConfigError(
             f"{min(fixed)}: the model is trained, so this key can have no effect. "
             f"To train it again, use: rcx run {folder} {min(fixed)}=..."

@@ -28,7 +28,9 @@ class SequenceFeed(Feed[Sequences, ClassModel]):
 
     def __init__(self, saved: Saved, learning: bool, resume: bool | None = None) -> None:
         if resume is not None:
-            raise ConfigError("a classifier keeps no state: leave out --continue and --afresh")
+            raise ConfigError(
+                "a model of whole sequences keeps no state: leave out --continue and --afresh"
+            )
         super().__init__(saved, learning)
         self.model = cast(ClassModel, saved.model)
         self._trained = SequenceLayout(**saved.model.layout)
@@ -52,7 +54,7 @@ class SequenceFeed(Feed[Sequences, ClassModel]):
                 f"the model reads {first.views} scans of each image, and a file holds one: "
                 "use it from Python, with rcx.load"
             )
-        if unknown := {example.label for example in examples} - {"", *classes}:
+        if classes and (unknown := {example.label for example in examples} - {"", *classes}):
             problem = f"the model has no class {listing(sorted(unknown))}"
             if self.learning:
                 where = next(e for e in examples if e.label in unknown).place(0, 0)

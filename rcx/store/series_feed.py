@@ -311,6 +311,5 @@ def _stored_layout(saved: Saved) -> Layout:
     inputs, targets = tuple(data.input_names), tuple(data.target_names)
     known = tuple(data.known_names)
     columns = inputs + known + targets
-    return Layout(
-        targets=targets, inputs=inputs, known_inputs=known, time=False, columns=columns, levels={}
-    )
+    roles: dict[str, Any] = {"targets": targets, "inputs": inputs, "known_inputs": known}
+    return Layout(**roles, time=False, columns=columns, levels={}, classes=tuple(data.classes))

@@ -37,9 +37,10 @@ def test_the_schema_has_every_kind_and_no_loose_reference(capsys):
     assert set(re.findall(r'"#/\$defs/(.*)"', text)) <= set(schema["$defs"])
     for family in PACKAGES:
         *choices, _ = schema["properties"][family]["anyOf"]
-        for choice, (kind, block) in zip(choices, kinds(family).items(), strict=True):
+        for choice, block in zip(choices, kinds(family).values(), strict=True):
             keys = schema["$defs"][choice["$ref"].rpartition("/")[2]]["properties"]
-            assert (keys["kind"]["const"], set(keys)) == (kind, {"kind", *block.model_fields})
+            own = {name for name, field in block.model_fields.items() if not field.exclude}
+            assert (keys["kind"]["const"], set(keys)) == (block.kind, {"kind", *own})
     assert {"const": "auto"} in schema["$defs"]["ESN"]["properties"]["units"]["anyOf"]
 
 

@@ -8,12 +8,21 @@ import numpy as np
 from rcx.errors import ConfigError
 from rcx.models.base import FittedModel, Learner, averaged
 from rcx.models.classes import ClassModel
+from rcx.models.detector import DetectorModel
 from rcx.models.facades.base import Facade
 from rcx.models.facades.classifier import Classifier
+from rcx.models.facades.detector import Detector
 from rcx.models.facades.model import Model
+from rcx.models.facades.regressor import Regressor
+from rcx.models.numbers import NumberModel
 from rcx.models.series import SeriesModel
 
-_FACADES: dict[type, type[Model] | type[Classifier]] = {SeriesModel: Model, ClassModel: Classifier}
+_FACADES: dict[type, Any] = {
+    SeriesModel: Model,
+    ClassModel: Classifier,
+    DetectorModel: Detector,
+    NumberModel: Regressor,
+}
 
 
 class Ensemble(Facade):
@@ -72,5 +81,5 @@ class Ensemble(Facade):
 
 def facade_of(fitted: FittedModel[Learner]) -> Model | Classifier | Ensemble:
     """What a user of the Python API gets for a fitted model."""
-    members = [_FACADES[type(part)].of(part) for part in fitted.parts()]  # type: ignore[arg-type]
+    members = [_FACADES[type(part)].of(part) for part in fitted.parts()]
     return Ensemble(members) if len(members) > 1 else members[0]

@@ -1,0 +1,300 @@
+"""Scoring rows one at a time, each against its own past.
+
+A channel is watched through five statistics. Each has a normal range, taken from its extremes in
+past blocks of rows, and a row's score is how far the worst of them reaches: 1 is the range's edge.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from rcx._runtime.compiler import inlined, kernel
+from rcx.learning.kernels import rotate
+
+BLOCK, BLOCKS = 32, 512  # extremes are kept for blocks of so many rows, and for so many blocks
+RECENT = 16  # blocks; what a quarter of them reach is the new normal
+SHAPE, STRIDE = 8, 4  # a shape is so many smoothed values, so many rows apart
+FIRST = 16  # rows that set a channel's level and scale
+UNSCORED = 4 * BLOCK  # rows before there is a normal range
+QUIET = 2 * BLOCK  # rows for which an alarm is not repeated
+SETTLING = 48  # rows after a long gap, in which only the value itself is judged
+
+VALUE, ERROR, MEAN, ROUGHNESS, NOVELTY = range(5)
+# How far past its highest and its lowest normal extreme each statistic may go. The smooth ones
+# have had fewer independent draws, so their next record is the larger step.
+_MARGINS = np.array([[1.1, 1.1], [1.1, 1.1], [1.45, 1.45], [1.5, 1.35], [1.05, 1.0]])
+_FLOOR = 2.15  # times the median extreme: 4.4 standard deviations of Gaussian noise
+_GAP = 1.5  # an extreme this many times the next is an anomaly
+_CLIP = 5.0  # in scales: the most that one row can move anything that has a memory
+_HIGHEST = 1e6  # the score of any change in what had never varied
+
+# One of each for a channel. Model files hold them as they are. Histories run newest first.
+MOMENTS = np.dtype(
+    [
+        ("rows", "i8"),  # those that had a value
+        ("level", "f8"),
+        ("scale", "f8"),
+        ("z", "f8"),  # the last row's
+        ("clipped", "i8"),  # how many rows running
+        ("first", "f8", FIRST),  # the first values, largest first
+    ]
+)
+WATCH = np.dtype(
+    [
+        ("rows", "i8"),
+        ("unsettled", "i8"),  # rows to go
+        ("last", "f8"),  # the value, clipped, as in the next four
+        ("mean", "f8"),
+        ("change", "f8"),  # the mean absolute one
+        ("trail", "f8", SHAPE * STRIDE),  # a faster mean
+        ("shapes", "f8", BLOCKS * BLOCK // STRIDE),  # every STRIDE-th of those; inf if anomalous
+        ("recent", "f8", (5, 2, RECENT)),  # each block's maximum, and minus its minimum
+        ("extremes", "f8", (5, 2, BLOCKS)),  # the same, with one entry for a whole anomaly
+        ("ranked", "f8", (5, 2, BLOCKS)),  # those, largest first
+        ("blocks", "i8"),  # how many they are
+        ("anomalous", "i8", 2),  # whether this block is, and the last was
+        ("centre", "f8", 5),
+        ("reach", "f8", (5, 2)),  # from the centre up and down to the edges of the normal range
+        ("beyond", "i8", 5),  # the last row at which each passed the threshold
+        ("alarm", "i8"),  # the row of the last
+        ("peak", "f8"),  # the highest score since
+    ]
+)
+
+
+def blank(channels: int, watched: int) -> tuple[np.ndarray, np.ndarray]:
+    """The moments of so many `channels`, and the watches of the first, before any row."""
+    moments, watches = np.zeros(channels, MOMENTS), np.zeros(watched, WATCH)
+    moments["first"] = watches["recent"] = watches["extremes"] = watches["ranked"] = -np.inf
+    watches["shapes"] = watches["reach"] = watches["peak"] = np.inf
+    return moments, watches
+
+
+@inlined
+def _push(history: np.ndarray, value: float) -> None:
+    for i in range(len(history) - 1, 0, -1):
+        history[i] = history[i - 1]
+    history[0] = value
+
+
+@inlined
+def _replace(ranked: np.ndarray, old: float, new: float) -> None:
+    """Exchange one value of a list that runs from large to small."""
+    i = 0
+    while i + 1 < len(ranked) and ranked[i] != old:
+        i += 1
+    while i + 1 < len(ranked) and ranked[i + 1] > new:
+        ranked[i] = ranked[i + 1]
+        i += 1
+    while i > 0 and ranked[i - 1] < new:
+        ranked[i] = ranked[i - 1]
+        i -= 1
+    ranked[i] = new
+
+
+@kernel
+def standardise(moments: np.ndarray, values: np.ndarray, out: np.ndarray) -> None:
+    """Fill `out` (3, steps, channels) with the running level and scale before each row, and the
+    row's z = clip((value - level) / scale). A missing value repeats the last z."""
+    for t in range(len(values)):
+        for c in range(len(moments)):
+            own, value = moments[c], values[t, c]
+            out[0, t, c], out[1, t, c] = own.level, own.scale
+            if not np.isnan(value):
+                _move(own, value)
+            out[2, t, c] = own.z
+
+
+@inlined
+def _move(moments: Any, value: float) -> None:
+    moments.rows += 1
+    if moments.rows <= FIRST:  # by ranks, since nothing can yet say that a value is wild
+        first = moments.first[:]
+        _replace(first, -np.inf, value)
+        moments.level = first[moments.rows // 2]
+        moments.scale = (first[2] - first[FIRST - 3]) / 2 if moments.rows == FIRST else 0.0
+        return
+    change, rate = value - moments.level, max(1 / moments.rows, 1 / 256)
+    if moments.scale > 0:
+        moments.z = min(max(change / moments.scale, -_CLIP), _CLIP)
+        change = moments.z * moments.scale
+    moments.clipped = moments.clipped + 1 if abs(moments.z) == _CLIP else 0
+    # Creeping after a large jump would inflate the scale for thousands of rows.
+    moments.level = value if moments.clipped >= FIRST else moments.level + rate * change
+    moments.scale = np.hypot(np.sqrt(1 - rate) * moments.scale, np.sqrt(rate) * change)
+
+
+@inlined
+def _smooth(watch: Any, value: float) -> None:
+    if watch.rows <= FIRST + 1:
+        watch.last = watch.mean = watch.trail[0] = value
+    watch.mean += (value - watch.mean) / 16
+    watch.change += (abs(value - watch.last) - watch.change) / min(max(watch.rows - FIRST, 1), 16)
+    watch.last = value
+    _push(watch.trail[:], watch.trail[0] + (value - watch.trail[0]) / STRIDE)
+
+
+@inlined
+def _novelty(watch: Any, work: np.ndarray) -> float:
+    """The distance from the latest shape to the nearest earlier one that does not overlap it."""
+    distances = work[: max(0, (watch.rows - FIRST) // STRIDE - 2 * SHAPE)]
+    for j in range(len(distances)):
+        distances[j] = 0.0
+    for k in range(SHAPE):
+        value, earlier = watch.trail[k * STRIDE], watch.shapes[SHAPE + k :]
+        for j in range(len(distances)):
+            distances[j] += (earlier[j] - value) ** 2
+    nearest = np.inf
+    for distance in distances:
+        if distance < nearest:
+            nearest = distance
+    return np.sqrt(nearest) if nearest < np.inf else 0.0
+
+
+@inlined
+def _judge(watch: Any, statistics: np.ndarray, threshold: float) -> tuple[float, bool]:
+    """A channel's score, and whether it raises an alarm: as an anomaly begins, or doubles."""
+    score, begins = 0.0, False
+    for s in range(len(statistics)):
+        away = statistics[s] - watch.centre[s]
+        reached = min(abs(away) / watch.reach[s, int(away < 0)], _HIGHEST)
+        score = max(score, reached)
+        if reached > threshold:
+            begins |= watch.rows - watch.beyond[s] > QUIET
+            watch.beyond[s] = watch.rows
+    raised = begins and watch.rows - watch.alarm > QUIET
+    raised |= score > max(2 * watch.peak, threshold)
+    watch.peak = score if raised else max(score, watch.peak)
+    if raised:
+        watch.alarm = watch.rows
+    return score, raised
+
+
+@inlined
+def _remember(watch: Any, statistics: np.ndarray, anomalous: bool) -> None:
+    if watch.rows % STRIDE == 0:
+        _push(watch.shapes[:], np.inf if anomalous else watch.trail[0])
+    watch.anomalous[0] |= anomalous
+    for s in range(len(statistics)):
+        for side, value in enumerate((statistics[s], -statistics[s])):
+            recent = watch.recent[s, side]
+            if watch.rows % BLOCK == 1:
+                _push(recent, value)
+            recent[0] = max(recent[0], value)
+
+
+@inlined
+def _file_block(watch: Any) -> None:
+    """An anomaly makes one entry: its aftermath would bridge the gap to the normal extremes."""
+    aftermath = watch.anomalous[1]
+    _push(watch.anomalous[:], 0)
+    watch.blocks = min(watch.blocks + 1 - aftermath, BLOCKS)
+    for s in range(len(_MARGINS)):
+        for side in range(2):
+            extreme, history = watch.recent[s, side, 0], watch.extremes[s, side]
+            if not aftermath:
+                _replace(watch.ranked[s, side], history[-1], extreme)
+                _push(history, extreme)
+            elif extreme > history[0]:
+                _replace(watch.ranked[s, side], history[0], extreme)
+                history[0] = extreme
+
+
+@inlined
+def _normal_extreme(recent: np.ndarray, ranked: np.ndarray, centre: float) -> float:
+    """The largest extreme that is common, or joined to the common ones by no wide gap, or recent
+    and repeated."""
+    k = max(1, len(ranked) // 10 - 1)
+    while k > 0 and ranked[k - 1] - centre <= _GAP * (ranked[k] - centre):
+        k -= 1
+    normal = ranked[k]
+    for candidate in recent:
+        reached = 0
+        for other in recent:
+            reached += other >= candidate
+        if reached >= RECENT // 4:
+            normal = max(normal, candidate)
+    return normal - centre
+
+
+@inlined
+def _set_ranges(watch: Any, channels: int) -> None:
+    count = watch.blocks
+    # Chance sets more records while blocks are few, and the more channels there are.
+    caution = (1 + 3 / count) * (1 + 0.07 * np.log(channels))
+    for s in range(len(_MARGINS)):
+        ranked, recent = watch.ranked[s], watch.recent[s, :, : watch.rows // BLOCK - 1]
+        high, low = ranked[0, (count - 1) // 2], -ranked[1, (count - 1) // 2]
+        centre = watch.centre[s] = (high + low) / 2
+        # A side that has never moved, as below a count that is mostly 0, borrows from the other.
+        least = max(_FLOOR * (high - low) / 2, (ranked[0, 1] + ranked[1, 1]) / 10)
+        least = max(least, 1e-12 * abs(centre), 1e-300)
+        upper, lower = count // 4, 3 * count // 4
+        spread = (ranked[0, upper] - ranked[0, lower] + ranked[1, upper] - ranked[1, lower]) / 2
+        for side, sign in enumerate((1, -1)):
+            normal = _normal_extreme(recent[side], ranked[side, :count], sign * centre)
+            reach = max(_MARGINS[s, side] * normal, least)
+            if s == VALUE:  # a slow signal has shown few of its extremes: allow for their spread
+                reach = max(reach, min((high - low) / 2 + 4 * spread, 1.4 * normal))
+            watch.reach[s, side] = caution * reach
+    watch.reach[NOVELTY, 1] = np.inf  # nothing is too familiar
+
+
+@kernel
+def score_rows(
+    watches: np.ndarray,
+    threshold: float,
+    start: int,
+    stop: int,
+    values: np.ndarray,
+    standard: np.ndarray,
+    features: np.ndarray,
+    out: np.ndarray,
+    factor: np.ndarray,
+    tally: np.ndarray,
+    forgetting: float,
+    noise_std: float,
+) -> int:
+    """Predict each of some rows from its `features`, score it, and learn it if it is normal.
+
+    Fills `out` (3, steps, watched) with the predictions, scores and alarms, and returns how many
+    rows were learnt. `standard` is from `standardise`; the last four arguments are the posterior's.
+    """
+    channels, learnt = len(watches), 0
+    unknown, target = np.full((1, channels), np.nan), np.empty((1, channels))
+    z, spread = np.empty((1, channels)), np.empty((1, channels))
+    statistics, work = np.empty(len(_MARGINS)), np.empty(BLOCKS * BLOCK // STRIDE - 2 * SHAPE)
+    for t in range(start, stop):
+        row = features[t : t + 1]
+        rotate(factor, tally, forgetting, 1.0, row[:0], row, unknown, z, spread)
+        normal, informative = True, False
+        for c in range(channels):
+            watch, level, scale = watches[c], standard[0, t, c], standard[1, t, c]
+            out[0, t, c], out[1, t, c], out[2, t, c] = level + scale * z[0, c], np.nan, 0.0
+            if np.isnan(values[t, c]):
+                target[0, c], watch.unsettled = z[0, c], min(watch.unsettled + 2, SETTLING)
+                continue
+            target[0, c] = standard[2, t, c]
+            watch.rows += 1
+            _smooth(watch, level + scale * target[0, c])
+            statistics[VALUE] = values[t, c]
+            statistics[ERROR] = (values[t, c] - out[0, t, c]) / spread[0, c]
+            statistics[MEAN] = watch.mean
+            statistics[ROUGHNESS] = np.sqrt(watch.change)
+            statistics[NOVELTY] = _novelty(watch, work)
+            if watch.unsettled and watch.rows > UNSCORED:
+                for s in range(ERROR, len(statistics)):
+                    statistics[s] = watch.centre[s]
+            else:
+                informative |= scale > 0
+            watch.unsettled = max(watch.unsettled - 1, 0)
+            out[1, t, c], out[2, t, c] = _judge(watch, statistics, threshold)
+            normal &= out[1, t, c] <= 1
+            _remember(watch, statistics, out[1, t, c] > 1)
+            if watch.rows % BLOCK == 0 and watch.rows > BLOCK:  # the first goes to settling
+                _file_block(watch)
+                if watch.rows >= UNSCORED:
+                    _set_ranges(watch, channels)
+        if normal and informative:
+            learnt += rotate(factor, tally, forgetting, noise_std, row[:0], row, target, z, spread)
+    return learnt
