@@ -28,9 +28,9 @@ _FEWEST_ROWS, _MOST_ROWS = 60, 3000  # on more, held-out free runs choose better
 _SCREENED = ((2, 0.4, 0.3), (2, 0.4, 1.0), (1, 0.6, 0.6))
 _SHAPES = ((2.5, 0.3, 0.6), (1.2, 0.25, 1.5), (1.2, 0.6, 0.12), (4, 0.7, 0.3), (3, 0.2, 1.6))
 _SCREENED_UNITS, _FEWEST_UNITS, _MOST_UNITS, _WORK = 150, 200, 500, 4e7  # rows times units squared
-# Deterministic: one step ahead, a reservoir has this share of the errors of a linear model and of
-# the last value; or, however linear the data, this share of the last value's and of the spread.
-_NONLINEAR, _PRECISE = (0.55, 0.4), (0.05, 0.007)
+# Data is deterministic if, one step ahead, a reservoir has at most these shares of other errors:
+_OF_LAST_VALUE, _OF_LINEAR, _NOISE_OF_LINEAR = 0.5, 0.65, 0.18  # the last for the noise it finds
+_PRECISE_OF_LAST_VALUE, _PRECISE_OF_SPREAD = 0.05, 0.007  # or these, however linear the data
 _ROUNDS, _PARENTS, _MUTANTS, _MEMBERS = 3, 3, 9, 7
 _ORIGINS, _ESCAPE = 8, 20.0  # of the free runs; the log penalty if all escape
 
@@ -83,21 +83,20 @@ def _is_outside(values: np.ndarray, seen: np.ndarray, slack: float) -> np.ndarra
 
 
 def _is_deterministic(search: Search, pace: float) -> bool:
-    def least(candidates: list[Keys]) -> float:
-        return min(filter(None, search.scores(candidates, _error)), default=math.inf)
+    def best(candidates: list[Keys]) -> tuple[float, float]:
+        return min(filter(None, search.scores(candidates, _errors)), default=(math.inf, math.inf))
 
-    error = least([_loop(search, _SCREENED_UNITS, pace, shape) for shape in _SCREENED])
-    if error < _PRECISE[0] * pace and error < _PRECISE[1]:
+    error, noise = best([_loop(search, _SCREENED_UNITS, pace, shape) for shape in _SCREENED])
+    if error < min(_PRECISE_OF_LAST_VALUE * pace, _PRECISE_OF_SPREAD):
         return True
-    if not error < _NONLINEAR[1] * pace:
+    if not error < _OF_LAST_VALUE * pace:
         return False
-    line = _loop(search, 1, pace, _SCREENED[0]) | {"reservoir.activation": "identity"}
-    line |= {"reservoir.topology": "delay_line", "reservoir.leak_rate": 1.0}
-    line |= {"reservoir.spectral_radius": 1.0, "reservoir.bias_scaling": 0.0}
     data = cast(Series, search.train)
-    longest = search.config.task.settled(data).washout * len(data.target_names)  # type: ignore[attr-defined]
-    lines = [line | {"reservoir.units": 1 + longest // part} for part in (1, 2, 4)]
-    return error < _NONLINEAR[0] * least(lines)
+    washout = cast(Forecast, search.config.task).settled(data).washout or 0
+    sizes = (1 + washout * len(data.target_names) // part for part in (1, 2, 4))
+    line = {"reservoir.activation": "identity", "reservoir.topology": "delay_line"}
+    linear = best([reservoir_keys(search, units, 1, None, 1, 1, 0) | line for units in sizes])[0]
+    return error < _OF_LINEAR * linear and noise < _NOISE_OF_LINEAR * linear
 
 
 def _loop(
@@ -110,22 +109,23 @@ def _loop(
     return keys | {"readout.include_inputs": True, "task.bounded": True}
 
 
-def _fit(config: Config, train: Series) -> tuple[SeriesModel, float]:
-    """One member, and its typical error one step ahead over the targets' spread."""
+def _fit(config: Config, train: Series) -> tuple[SeriesModel, float, float]:
+    """One member, its typical error one step ahead, and its noise, over the targets' spread."""
     model = cast(SeriesModel, experiment.fit(config.model_copy(update={"ensemble": 1}), train))
-    member, count = model.first, len(train.target_names)
-    scale = cast(Preprocessor, member.preprocessor).targets.scale[:count] / model.target_stats.scale
-    errors = evidence_error(cast(Posterior, member.weights))[:count] * scale
-    return model, float(np.exp(np.log(errors).mean()))
+    weights, count = cast(Posterior, model.first.weights), len(train.target_names)
+    scale = cast(Preprocessor, model.first.preprocessor).targets.scale[:count]
+    errors = np.stack([evidence_error(weights), weights.noise])[:, :count]
+    error, noise = np.prod((errors * scale / model.target_stats.scale) ** (1 / count), axis=1)
+    return model, float(error), float(noise)
 
 
-def _error(config: Config, train: Series) -> float:
-    return _fit(config, train)[1]
+def _errors(config: Config, train: Series) -> tuple[float, float]:
+    return _fit(config, train)[1:]
 
 
 def _doubted_error(config: Config, train: Series) -> float:
     """Raised for each free run that leaves the data's range, as the system never did."""
-    (model, error), task = _fit(config, train), cast(Forecast, config.task)
+    (model, error, _), task = _fit(config, train), cast(Forecast, config.task)
     record = max(train.recordings, key=len)
     steps = min(task.horizon or len(record), len(record) // 3)
     held = replace(train, recordings=[record])
