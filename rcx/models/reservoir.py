@@ -80,6 +80,9 @@ class ReservoirModel(Predictor):
                 noisy += rng.uniform(-noise, noise, noisy.shape)
             wanted = model._teach(drive, pairs.targets, trace)
             end = model._advanced(rest, rest.x, drive, trace, pairs.targets, wanted)
+            if preprocessor.limits is not None and model.runs_free:
+                # At a limit, the system's own step is hidden: such a row is fed back, not learnt.
+                wanted = np.where((wanted[:, None] == preprocessor.limits).any(1), np.nan, wanted)
             encoded.append((drive, wanted))
             ends.append(end if queue is None else end._replace(queue=queue))
         model, states = model._fitted(encoded, first.washout)

@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from rcx.models.reservoir import ReservoirModel
     from rcx.preprocessing.preprocessor import Preprocessor
 
-_LAGS, _LAGGED = (4, 16), 128  # of the linear models, and the most features that lags may add
+_LAGS, _LAGGED = (3, 16), 128  # of the linear models, and the most features that lags may add
 _FILTERS = {"units": 30, "leak_rate": 1.0, "slowest_leak_rate": 0.01, "spectral_radius": 0.5}
 _PILED = 0.01
 _AMPLE = 20  # samples a feature: with more, a model does no better on its training data

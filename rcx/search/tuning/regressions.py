@@ -20,7 +20,7 @@ from rcx.streams import stream
 from rcx.tasks.regress import Regress, saturation
 
 # (leak rate, the slowest, radius, input scaling): quick and nearly linear to slow and bent.
-_SHAPES = ((1.0, 0.1, 0.8, 0.1), (1.0, 0.3, 0.6, 0.4), (0.5, 0.1, 0.8, 0.2), (0.2, 0.02, 0.6, 0.7))
+_SHAPES = ((1.0, 0.1, 0.8, 0.1), (1.0, 0.3, 0.6, 0.4), (0.4, 0.1, 0.7, 0.25), (0.2, 0.03, 0.6, 0.6))
 _RIDGES, _RIDGE_STEP = (1e-16, 1e-12, 1e-9, 1e-6, 1e-3), 30  # a row; the step to a neighbour
 # What a model must gain in log error. Units that read both inputs and outputs can learn one
 # trajectory by heart, which held-out data from the same experiment need not reveal.
@@ -56,10 +56,12 @@ def choose(search: Search) -> Keys:
         leaders = [entry.keys | {"task.washout": washout} for entry in _best(board, 2 * _PARENTS)]
         patient.enter(_with_ridges(leaders, (1e-6, 1e-3, 1)), _penalty)
         board = patient if patient.leader.score < board.leader.score - math.log(2) else board
-    for _ in range(_ROUNDS):
+    for _ in range(_ROUNDS * (2 if rows <= _FOLDED_ROWS else 1)):  # whose trials are quick
         parents = [entry.keys for entry in _best(board, _PARENTS, reservoirs_only=True)]
         asked = neighbours(search, board.leader.keys, search.asked)
         board.enter(_with_ridges(mutants(parents, _MUTANTS, rng)) + asked, _penalty)
+        if "reservoir.activation" in board.leader.keys:  # no reservoir beats the linear model
+            break
 
     if rows > _rows(data):
         finalists = [entry.keys for entry in _best(board, _MEMBERS)]
@@ -153,6 +155,7 @@ def _members(search: Search, board: Leaderboard, data: Series) -> list[Keys]:
             for entry, own in zip(pool, refits, strict=True)
             if own is not None and _error([own]) < 1.5 * _error([entry.misses])
         ] or pool
+        return [entry.keys for entry in pool[: 2 * _MEMBERS]]  # and the ranking too
     members, pool = pool[:1], pool[1:]
     while pool and len(members) < _MEMBERS:
         misses = [member.misses for member in members]
