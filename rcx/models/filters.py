@@ -18,7 +18,9 @@ from rcx.streams import stream
 
 FILTERS, TEMPLATES, RESONATORS = 64, 32, 16  # on each line
 KINDS = (FILTERS, FILTERS, TEMPLATES, RESONATORS)  # a line's features, in the order of `pool`
-_SHARES = (4, 2, 2, 0.7)  # of the features' variance, for each of the KINDS
+# The taps that each unit reads on either side of the middle one: half the filters are short.
+_REACH = np.repeat([4, 2, 1, 4], [FILTERS // 2, FILTERS // 4, FILTERS // 4, TEMPLATES])
+_SHARES = (4, 2, 2.5, 0.7)  # of the features' variance, for each of the KINDS
 _FARTHEST = 5.0  # standard deviations of a feature
 _LOUDEST = 20.0  # standard deviations: one wild cell would set the resonators ringing throughout
 _MIXED = 9  # the most channels on one line
@@ -28,7 +30,7 @@ _ROUNDING = 1e-4  # lifts a threshold off the response to a flat stretch, which 
 def reservoir_share(channels: int) -> float:
     """Of the features' variance. A line carries one mix of the channels, whereas a reservoir sees
     how all of them go together, so it counts for more where there are more."""
-    weight = 1.5 * channels**1.3
+    weight = 2.5 * channels**1.15
     return float(weight / (weight + sum(_SHARES)))
 
 
@@ -124,7 +126,8 @@ def _units(taps: np.ndarray, length: float, rng: np.random.Generator) -> Units:
     """`taps` (TAPS, filters + templates) are those at one step for each unit."""
     weights = rng.normal(size=taps.shape)
     weights[:, FILTERS:] = taps[:, FILTERS:] + 1e-3 * weights[:, FILTERS:]  # flat taps get a shape
-    weights -= weights.mean(axis=0)
+    read = np.abs(np.arange(TAPS) - TAPS // 2)[:, None] <= _REACH
+    weights = read * (weights - weights.mean(axis=0, where=read))
     weights /= np.linalg.norm(weights, axis=0)
     thresholds = (weights * taps).sum(axis=0)[:FILTERS] + _ROUNDING
     # Periods from 2 steps to the length, each remembered for a third of itself up to the length.

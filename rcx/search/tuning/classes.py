@@ -20,22 +20,23 @@ def choose(search: Search) -> Keys:
     assert isinstance(train, Sequences)
     _, views, _, channels = train.values.shape
     features = np.clip(VALUES / len(train), FEWEST_FEATURES, FEATURES)
-    share = reservoir_share(views * channels)
     readings = views * 4 * len(POOL) * getattr(search.config.task, "segments", 1)
+    # A unit's features take longer to find than a line's, so it gets fewer for its share.
+    share = reservoir_share(views * channels) / 3
+    units = int(np.clip(share * features / readings, 50, UNITS))
     keys: Keys = {
         "task.pool": POOL,
         "task.bidirectional": True,
         "task.changes": True,
         "task.precision": "float32",
         "task.balance": True,
-        # A unit costs about twice what a line's feature does.
-        "reservoir.units": int(np.clip(share * features / readings / 2, 50, UNITS)),
+        "reservoir.units": units,
         "reservoir.spectral_radius": 1.0,
         "reservoir.input_scaling": round(1.5 / channels**0.5, 3),
         "reservoir.leak_rate": 1.0,
     }
     if getattr(search.config.task, "pool", None) != "vote":
-        keys["task.delay_lines"] = max(20, int((1 - share / 2) * features / sum(KINDS)))
+        keys["task.delay_lines"] = max(20, int((1 - share) * features / sum(KINDS)))
     if search.is_free("reservoir.leak_rate"):  # the slowest unit spans an eighth of a sequence
         slowest = min(0.5, 8 / np.median(train.lengths))
         keys["reservoir.slowest_leak_rate"] = float(f"{slowest:.2g}")
