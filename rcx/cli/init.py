@@ -42,7 +42,7 @@ Columns = list[str] | None
 
 
 def init(
-    file: Annotated[Path, typer.Argument(metavar="FILE", help="A table, or labelled sequences.")],
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="A table, sequences, or a folder.")],
     pairs: Pairs = None,
     output: Annotated[
         Path | None,
@@ -53,7 +53,9 @@ def init(
     ] = None,
     inputs: Annotated[Columns, typer.Option(metavar="A,B", help="Columns that help.")] = None,
     horizon: Annotated[int | None, typer.Option(metavar="N", help="Steps to forecast.")] = None,
-    test: Annotated[Path | None, typer.Option(metavar="FILE", help="A file to test on.")] = None,
+    test: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="A file or folder to test on.")
+    ] = None,
     task: Annotated[Job | None, typer.Option(help="By default, what suits the file.")] = None,
     force: Annotated[bool, typer.Option("--force", help="Overwrite CONFIG.")] = False,
 ) -> None:
@@ -63,6 +65,7 @@ def init(
       rcx init sales.csv --target Sales --horizon 12 -o sales.yaml
       rcx init rig.csv --task regress --inputs valve --target level -o rig.yaml
       rcx init X_TRAIN.ts --test X_TEST.ts -o x.yaml
+      rcx init digits/train --test digits/test -o digits.yaml
       rcx init sensor.csv --task detect -o sensor.yaml
       rcx init shops.csv id=shop missing=skip -o shops.yaml
     """
@@ -71,7 +74,7 @@ def init(
     from rcx.config.infer import has_number_each, looks_labelled, survey
     from rcx.store.files import write_text
 
-    output = (output or Path(f"{file.stem}.yaml")).expanduser()
+    output = (output or Path(f"{file.stem or file.resolve().name}.yaml")).expanduser()
     _check_output(output, [file, test], force)
     typed = overrides(pairs)
     kind = task.value if task else typed.get("task.kind") or _job(typed, horizon)

@@ -54,7 +54,7 @@ def looks_labelled(file: Path, targets: Sequence[str], typed: dict[str, Any]) ->
     """Whether a file holds labelled sequences. Of the `typed` keys, those that read it count."""
     keys = _reading_keys(file, typed)
     form, lines = find_form(keys.path, keys.encoding)
-    if form in ("npz", "ts"):
+    if form in ("npz", "ts", "recordings"):
         return True
     rows = [split_cells(line.strip()) for line in lines[:200] if line.strip()]
     if form == "tsv" and len(rows[0]) > 12:

@@ -1,19 +1,41 @@
 """WAV files, as log-mel bands or as their samples."""
 
+import logging
 import struct
 import warnings
+from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 from rcx.errors import DataError
+from rcx.readers.folders import Recorded
+from rcx.readers.grid import listing
+from rcx.readers.ucr import Example
 
+log = logging.getLogger("rcx")
 _FRAME, _HOP = 0.025, 0.4  # a frame's seconds, and the share of it from one frame to the next
 _SHORTEST_FRAME = 128  # samples: a slow sensor's 25 ms would hold too few to tell bands apart
 _SILENCE = 1e-10  # of a full-scale tone's power, which is about the rounding of 16 bits
 
 
-def read_wav(path: Path) -> tuple[int, np.ndarray]:
+def read_sounds(
+    files: Sequence[Recorded], bands: int, rate: int | None
+) -> tuple[list[Example], int]:
+    """The files at one sample `rate`, by default their lowest, lest a rate give a class away."""
+    rates = [_read_wav(file.path)[0] for file in files]  # the sounds may not all fit in memory
+    rate, examples = rate or min(rates), []
+    if slower := [file.id for file, own in zip(files, rates, strict=True) if own < rate]:
+        log.warning(f"Sampled below the {rate:,} Hz of training: {listing(slower, 3)}")
+    for file in files:
+        sound = _resampled(*_read_wav(file.path), rate)
+        values = log_mel(sound, rate, bands) if bands else sound[:, None]
+        examples.append(Example(values, file.label, file.id, partial("{}".format, file.path)))
+    return examples, rate
+
+
+def _read_wav(path: Path) -> tuple[int, np.ndarray]:
     """The sample rate, and the mean of the channels on a scale of -1 to 1."""
     from scipy.io import wavfile
 
@@ -21,6 +43,8 @@ def read_wav(path: Path) -> tuple[int, np.ndarray]:
         # SciPy warns of each chunk of metadata that it skips.
         with warnings.catch_warnings(action="ignore", category=wavfile.WavFileWarning):
             rate, samples = wavfile.read(path)
+    except OSError as error:
+        raise DataError(f"{path} cannot be opened ({error.strerror}): check the path") from error
     except (ValueError, TypeError, struct.error, UnboundLocalError, ZeroDivisionError) as error:
         raise DataError(
             f"{path} cannot be read as WAV ({error}): save it as PCM or float, uncompressed"
@@ -33,7 +57,7 @@ def read_wav(path: Path) -> tuple[int, np.ndarray]:
     return rate, sound / 2.0 ** (8 * samples.itemsize - 1) - (samples.dtype.kind == "u")
 
 
-def resampled(sound: np.ndarray, rate: int, wanted: int) -> np.ndarray:
+def _resampled(rate: int, sound: np.ndarray, wanted: int) -> np.ndarray:
     if rate == wanted:
         return sound
     from scipy.signal import resample_poly

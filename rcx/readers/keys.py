@@ -119,4 +119,7 @@ class SequenceKeys(FileKeys):
     channels_first: bool = Field(
         False, description="An array's axes are (sequences, channels, steps), as in aeon."
     )
+    bands: int = Field(
+        24, ge=0, le=256, description="A WAV file's log-mel bands; 0 keeps its samples."
+    )
     target_type: TargetType = Field("classes", exclude=True)

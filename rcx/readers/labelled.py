@@ -16,7 +16,7 @@ from rcx._runtime import limits
 from rcx.data.base import Sequences
 from rcx.errors import DataError
 from rcx.readers.arrays import read_arrays
-from rcx.readers.audio import log_mel, read_wav, resampled
+from rcx.readers.audio import read_sounds
 from rcx.readers.cells import to_numbers
 from rcx.readers.files import BINARY, OTHER_FORMATS, find_format, read_characters, read_grid
 from rcx.readers.folders import Recorded, find_recordings, holds_recordings, is_sound
@@ -126,27 +126,19 @@ def _read_recordings(
 ) -> tuple[list[Example], SequenceLayout]:
     """Each file as one sequence."""
     if is_sound(files[0].path):
-        read = [read_wav(file.path) for file in files]
-        rate = layout.sample_rate or min(own for own, _ in read)
-        if slower := [f.id for f, (own, _) in zip(files, read, strict=True) if own < rate]:
-            log.warning(f"Sampled below the {rate:,} Hz of training: {listing(slower, 3)}")
-        waves = (resampled(sound, own, rate) for own, sound in read)
-        values = [log_mel(w, rate, 24) for w in waves]
-        places = [partial("{}".format, file.path) for file in files]
-        layout = layout.replace(sample_rate=rate)
-    else:
-        grids = [read_grid(file.path, layout) for file in files]
-        keys: dict[str, Any] = {key: getattr(layout, key) for key in FileKeys.model_fields}
-        table = layout.table or settle(grids, TableKeys(**keys, targets=layout.channels))
-        grids, table = [table.align(grid) for grid in grids], table.replace(id=None)
-        if not layout.table and not layout.channels:
-            table = _without_bookkeeping(grids, table, wide=False)
-        tables = [read_rows(grid, table)[0][0] for grid in grids]
-        values = [rows.values for rows in tables]
-        places = [partial(_cell, rows, table) for rows in tables]
-        layout = layout.replace(table=table)
-    read_in = zip(files, values, places, strict=True)
-    return [Example(own, file.label, file.id, place) for file, own, place in read_in], layout
+        examples, rate = read_sounds(files, layout.bands, layout.sample_rate)
+        return examples, layout.replace(sample_rate=rate)
+    grids = [read_grid(file.path, layout) for file in files]
+    keys: dict[str, Any] = {key: getattr(layout, key) for key in FileKeys.model_fields}
+    table = layout.table or settle(grids, TableKeys(**keys, targets=layout.channels))
+    grids, table = [table.align(grid) for grid in grids], table.replace(id=None)
+    if not layout.table and not layout.channels:
+        table = _without_bookkeeping(grids, table, wide=False)
+    tables = (read_rows(grid, table)[0][0] for grid in grids)
+    return [
+        Example(rows.values, file.label, file.id, partial(_cell, rows, table))
+        for file, rows in zip(files, tables, strict=True)
+    ], layout.replace(table=table)
 
 
 def _cell(rows: Rows, table: Layout, step: int, channel: int) -> str:

@@ -9,10 +9,10 @@ from rich.table import Table
 from rich.text import Text
 
 from rcx.record import Record
-from rcx.report.text import baselines, metric_name, number, phase_name
+from rcx.report.text import baselines, metric_name, number, phase_name, shorten
 from rcx.tasks.metrics import REGISTERED, about
 
-_COLUMNS = 6
+_COLUMNS, _RECALLS = 6, 10
 _UNBROKEN = 46
 _SPREAD = ("median", "low", "high")
 
@@ -52,6 +52,14 @@ def shown_metrics(phases: Iterable[Mapping[str, Any]]) -> list[str]:
     return own + added or ["nrmse"]
 
 
+def _recalls(phase: str, recalls: Mapping[str, float]) -> str:
+    """The classes that are found least often come first."""
+    lowest = sorted(recalls, key=recalls.__getitem__)[:_RECALLS]
+    listed = ", ".join(f"{shorten(name, 20)!r} {recalls[name]:.0%}" for name in lowest)
+    others = f"; {len(recalls) - _RECALLS} more in metrics.json" if len(recalls) > _RECALLS else ""
+    return f"Recall in {phase_name(phase)}: {listed}{others}."
+
+
 def results(record: Record) -> TextTable:
     """Each phase's metrics above its baselines'. With seeds, their medians and quartiles."""
     phases = record.metrics["phases"]
@@ -75,6 +83,9 @@ def results(record: Record) -> TextTable:
             if scores.get(key):
                 rows.append(row(f"  {name}", scores[key]))
     notes = [f"A phase's row is the median of {seeds['count']} seeds."] if seeds else []
+    notes += [
+        _recalls(p, s["recall"]) for p, s in phases.items() if p != "train" and s.get("recall")
+    ]
     if "valid_time" in metrics:
         unit = "Lyapunov times" if "lyapunov_per_step" in record.plot_data else "steps"
         notes.append(f"Valid time is in {unit}.")

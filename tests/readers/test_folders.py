@@ -1,7 +1,9 @@
 import numpy as np
+import pandas as pd
 import pytest
 from scipy.io import wavfile
 
+from rcx.cli import main
 from rcx.data.sequences import Labelled
 from rcx.errors import DataError
 from rcx.readers.audio import log_mel
@@ -43,6 +45,8 @@ def test_a_sound_reads_the_same_however_it_was_saved(tmp_path, samples, rate):
     write(tmp_path / "b/x.wav", tone(900))
     saved, plain = np.exp(Labelled(path=tmp_path).load().values)
     assert saved == pytest.approx(plain, abs=0.005)
+    raw = Labelled(path=tmp_path, bands=0).load().values
+    assert raw[0, 0, 50:-50, 0] == pytest.approx(tone(900)[50:-50], abs=0.01)
 
 
 def test_tables_are_matched_by_name_and_lose_what_gives_the_label_away(tmp_path):
@@ -54,6 +58,28 @@ def test_tables_are_matched_by_name_and_lose_what_gives_the_label_away(tmp_path)
     assert data.ids.tolist() == ["run/1.csv", "walk/ann/1.csv"]
     assert [data.classes[label] for label in data.labels] == ["run", "walk"]
     assert data.values[:, 0].tolist() == [[[9, 5], [10, 8], [0, 0]], [[4, 1], [6, 3], [5, 2]]]
+
+
+@pytest.mark.parametrize("suffix", [".wav", ".csv"])
+def test_folders_go_through_init_run_predict_and_update(suffix, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    rng = np.random.default_rng(0)
+    for part, label, index in np.ndindex(2, 2, 4):
+        sound = tone(300 + 1500 * label, seconds=0.05) + rng.normal(0, 0.05, 400)
+        path = tmp_path / ("old", "new")[part] / ("low", "high")[label] / f"{index}{suffix}"
+        write(path, sound if suffix == ".wav" else "\n".join(map(str, sound[:40])))
+
+    def rcx(command):
+        assert main([*command.split(), "--no-plots"]) == 0
+        return " ".join(" ".join(capsys.readouterr()).split())
+
+    rcx("init old --test new")
+    assert "Recall in test: 'high' 100%, 'low' 100%" in rcx("run old.yaml delay_lines=4")
+    for source, count in (("new", 8), ("new/high", 4), (f"new/high/0{suffix}", 1)):
+        rcx(f"predict runs/latest {source} -o out.csv")
+        assert pd.read_csv("out.csv").prediction.tolist() == (["high"] * 4 + ["low"] * 4)[:count]
+    assert "Recall in online" in rcx("update runs/latest new")
+    assert "nothing new to learn" in rcx("update runs/latest new")
 
 
 @pytest.mark.parametrize(
