@@ -81,6 +81,8 @@ def build(cls: type[C], tree: Tree) -> C:
         _refuse_unknown(block, name, blocks)
         if name == "data" and "target_type" in source.model_fields:
             block["target_type"] = task.target_type
+        if block.get("timezone") and task.looks_ahead:  # other tasks must answer every row
+            block.setdefault("local_seasons", True)
         if name in ("task", "reservoir"):
             chosen = [k for k, v in block.items() if isinstance(v, str) and v == "auto"]
             auto += [f"{name}.{key}" for key in chosen]

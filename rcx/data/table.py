@@ -36,7 +36,8 @@ class Table(Source, TableKeys):
 
     def idle_keys(self) -> dict[str, str]:
         keys = ("date_format", "day_first", "timezone", "duplicates", "resample")
-        return dict.fromkeys(keys, "data.time is false") if self.time is False else {}
+        untimed = dict.fromkeys(keys if self.time is False else (), "data.time is false")
+        return untimed | ({} if self.timezone else {"local_seasons": "there is no data.timezone"})
 
     def grids(self, frame: Any = None) -> tuple[list["Grid"], list["Grid"]]:
         """The cells of the training files, or of a DataFrame in their place, and of the tests."""

@@ -10,9 +10,8 @@ import pyarrow.compute as pc
 
 SAMPLE = 400
 EMPTY = ("", "na", "n/a", "#n/a", "nan", "null", "none", ".", "..")
-RECALCULATE = (
-    "It is a formula with no stored value: open the workbook in a spreadsheet, and save it"
-)
+FORMULA = "=formula()"  # stands for a workbook's formula that has no stored value
+RECALCULATE = "A formula has no stored value: open the workbook in a spreadsheet, and save it"
 _WEEKDAY = "(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*"
 MONTH = (
     "(?:jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?"
@@ -64,17 +63,13 @@ def is_number(cell: str) -> bool:
     return bool(_POINT.fullmatch(cell) or _COMMA.fullmatch(cell))
 
 
-def is_formula(cell: str) -> bool:
-    return cell[:1] == "=" and cell[1:2] not in "= "
-
-
 def is_date(cell: str) -> bool:
     return bool(_DATE.match(cell)) and not is_number(cell)
 
 
 def is_value(cell: str) -> bool:
     """Whether a cell is a number, a date or a time of day, and so is no name or remark."""
-    return is_number(cell) or is_date(cell) or bool(HOUR.fullmatch(cell)) or is_formula(cell)
+    return is_number(cell) or is_date(cell) or bool(HOUR.fullmatch(cell)) or cell == FORMULA
 
 
 def are_years(numbers: Sequence[int]) -> bool:

@@ -60,6 +60,10 @@ class Clock:
         kind = {"number": "f8", "month": "M8[M]"}.get(self.unit, "M8[us]")
         return (np.asarray(after, kind) - np.asarray(before, kind)).astype(float) / self.step
 
+    def apart(self, times: np.ndarray) -> np.ndarray:
+        """The steps from each time to the next."""
+        return np.diff(self._places(times)) if self.cycle else self.steps(times[:-1], times[1:])
+
     def shift(self, times: Any, steps: Any) -> np.ndarray:
         """The times that lie `steps` later."""
         if self.unit == "number":

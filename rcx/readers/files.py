@@ -55,7 +55,7 @@ def find_format(path: Path) -> str:
         path.open("rb").close()
     except OSError as error:
         raise DataError(f"{path} cannot be opened ({error.strerror}): check the path") from error
-    require_unpacked(path, path.stat().st_size)
+    require_unpacked(path, path.stat().st_size, copies=6)
     if (suffix := path.suffix.lower()) not in _PACKED:
         return suffix
     inner = path.stem
@@ -72,7 +72,7 @@ def _unpacked(path: Path, chunk: int = 2**24) -> tuple[str, bytearray]:
     try:
         with _PACKED[path.suffix.lower()](path) as file:
             while more := file.read(chunk):
-                require_unpacked(path, len(content) + len(more))
+                require_unpacked(path, len(content) + len(more), copies=6)
                 content += more
             return getattr(file, "name", ""), content
     except _DAMAGED as error:

@@ -112,8 +112,7 @@ def _pieces(
     ahead = ~empty[end:, first_known:].any(axis=1) & (np.diff(places[end - 1 :]) == 1)
     future = values[end:, first_known:][np.logical_and.accumulate(ahead)]
     values, places, empty = values[:end], places[:end], empty[:end]
-    fills = layout.missing in ("carry", "zero")
-    if fills and absent:
+    if layout.fills_gaps and absent:
         values, times = _with_absent(rows[:end], layout, places)
         places = np.arange(len(values))
     if layout.missing == "zero" and need_targets:
@@ -121,7 +120,7 @@ def _pieces(
     unknown = np.isnan(values[:, :first_input])
     if len(skipped) and times is not None:
         unknown[np.isin(times[: len(values)], skipped)] = True
-    if fills and (absent or empty.any()):
+    if layout.fills_gaps and (absent or empty.any()):
         values = carry(values)
         empty = np.isnan(values)
         empty[:, :first_input] &= need_targets

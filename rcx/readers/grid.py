@@ -116,7 +116,7 @@ class Grid:
         """What most of a column's cells are: numbers, dates, hours, text or nothing."""
         some = self._amounts(self.index(name) if isinstance(name, str) else name)
         tests: dict[str, Callable[[str], object]] = {
-            "numbers": lambda cell: cells.is_number(cell) or cells.is_formula(cell),
+            "numbers": lambda cell: cells.is_number(cell) or cell == cells.FORMULA,
             "dates": cells.is_date,
             "hours": cells.HOUR.fullmatch,
         }
@@ -143,16 +143,16 @@ class Grid:
         unit = "line" if self.separator else "row"
         return f"{self.source}, {unit} {self.lines[row]}, column {name!r}"
 
-    def _votes(self, column: int) -> tuple[int, int, list[str]]:
-        is_text = pa.types.is_string(self.columns[column].type)
-        return cells.decimal_votes(self._amounts(column) if is_text else ())
+    def _texts(self, column: int) -> list[str]:
+        """The amounts that are written out; typed ones say nothing of a decimal mark."""
+        return self._amounts(column) if pa.types.is_string(self.columns[column].type) else []
 
     @cached_property
     def _evident_decimal(self) -> str | None:
         """By the columns that are mostly filled: a remark like 1,5 says nothing of the others."""
         half = min(len(self), cells.SAMPLE) / 2
-        full = (i for i in range(min(len(self.names), 50)) if len(self.sample(i)) >= half)
-        return self.keys.decimal or _winner([self._votes(i) for i in full])
+        full = [some for some in map(self._texts, range(len(self.names[:50]))) if len(some) >= half]
+        return _winner(list(map(cells.decimal_votes, full)))
 
     @property
     def decimal(self) -> str:
@@ -165,7 +165,7 @@ class Grid:
         index = self.index(name)
         if self.keys.decimal or self._evident_decimal:
             return self.decimal
-        if own := _winner([votes := self._votes(index)]):
+        if own := _winner([votes := cells.decimal_votes(self._texts(index))]):
             return own
         doubtful = (cell for cell in votes[2] if ("." if self.decimal == "comma" else ",") in cell)
         if strict and not self.usual_decimal and (cell := next(doubtful, None)):
@@ -195,7 +195,7 @@ class Grid:
             log.info(f"{self.at(row, name)}: {counted(count, 'cell')} like {cell!r} taken as empty")
             return values
         other = "comma" if decimal == "point" else "point"
-        if cells.is_formula(cell):
+        if cell == cells.FORMULA:
             remedy = cells.RECALCULATE
         elif not cells.to_numbers(column, other)[1][row]:
             remedy = f"The decimal mark is taken to be a {decimal}: see data.decimal"

@@ -57,6 +57,10 @@ class Layout(TableKeys):
     seen_in_test: tuple[Seen, ...] = ()
 
     @property
+    def fills_gaps(self) -> bool:
+        return self.missing in ("carry", "zero")
+
+    @property
     def zone(self) -> str | None:
         """That whose local time the rows keep to, if not UTC's."""
         return self.clock.zone if self.clock else self.timezone if self.local_seasons else None

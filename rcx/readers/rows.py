@@ -10,6 +10,7 @@ import pandas as pd
 
 from rcx.errors import DataError
 from rcx.readers import weeks
+from rcx.readers.cells import plain
 from rcx.readers.clock import DAY, JITTER, Clock, clock_changes
 from rcx.readers.dates import Times, read_times, runs_backwards
 from rcx.readers.grid import Grid, counted
@@ -60,7 +61,7 @@ class Rows:
         """Each row's sample index, with absent times counted."""
         if self.times is None or clock is None:
             return np.arange(len(self))
-        steps = clock.steps(self.times[:-1], self.times[1:])
+        steps = clock.apart(self.times)
         if np.all(steps == 1):
             return np.arange(len(self))
         whole = np.round(steps)
@@ -106,6 +107,8 @@ def read_rows(
         whole = whole[::-1]
     groups, codes = [whole], codes[whole.index]
     if len(ids) > 1:
+        if whole.times is not None and live is None:
+            codes = _respelt(codes, ids, whole.times, notes)
         members = np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes))[:-1])
         groups = [replace(whole[rows], id=ids[codes[rows[0]]]) for rows in members if len(rows)]
     if times:
@@ -123,6 +126,20 @@ def read_rows(
     for note in sorted(notes):
         log.info(f"{grid.source}: {note}")
     return groups, times
+
+
+def _respelt(codes: np.ndarray, ids: list[str], times: np.ndarray, notes: set[str]) -> np.ndarray:
+    """A rare spelling of an id, like NORTH for North, joins it, unless both have one time."""
+    counts, alike = np.bincount(codes, minlength=len(ids)), [plain(id).strip(".\0") for id in ids]
+    commonest = {alike[code]: code for code in np.argsort(counts)}
+    for code, main in enumerate(map(commonest.__getitem__, alike)):
+        if (
+            4 * counts[code] < counts[main]
+            and not np.isin(times[codes == code], times[codes == main]).any()
+        ):
+            notes.add(f"the id {ids[code]!r} is taken for {ids[main]!r}")
+            codes = np.where(codes == code, main, codes)
+    return codes
 
 
 def _times(grid: Grid, layout: Layout) -> Times:
@@ -207,12 +224,12 @@ def bin_ends(times: np.ndarray, resample: str) -> np.ndarray:
 
 def _merged(rows: Rows, layout: Layout) -> Rows:
     """Sorted rows, with one for each time."""
-    assert rows.times is not None
-    times = bin_ends(rows.times, layout.resample) if layout.resample else rows.times
-    rows, how = replace(rows, times=times), _merging(layout)
-    new = np.append(True, times[1:] != times[:-1])
-    if new.all():
+    times: Any = rows.times
+    if layout.resample:
+        rows = replace(rows, times=(times := bin_ends(times, layout.resample)))
+    if np.all(times[1:] != times[:-1]):
         return rows
+    new, how = np.append(True, times[1:] != times[:-1]), _merging(layout)
     if how in ("mean", "sum"):
         groups = pd.DataFrame(rows.values).groupby(np.cumsum(new))
         values, targets = groups.mean().to_numpy(copy=True), len(layout.targets)

@@ -25,14 +25,15 @@ def find_clock(name: str, series: list[np.ndarray], step: float | None = None) -
             months = np.concatenate([np.diff(own.astype("M8[M]")) for own in series]).astype(float)
             if months.min() > 0 and (len(apart) < 12 or np.any(apart % step)):
                 return _monthly(Clock(name, "month", round(_usual(months))), times)
-        if dated and np.any(apart != step):
+        if dated and step not in _ROUND and np.any(apart != step):
             step = _rounded(step, times, apart)
         clock = replace(clock, step=round(step) if dated else float(f"{step:.9g}"))
-    if np.all(apart == clock.step):
+    odd = apart[apart != clock.step]
+    if not len(odd):
         return clock
-    if dated and (slotted := _with_slots(clock, np.unique(times))):
+    if dated and (slotted := _with_slots(clock, times)):
         return slotted
-    if np.mean(np.abs((apart / clock.step + 0.5) % 1 - 0.5) > JITTER) < 0.2:
+    if np.sum(np.abs((odd / clock.step + 0.5) % 1 - 0.5) > JITTER) < 0.2 * len(apart):
         return clock
     # No step fits. That of the bins to advise leaves few of them empty.
     long = float(np.quantile(apart, 0.75))
@@ -42,7 +43,7 @@ def find_clock(name: str, series: list[np.ndarray], step: float | None = None) -
 
 def _usual(apart: np.ndarray) -> float:
     """The step among distances, of which the long ones are gaps and a few short ones strays."""
-    if np.all(apart == apart[0]):
+    if np.mean(apart == apart[0]) > 0.8:
         return float(apart[0])
     low = np.quantile(apart, 0.25, method="lower")
     near = apart[np.abs(apart / low - 1) < 2 * JITTER]
@@ -75,14 +76,13 @@ def _monthly(clock: Clock, times: np.ndarray) -> Clock:
 
 def _with_slots(clock: Clock, times: np.ndarray) -> Clock | None:
     """The slots of a day, week or month that describe the times most briefly, if any do."""
-    if clock.step > 0.9 * DAY:
-        times = np.unique(times.astype("M8[D]")).astype("M8[us]")
+    times = _distinct(times.astype("M8[D]").astype("M8[us]") if clock.step > 0.9 * DAY else times)
     tick, phase = int(clock.step), np.angle(_phase(times, clock.step)) / (2 * np.pi)
     ticks = times.astype(np.int64)
     start = round(12 * phase) * tick // 12 if np.ptp(ticks % tick) else int(ticks[0] % tick)
     snapped = (ticks - start + tick // 2) // tick * tick + start
     if even := DAY % tick == 0 and np.all(np.abs(ticks - snapped) <= JITTER * tick):
-        ticks = np.unique(snapped)
+        ticks = _distinct(snapped)
     else:  # Monday, Wednesday and Friday are uneven, but exact
         tick = int(np.gcd.reduce(np.append(np.diff(ticks), DAY)))
     times, span = ticks.astype("M8[us]"), int(np.ptp(ticks))
@@ -99,6 +99,8 @@ def _with_slots(clock: Clock, times: np.ndarray) -> Clock | None:
         timetable = counts.min() > max(1, span / CYCLES[cycle] / 2)
         if len(slots) < 2 or not (timetable or (even and cycle != "M")):
             continue
+        if len(slots) * tick >= CYCLES[cycle]:  # none is closed
+            continue
         step = int(np.diff(slots).min())
         found = replace(clock, step=step, cycle=cycle, slots=tuple(slots.tolist()))
         passed = float(found.steps(times[0], times[-1])) + 1
@@ -110,6 +112,12 @@ def _with_slots(clock: Clock, times: np.ndarray) -> Clock | None:
         if cost < least:
             best, least = found, cost
     return best
+
+
+def _distinct(values: np.ndarray) -> np.ndarray:
+    """As `np.unique`, which hashes, and so takes a second for a million sorted times."""
+    ticks = np.sort(values.view(np.int64), kind="stable")
+    return ticks[np.append(True, ticks[1:] != ticks[:-1])].view(values.dtype)
 
 
 def _choices(among: float, count: int) -> float:

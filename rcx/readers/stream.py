@@ -7,6 +7,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import replace
+from itertools import chain
 from typing import Any, TypeVar
 
 import numpy as np
@@ -19,7 +20,7 @@ from rcx.readers.frame import is_comment
 from rcx.readers.grid import Grid, counted
 from rcx.readers.labelled import SequenceLayout, table_examples, tidied
 from rcx.readers.layout import Layout
-from rcx.readers.rows import Rows
+from rcx.readers.rows import Rows, bin_ends, read_rows
 from rcx.readers.text import DELIMITERS, find_separator, split_rows
 from rcx.readers.ucr import Example, Lines
 
@@ -74,7 +75,7 @@ def require_in_step(rows: Rows, last: Any, clock: Clock, longest: int) -> None:
     """Refuse a time off the clock, or so far ahead that the true ones would all seem old."""
     assert rows.times is not None
     times = rows.times if last is None else np.append(last, rows.times)
-    good = keeps_step(clock.steps(times[:-1], times[1:]), longest)
+    good = keeps_step(clock.apart(times), longest)
     if not good.all():
         at = int(good.argmin())
         before, after = clock.text(times[at : at + 2])
@@ -84,6 +85,43 @@ def require_in_step(rows: Rows, last: Any, clock: Clock, longest: int) -> None:
         )
         error.id, error.time = rows.id, times[at + 1]
         raise error
+
+
+def _joined(grids: Sequence[Grid]) -> Grid:
+    columns = [pa.concat_arrays(c) for c in zip(*(g.columns for g in grids), strict=False)]
+    return replace(grids[0], columns=columns, lines=np.concatenate([g.lines for g in grids]))
+
+
+class OpenBins:
+    """With `resample`, each id's rows wait until one of another bin shows that theirs is whole."""
+
+    def __init__(self, layout: Layout, skipping: Skipping) -> None:
+        self.resample, self.skipping = layout.resample or "", skipping
+        self._layout = layout.replace(resample=None)
+        self._waiting: dict[str, tuple[Any, list[Grid]]] = {}
+
+    def closed(self, grid: Grid) -> Iterator[Grid]:
+        """The rows of each bin that these close."""
+        for rows in chain.from_iterable(sifted(grid, self._read, self._read_alone)):
+            assert rows.times is not None
+            ends = bin_ends(rows.times, self.resample)
+            for part in np.split(np.arange(len(rows)), np.flatnonzero(ends[1:] != ends[:-1]) + 1):
+                end, grids = self._waiting.get(rows.id, (ends[part[0]], []))
+                if end != ends[part[0]]:
+                    yield _joined(grids)
+                    grids = []
+                grids.append(rows.grid.take(rows.index[part]))
+                self._waiting[rows.id] = ends[part[0]], grids
+
+    def rest(self) -> list[Grid]:
+        return [_joined(grids) for _, grids in self._waiting.values()]
+
+    def _read(self, grid: Grid) -> list[Rows]:
+        return read_rows(grid, self._layout, live={})[0]
+
+    def _read_alone(self, grid: Grid) -> Iterator[list[Rows]]:
+        with self.skipping():
+            yield self._read(grid)
 
 
 class Cells:
@@ -200,10 +238,8 @@ class SequenceLines:
         grids, self._waiting = self._waiting, []
         if not grids:
             return
-        columns = [pa.concat_arrays(c) for c in zip(*(g.columns for g in grids), strict=False)]
-        whole = replace(grids[0], columns=columns, lines=np.concatenate([g.lines for g in grids]))
         with self.skipping():
-            yield from map(tidied, table_examples(whole, self.layout))
+            yield from map(tidied, table_examples(_joined(grids), self.layout))
 
     def _named(self, grid: Grid) -> tuple[Grid, np.ndarray]:
         """With what tells each row's sequence from the next."""

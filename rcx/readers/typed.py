@@ -130,6 +130,11 @@ def read_parquet(path: Path, keys: FileKeys) -> Grid:
     chunks = [group.column(i) for group in groups for i in range(group.num_columns)]
     size = sum(max(8 * chunk.num_values, chunk.total_uncompressed_size) for chunk in chunks)
     require_unpacked(path, size)
+    # A text may be stored as its difference from the one before, so those are counted as they come.
+    if chained := {c.path_in_schema for c in chunks if "DELTA_BYTE_ARRAY" in c.encodings}:
+        for file in map(pyarrow.parquet.ParquetFile, parts):
+            for batch in file.iter_batches(500, columns=sorted(chained)):
+                require_unpacked(path, size := size + batch.nbytes)
     # A repeated text is stored once, and stays so until its copies have been counted.
     coded = {c.path_in_schema for c in chunks if c.has_dictionary_page}
     table = parts if path.is_dir() else path

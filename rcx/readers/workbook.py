@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from rcx.component import suggest
 from rcx.errors import DataError
-from rcx.readers.cells import is_number
+from rcx.readers.cells import FORMULA, is_number
 from rcx.readers.frame import HEAD_ROWS, read_head, to_grid
 from rcx.readers.grid import Grid, listing
 from rcx.readers.keys import FileKeys
@@ -63,7 +63,8 @@ def _table_sheet(path: Path, title: str | None) -> list[list[Any]]:
     ]
     if len(tables) > 1:
         raise DataError(f"{path} has tables on {listing(tables)}: choose one with data.sheet")
-    return [[cell.value for cell in row] for row in sheets[(tables or list(sheets))[0]]]
+    rows = sheets[(tables or list(sheets))[0]]
+    return [[FORMULA if cell.data_type == "f" else cell.value for cell in row] for row in rows]
 
 
 def _sheets(path: Path, title: str | None, values: bool) -> dict[str, list[Any]]:

@@ -17,18 +17,24 @@ class LiveSeries:
     def __init__(self, feed: SeriesFeed, skipping: Skipping) -> None:
         self.feed, self.skipping = feed, skipping
         self._cells = stream.Cells(feed.layout, skipping)
+        self._bins = stream.OpenBins(feed.layout, skipping)
         ids = feed.model.checkpoints
         self._unnamed = next(iter(ids)) if len(ids) == 1 else ""
         self._strays: dict[str, tuple[Grid, StrayError]] = {}
 
     def data(self, lines: Sequence[Line]) -> Iterator[Data]:
         for grid in self._cells.grids(lines):
-            yield from stream.sifted(grid, self._take, self._take_alone)
+            if not (self.feed.layout.resample and self.feed.layout.time):
+                yield from stream.sifted(grid, self._take, self._take_alone)
+                continue
+            for rows in self._bins.closed(grid):
+                yield from self._take_alone(rows)
 
     def rest(self) -> Iterator[Data]:
+        for rows in self._bins.rest():
+            yield from self._take_alone(rows)
         for id in list(self._strays):
             self._dismiss(id)
-        return iter(())
 
     def _take(self, grid: Grid, moved: bool = False) -> Data:
         data = self.feed.take(grid, self._unnamed, live=True, moved=moved)

@@ -120,7 +120,7 @@ class SeriesFeed(Feed[Series, SeriesModel]):
         if moved:
             (self._met.add if near else self._met.discard)(rows.id)
             return clock.shift(rows.times[0], -max(1, round(steps))) if near else last
-        joins = rows.id in self._met or (near and self.layout.missing == "carry")
+        joins = rows.id in self._met or (near and self.layout.fills_gaps)
         require_in_step(rows, last if joins else None, clock, BRIDGED)
         return last
 
@@ -200,7 +200,7 @@ class SeriesFeed(Feed[Series, SeriesModel]):
         steps = 1.0
         if rows.times is not None and clock and point.time is not None:
             steps = float(clock.steps(point.time, rows.times[0]))
-            bridged = self.learning and self.layout.missing == "carry" and 1 < steps <= BRIDGED
+            bridged = self.learning and self.layout.fills_gaps and 1 < steps <= BRIDGED
             if not streaming and (abs(steps - (round(steps) if bridged else 1)) > JITTER):
                 ended, starts = clock.text(np.array([point.time, rows.times[0]]))
                 reason = f"the saved state ends at {ended}, and the rows start at {starts}"
@@ -215,7 +215,7 @@ class SeriesFeed(Feed[Series, SeriesModel]):
         values = np.hstack([tail.targets, tail.inputs, tail.known])[-1]
         unknown = np.isnan(values)
         needed = round(steps) > 1 or np.isnan(rows.values[0, unknown]).any()
-        if self.layout.missing == "carry" and unknown.any() and needed:
+        if self.layout.fills_gaps and unknown.any() and needed:
             return self._afresh("the rows start with a gap, and there is nothing to carry")
         return np.nan_to_num(values)
 

@@ -111,10 +111,11 @@ def test_uneven_rows_are_binned():
     np.testing.assert_allclose(source.load().recordings[0].truth[:, 0], means)
 
 
-def test_an_odd_space_makes_no_new_series_and_a_point_is_a_gap():
+@pytest.mark.parametrize("odd", ["A\u00a0shop", "A\u200b shop", "A SHOP", "A shop."])
+def test_an_odd_spelling_makes_no_new_series_and_a_point_is_a_gap(odd):
     frame = pd.concat(pd.DataFrame({"day": DAYS, "shop": s, "y": Y}) for s in ("A shop", "B shop"))
     frame = frame.astype(str)
-    frame.iloc[7, 1], frame.iloc[9, 2] = "A\u00a0shop", "."
+    frame.iloc[7, 1], frame.iloc[9, 2] = odd, "."
     frame.to_csv("a.csv", index=False)
     assert init("a.csv") == 0
     found = load("a.yaml").data.load().recordings
@@ -137,8 +138,6 @@ def test_a_daily_pattern_keeps_to_local_time():
     load_ = 100 + 50 * hours.hour.isin(range(8, 17)) + noise
     pd.DataFrame({"t": hours.tz_localize(None), "y": load_}).to_csv("a.csv", index=False)
     small = {"data": "table", "task": {"horizon": 24, "seasons": [24]}, "reservoir": {"units": 20}}
-    future = rcx.run(
-        small, {"data.path": "a.csv", "timezone": "Europe/Berlin", "local_seasons": True}
-    ).forecast
+    future = rcx.run(small, {"data.path": "a.csv", "timezone": "Europe/Berlin"}).forecast
     local = future.t.dt.tz_convert("Europe/Berlin").dt.hour
     assert local[future.y > 125].tolist() == list(range(8, 17))

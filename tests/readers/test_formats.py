@@ -177,20 +177,32 @@ def repeated_text(path):
     pyarrow.parquet.write_table(pa.table({"y": cells}), path, store_schema=False)
 
 
+def chained_text(path):
+    table, keys = pa.table({"y": ["x" * 1000] * 5000}), {"column_encoding": "DELTA_BYTE_ARRAY"}
+    pyarrow.parquet.write_table(table, path, use_dictionary=False, **keys)
+
+
 def far_cell(path):
     book = openpyxl.Workbook()
-    book.active["A1"] = book.active["XFD3000"] = 1
+    book.active["A1"] = book.active["XFD300"] = 1
     book.save(path)
 
 
 def zeros(path):
-    np.savez_compressed(path, X=np.zeros((2000, 20_000), np.int8), y=np.zeros(2000))
+    np.savez_compressed(path, X=np.zeros((200, 20_000), np.int8), y=np.zeros(200))
 
 
 @pytest.mark.parametrize(
-    ("name", "write"), [("a.parquet", repeated_text), ("a.xlsx", far_cell), ("a.npz", zeros)]
+    ("name", "write"),
+    [
+        ("a.parquet", repeated_text),
+        ("a.parquet", chained_text),
+        ("a.xlsx", far_cell),
+        ("a.npz", zeros),
+    ],
 )
-def test_a_small_file_that_unpacks_hugely_is_refused(tmp_path, name, write):
+def test_a_small_file_that_unpacks_hugely_is_refused(tmp_path, monkeypatch, name, write):
+    monkeypatch.setattr(limits, "UNPACKED_BYTES", 10**6)
     write(path := tmp_path / name)
     with pytest.raises(DataError, match=r"unpacks to .* MB"):
         (Labelled if name == "a.npz" else Table)(path=path).load()

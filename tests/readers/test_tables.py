@@ -98,7 +98,7 @@ def test_amounts_are_read_if_they_share_their_unit(load, cells, values):
         assert load(text).recordings[0].targets[:, 0].tolist() == values
 
 
-@pytest.mark.parametrize("names", ["t,2.5%,50%,97.5%", "marker1,marker2,decay1,decay2"])
+@pytest.mark.parametrize("names", ["t,2.5%,50%,97.5%", "=a,b,c,d", "marker1,marker2,decay1,decay2"])
 def test_names_that_resemble_values_stay_names(load, names):
     data = load(f"{names}\n0,1,2,3\n1,5,4,2\n2,0,1,1\n", time=False)
     assert ",".join(data.target_names) == names
@@ -319,6 +319,11 @@ def test_ids_stay_text_and_categories_are_one_hot(load):
         "007": [[0, 1], [1, 0]],
         "NA": [[1, 0], [0, 1]],
     }
+
+
+def test_ids_that_differ_in_case_are_two_if_they_share_a_time(load):
+    text = "id,t,y\naB,1,5\n" + "".join(f"Ab,{t},1\n" for t in range(9))
+    assert [recording.id for recording in load(text, id="id").recordings] == ["aB", "Ab"]
 
 
 def test_test_data_comes_from_columns_or_from_files_matched_by_name(load, tmp_path):

@@ -159,13 +159,17 @@ def test_a_strict_stream_skips_old_rows_and_saves_what_came_before_a_bad_one(rcx
     assert load("runs/latest").frozen().checkpoints[""].step == 129
 
 
-def test_a_stream_of_local_hours_crosses_the_end_of_summer_time(rcx, stream, days, monkeypatch):
+@pytest.mark.parametrize("key", ["", "local_seasons: false"])
+def test_a_stream_of_local_hours_crosses_the_end_of_summer_time(
+    rcx, stream, days, monkeypatch, key
+):
     hours = pd.date_range(end="2024-10-27 04:00", periods=200, freq="h", tz="Europe/Berlin")
     days["day"] = hours.tz_localize(None)
-    run = trained(rcx, days[:190], "forecast", more=", timezone: Europe/Berlin")
+    run = trained(rcx, days[:190], "forecast", more=f", timezone: Europe/Berlin, {key}")
     monkeypatch.setattr(live, "CHUNK", 20)
     answers = pd.read_csv(io.StringIO(stream(run, days[190:].to_csv(index=False))))
-    assert pd.to_datetime(answers.time).tolist() == hours[190:].tolist()
+    kept = hours[190:] if key else hours[190:][~days.day[190:].duplicated()]
+    assert pd.to_datetime(answers.time).tolist() == kept.tolist()
 
 
 def test_a_stream_keeps_only_its_latest_predictions(rcx, stream, days, monkeypatch):

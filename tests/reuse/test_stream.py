@@ -69,6 +69,24 @@ def test_a_bad_row_is_reported_counted_and_bridged(rcx, run, stream, at, kind):
     assert skipped == 1 and f"line {at - 199}" in rcx.err and "skipped 1 bad row" in rcx.err
 
 
+def test_a_stream_is_binned_as_a_file_is(rcx, stream):
+    lines = [row(step, late) for step in range(220) for late in (0, 70)]
+    frame = pd.read_csv(io.StringIO("\n".join(["t,y", *lines])))
+    rcx.train(frame[:397], "resample: 10min", rest="phases=[train,online]")
+    answers, skipped = stream([*lines[397:402], "soon,1", *lines[402:]])
+    means = frame[397:].groupby(pd.to_datetime(frame.t).dt.ceil("10min")).y.mean()
+    assert (pd.to_datetime(answers.time).tolist(), skipped) == (means.index.tolist(), 1)
+    np.testing.assert_allclose(answers.truth, means)
+
+
+def test_rows_absent_since_the_last_update_may_be_zeros(rcx, stream):
+    frame = pd.read_csv(io.StringIO("\n".join(["t,y", *map(row, range(200))])))
+    rcx.train(frame, "missing: zero", rest="phases=[train,online]")
+    answers, _ = stream([row(202), row(204)])
+    assert answers.step.tolist() == [200, 201, 202, 203, 204]
+    assert (answers.truth == 0).tolist() == [True, True, False, True, False]
+
+
 def test_a_mistyped_year_does_not_make_the_later_rows_old(run, stream):
     lines = [*map(row, range(200, 205)), row(205).replace("2024", "2042"), *map(row, (206, 209))]
     answers, skipped = stream(lines)
