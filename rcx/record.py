@@ -1,6 +1,6 @@
 """What a run found, as plain values: the same whether just computed or read from its folder."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Self
@@ -19,10 +19,13 @@ class SeriesPredictions:
     time: np.ndarray | None  # (rows,) text
     truth: np.ndarray  # (rows, channels); NaN where a gap was filled, or past the data's end
     prediction: np.ndarray  # (rows, channels); NaN once a closed loop has diverged
-    low: np.ndarray  # (rows, channels) the 95% interval; NaN where there is none
+    low: np.ndarray  # (rows, channels) the interval; NaN where there is none
     high: np.ndarray
     baseline: np.ndarray | None = None  # (rows, channels) the naive prediction; not in the CSV
     warming: np.ndarray | None = None  # (rows,) true in a washout, which is never scored
+    quantiles: np.ndarray | None = None  # (rows, channels, levels); in forecast.csv alone
+    levels: tuple[float, ...] | None = None
+    naive_errors: Mapping[str, np.ndarray] | None = None  # by id, what MASE divides by
 
     @property
     def diverged(self) -> np.ndarray:
@@ -91,7 +94,7 @@ class NumberPredictions(SeriesPredictions):
     """A number for each sequence: a row per id, in one channel."""
 
     @classmethod
-    def of(cls, id: np.ndarray, *values: np.ndarray) -> Self:
+    def of(cls, id: np.ndarray, *values: Any) -> Self:
         """From the truth, the prediction and its bounds, each (rows, 1)."""
         steps = np.zeros(len(id), int)
         return cls(["target"], id, steps, steps, None, *values)
@@ -132,7 +135,7 @@ class FutureForecast:
 
     @property
     def columns(self) -> list[tuple[str, np.ndarray]]:
-        """With their names: the time, the id if any, then each target and its interval."""
+        """With their names: the time, the id if any, then each target with its bounds."""
         rows = self.rows
         columns = [(self.time_name, rows.step if rows.time is None else rows.time)]
         if self.id_name is not None:
@@ -140,6 +143,9 @@ class FutureForecast:
         for index, name in enumerate(rows.channels):
             for suffix, values in ("", rows.prediction), ("_low", rows.low), ("_high", rows.high):
                 columns.append((name + suffix, values[:, index]))
+            if rows.quantiles is not None and rows.levels is not None:
+                names = (f"{name}_q{level}" for level in rows.levels)
+                columns += zip(names, rows.quantiles[:, index].T, strict=True)
         return columns
 
 
@@ -161,6 +167,7 @@ class Record:
     | `mistake_values` | (mistakes, steps, channels) | those sequences, NaN past their ends |
     | `mistake_images` | (mistakes, height, width) | the same, where they are images |
     | `drive`, `drive_names` | (rows, inputs), (inputs,) | a regression's inputs in `test` |
+    | `series.COLUMN` | (series,) | the backtest's scores by id and channel, as in series.csv |
     | `lyapunov_per_step`, `spatial` | () | as in `Series` |
     """
 

@@ -27,6 +27,8 @@ class State(NamedTuple):
     memory: np.ndarray | None = None  # the preprocessor's
     # (lead - 1, features + outputs): samples whose targets lay ahead of the last input
     backlog: np.ndarray | None = None
+    effects: np.ndarray | None = None  # (features, outputs): what known inputs do to this series
+    known: np.ndarray | None = None  # its first row of those inputs, and its last few
 
 
 class Pairs(NamedTuple):
@@ -94,6 +96,30 @@ class Predictor(Learner, ABC):
         inputs = np.hstack([values[:steps], pairs.inputs[:, values.shape[1] :]])
         return inputs, values[steps:].copy()
 
+    def outliers(self, state: State, pairs: Pairs) -> np.ndarray:
+        """For each target, by how much it is discounted as the model reads it; else 0."""
+        return np.zeros(pairs.targets.shape)
+
+    def floors(self, state: State, pairs: Pairs) -> np.ndarray:
+        """For each target, the least that a bound of its prediction may be."""
+        return np.full(pairs.targets.shape, -np.inf)
+
+    def forecast(self, state: State, known: np.ndarray, levels: Sequence[float]) -> np.ndarray:
+        """As `generate`, with a last axis: the forecast, then its quantiles at `levels`, or NaN."""
+        return _without_quantiles(self.generate(state, known)[0], levels)
+
+    def quantiles(
+        self,
+        state: State,
+        inputs: np.ndarray,
+        origins: np.ndarray,
+        horizon: int,
+        levels: Sequence[float],
+    ) -> tuple[np.ndarray, State]:
+        """As `backtest`, with the last axis of `forecast`."""
+        runs, state = self.backtest(state, inputs, origins, horizon)
+        return _without_quantiles(runs, levels), state
+
     @abstractmethod
     def refit(self, recordings: Sequence[Pairs]) -> tuple[Self, list[State]]:
         """The same model, learnt afresh, and its state after each recording."""
@@ -141,3 +167,7 @@ class Predictor(Learner, ABC):
     @abstractmethod
     def drive(self, pairs: Pairs) -> np.ndarray:
         """What the network reads in training, (steps, channels + feedback)."""
+
+
+def _without_quantiles(values: np.ndarray, levels: Sequence[float]) -> np.ndarray:
+    return values[..., None] + np.append(0, np.full(len(levels), np.nan))

@@ -15,16 +15,21 @@ from rcx.data.base import Recording
 from rcx.models import ragged
 from rcx.models.base import Blueprint, FittedModel, Learner
 from rcx.models.classes import ClassModel
+from rcx.models.correction import Correction
+from rcx.models.direct import DirectForecaster, unscaled
 from rcx.models.filter_kernels import TAPS, Signal, Units
 from rcx.models.filters import FILTERS, RESONATORS, TEMPLATES, FilterBank
 from rcx.models.integrator import Integrator
 from rcx.models.pooled import Learnt, PooledModel
 from rcx.models.pooling import Pooling
 from rcx.models.predictor import Predictor, State
+from rcx.models.reader import Reader
 from rcx.models.reservoir import PLAIN, ReservoirModel
 from rcx.models.series import Checkpoint, SeriesModel
 from rcx.network import files
+from rcx.preprocessing.bank import Bank
 from rcx.preprocessing.boxcox import BoxCox
+from rcx.preprocessing.effects import Effects
 from rcx.preprocessing.filter import Filter
 from rcx.preprocessing.preprocessor import Preprocessor
 from rcx.preprocessing.scaler import Scaler
@@ -134,6 +139,39 @@ def _unpack_reservoir(tree: Tree, shared: Tree) -> Tree:
     return {"lead": tree["lead"], "preprocessor": preprocessor}
 
 
+_BANK = "trend", "seasons", "powers", "variances", "lags"
+_EFFECTS = "relative", "centre", "scale", "limits", "knots", "proportional", "shared"
+_CORRECTION = "reliance", "typical", "widths", "shapes"
+
+
+def _pack_direct(member: DirectForecaster) -> Tree:
+    def named(value: object, names: Sequence[str]) -> Tree | None:
+        return None if value is None else {name: getattr(value, name) for name in names}
+
+    reader = member.reader
+    return {
+        "bank": named(reader.bank, _BANK),
+        "effects": named(reader.effects, _EFFECTS),
+        "correction": named(member.correction, _CORRECTION),
+        "traits": reader.traits,
+        "channels": [member.channels, member.outputs],
+    }
+
+
+def _unpack_direct(tree: Tree, shared: Tree) -> Tree:
+    (channels, outputs), correction = tree["channels"], Correction(**tree["correction"])
+    parts = Bank(**tree["bank"]), tree["effects"] and Effects(**tree["effects"])
+    return {
+        "lead": 1,
+        "preprocessor": unscaled(channels, outputs),
+        "reader": Reader(
+            shared["network"], *parts, outputs, len(correction.widths), tree["traits"]
+        ),
+        "correction": correction,
+        "known_inputs": channels - outputs,
+    }
+
+
 def _pack_pooled(member: PooledModel) -> Tree:
     pooling = member.pooling
     # The sequences stand in for the posterior's summary.
@@ -217,12 +255,14 @@ def _pack_states(states: Sequence[State]) -> Tree:
         "last_output": ragged.pack([state.last_output for state in states]),
         "memory": ragged.pack([state.memory for state in states]),
         "backlog": ragged.pack([state.backlog for state in states]),
+        "effects": ragged.pack([state.effects for state in states]),
+        "known": ragged.pack([state.known for state in states]),
     }
 
 
 def _unpack_states(tree: Tree, member: Predictor) -> list[State]:
-    names = ("x", "queue", "last_output", "memory", "backlog")
-    rows: Any = zip(*(ragged.unpack(tree[name]) for name in names), strict=True)
+    names = ("x", "queue", "last_output", "memory", "backlog", "effects", "known")
+    rows: Any = zip(*(ragged.unpack(tree[name]) for name in names if name in tree), strict=True)
     states, shape = [State(*row) for row in rows], member.start().x.shape
     if any(state.x.shape != shape for state in states):
         raise ValueError("its states do not suit its network")
@@ -254,6 +294,7 @@ def _pack_series(model: SeriesModel) -> Tree:
         "input_names": model.input_names,
         "target_names": model.target_names,
         "median": model.median,
+        "naive_errors": [list(model.naive_errors), np.array([*model.naive_errors.values()])],
         "states": states,
         "checkpoints": checkpoints,
     }
@@ -272,6 +313,7 @@ def _unpack_series(tree: Tree, shared: Tree) -> Tree:
         checkpoints[id] = Checkpoint(tail, own if running else (), washout, margins)
     names = ("washout", "input_names", "target_names")  # type: ignore[assignment]
     own = {"states": current, "checkpoints": checkpoints, "median": tree.get("median", False)}
+    own["naive_errors"] = dict(zip(*tree.get("naive_errors", ()), strict=True))
     return {name: tree[name] for name in names} | own
 
 
@@ -291,6 +333,7 @@ _KINDS: dict[str, tuple[type, Callable[[Any], Tree], Callable[[Tree, Tree], Tree
     "series": (SeriesModel, _pack_series, _unpack_series),
     "classes": (ClassModel, _pack_classes, _unpack_classes),
     "reservoir": (ReservoirModel, _pack_reservoir, _unpack_reservoir),
+    "direct": (DirectForecaster, _pack_direct, _unpack_direct),
     "integrator": (Integrator, _pack_reservoir, _unpack_reservoir),
     "pooled": (PooledModel, _pack_pooled, _unpack_pooled),
 }

@@ -53,6 +53,8 @@ class SeriesModel(FittedModel[Predictor]):
     target_names: Sequence[str] = ()
     checkpoints: Mapping[str, Checkpoint] = field(default_factory=dict)  # by id
     median: bool = False  # of the members, in place of their mean
+    # By id, (targets,): the seasonal naive forecast's mean absolute error in training, for MASE
+    naive_errors: Mapping[str, np.ndarray] = field(default_factory=dict)
 
     @classmethod
     def joined(cls, parts: Sequence[Self]) -> Self:
@@ -90,12 +92,17 @@ class SeriesModel(FittedModel[Predictor]):
         return self._observe(segments, run)
 
     def backtest(
-        self, segments: Sequence[Segment], plans: Sequence[tuple[np.ndarray, int]]
+        self,
+        segments: Sequence[Segment],
+        plans: Sequence[tuple[np.ndarray, int]],
+        levels: Sequence[float] = (),
     ) -> tuple[list[np.ndarray], Self]:
-        """Closed loops along each segment, from the origins and to the horizon in its plan."""
-        return self._observe(
-            segments, lambda member, state, inputs, i: member.backtest(state, inputs, *plans[i])
-        )
+        """`Predictor.quantiles` along each segment, for the origins and horizon in its plan."""
+
+        def run(member: Predictor, state: State, inputs: np.ndarray, index: int) -> Any:
+            return member.quantiles(state, inputs, *plans[index], levels)
+
+        return self._observe(segments, run)
 
     def learn(
         self, segments: Sequence[Segment], closed: bool = False
@@ -111,10 +118,10 @@ class SeriesModel(FittedModel[Predictor]):
         ]
         return model._merged(segments, runs)
 
-    def forecast(self, id: str, known: np.ndarray) -> np.ndarray:
-        """A closed loop from an id's checkpoint, with a step for each row of `known`."""
+    def forecast(self, id: str, known: np.ndarray, levels: Sequence[float] = ()) -> np.ndarray:
+        """`Predictor.forecast` from an id's checkpoint, with a step for each row of `known`."""
         starts = zip(self.members, self.checkpoints[id].states, strict=True)
-        return averaged([member.generate(state, known)[0] for member, state in starts], self.median)
+        return averaged([own.forecast(state, known, levels) for own, state in starts], self.median)
 
     def features(self, segments: Sequence[Segment], states_only: bool = False) -> np.ndarray:
         """A row for each pair, with the members side by side."""

@@ -96,6 +96,31 @@ def follow(
 
 
 @kernel
+def whiten(
+    T: Transition, seen: np.ndarray, gains: np.ndarray, gaps: np.ndarray, columns: np.ndarray
+) -> None:
+    """Replace each of `columns` (steps, columns) by its standardised errors under one filter.
+
+    The filter learns nothing from the rows at `gaps`.
+    """
+    size, count = len(seen), columns.shape[1]
+    state, corrected = np.zeros((size, count)), np.empty((size, count))
+    for t in range(len(columns)):
+        gain, errors = gains[min(t, len(gains) - 1)], columns[t]
+        for i in range(size):
+            for c in range(count):
+                errors[c] -= seen[i] * state[i, c]
+        for i in range(size):
+            for c in range(count):
+                corrected[i, c] = state[i, c] + (0.0 if gaps[t] else gain[i] * errors[c])
+        for i in range(size):
+            for c in range(count):
+                state[i, c] = T.own[i] * corrected[i, c] + T.cross[i] * corrected[T.partner[i], c]
+        for c in range(count):
+            errors[c] /= gain[size]
+
+
+@kernel
 def smoother_score(
     back: Transition, seen: np.ndarray, gains: np.ndarray, d: np.ndarray, sums: np.ndarray
 ) -> None:

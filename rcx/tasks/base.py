@@ -108,6 +108,10 @@ class Task(Component, Generic[D, M, P]):
         """The steps past the end of `data`, which the model has read."""
         raise ConfigError(f"a model that is trained to {self.kind} does not forecast")
 
+    def review(self, model: M, data: D) -> dict[str, Scores]:
+        """By phase, the scores of what a saved model had said of `data`, which it is to learn."""
+        return {}
+
     def metrics(self, phase: str, data: D | None = None) -> Measures:
         """How a phase is scored. The first metric ranks trials, unless another is asked for."""
         return metrics.general(self.prediction_type)

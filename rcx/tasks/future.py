@@ -3,18 +3,19 @@
 import logging
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from rcx.data.base import Recording, Series
 from rcx.errors import DataError
-from rcx.models.series import SeriesModel
+from rcx.models.series import Checkpoint, SeriesModel
 from rcx.preprocessing.boxcox import BoxCox
 from rcx.record import FutureForecast, SeriesPredictions, evenly
 from rcx.tasks import intervals
-from rcx.tasks.intervals import Z95, Errors
-from rcx.tasks.rows import by_id, concatenate, run_starts
+from rcx.tasks.intervals import Z95, Errors, Levels
+from rcx.tasks.notes import listed
+from rcx.tasks.rows import by_id, concatenate, run_starts, take
 
 log = logging.getLogger("rcx")
 
@@ -34,46 +35,77 @@ class Backtest(NamedTuple):
         return padded[self.origins[:, None] + np.arange(steps)]
 
 
-def forecast(model: SeriesModel, data: Series, horizon: int) -> FutureForecast:
+def forecast(model: SeriesModel, data: Series, horizon: int, levels: Levels) -> FutureForecast:
     """The steps after the model's checkpoint of each id in `data`.
 
     Of an id's last recording, only its last time and the known inputs past its end are read.
     """
     require_known_inputs(data, horizon)
-    count, power, parts = len(data.target_names), model.first.preprocessor.power, []
-    for id, recording in _ends(data.recordings).items():
-        point, margins = model.checkpoints[id], np.array(np.nan)
-        if point.washout or not point.states:
-            log.warning(
-                "%s needs %d more rows to warm the reservoir up, so its forecast is its last "
-                "value, with no interval.",
-                repr(id) if id else "The series",
-                point.washout,
-            )
-            prediction = np.tile(point.tail.targets[-1], (horizon, 1))
-        else:
-            known = recording.known[len(recording) :][:horizon]
-            known = known if data.known_names else np.empty((horizon, 0))
-            prediction = model.forecast(id, known)[:, :count]
-            if point.margins is not None:
-                margins = intervals.extended(point.margins, horizon, _ceiling(model))
-        time = None
+    parts, ends = [], _ends(data.recordings)
+    for id, recording in ends.items():
+        known = recording.known[len(recording) :][:horizon]
+        rows = _outlook(
+            model, data, id, known if data.known_names else np.empty((horizon, 0)), levels
+        )
         if data.clock is not None and recording.times is not None:
             steps, time = data.clock.ahead(recording.times[-1], horizon)
-            prediction, margins = prediction[steps], margins[steps] if margins.ndim else margins
-        rows = SeriesPredictions(
-            data.target_names,
-            np.full(horizon, id),
-            np.full(horizon, point.step - 1),
-            point.step + np.arange(horizon),
-            time,
-            prediction * np.nan,
-            prediction,
-            *_bounds(prediction, margins, power),
-        )
+            rows = replace(take(rows, steps), step=rows.step, time=time)
         parts.append(rows)
+    if cold := [id for id in ends if _is_cold(model.checkpoints[id])]:
+        log.warning(
+            "%s needs %d more rows to warm the reservoir up, so its forecast is its last value, "
+            "with no interval.",
+            ("Each of " * (len(cold) > 1) + listed([*map(repr, cold)]))
+            if cold[0]
+            else "The series",
+            max(model.checkpoints[id].washout for id in cold),
+        )
     return FutureForecast(
         concatenate(parts), data.clock.name if data.clock else "step", data.id_name
+    )
+
+
+def delivered(
+    model: SeriesModel, data: Series, horizon: int, levels: Levels
+) -> SeriesPredictions | None:
+    """The model's forecast beside the truth, for the recordings that go on from its checkpoints."""
+    parts = []
+    for recording in data.recordings:
+        point, due = model.checkpoints.get(recording.id), recording.cut(0, horizon)
+        if point is not None and point.step == recording.start and point.states:
+            rows = _outlook(model, data, due.id, due.known[: len(due)], levels)
+            last = np.tile(point.tail.targets[-1], (len(due), 1))
+            parts.append(replace(rows, truth=due.truth, baseline=last))
+    return concatenate(parts) if parts else None
+
+
+def _is_cold(point: Checkpoint) -> bool:
+    return bool(point.washout or not point.states)
+
+
+def _outlook(
+    model: SeriesModel, data: Series, id: str, known: np.ndarray, levels: Levels
+) -> SeriesPredictions:
+    """From an id's checkpoint, with a step for each row of `known`."""
+    point, steps = model.checkpoints[id], len(known)
+    if _is_cold(point):
+        prediction = np.tile(point.tail.targets[-1], (steps, 1))
+        quantiles = prediction[..., None] * np.nan * levels.scores
+    else:
+        values = model.forecast(id, known, levels.all)[:, : len(data.target_names)]
+        prediction, quantiles = values[..., 0], values[..., 1:]
+        if point.margins is not None:
+            margins = intervals.extended(point.margins, steps, _ceiling(model))
+            quantiles = _quantiles(prediction, margins, model.first.preprocessor.power, levels)
+    return SeriesPredictions(
+        data.target_names,
+        np.full(steps, id),
+        np.full(steps, point.step - 1),
+        point.step + np.arange(steps),
+        None,
+        prediction * np.nan,
+        prediction,
+        **levels.columns(prediction, quantiles),
     )
 
 
@@ -105,9 +137,12 @@ def with_margins(model: SeriesModel, errors: dict[str, Errors]) -> SeriesModel:
     return replace(model, checkpoints=checkpoints)
 
 
-def _bounds(prediction: np.ndarray, margins: Any, power: BoxCox) -> tuple[np.ndarray, np.ndarray]:
+def _quantiles(
+    prediction: np.ndarray, margins: np.ndarray, power: BoxCox, levels: Levels
+) -> np.ndarray:
+    """Of errors that are normal after the power, and within the `margins` 95% of the time."""
     centre = power.apply(prediction)
-    return power.undo(centre - margins), power.undo(centre + margins)
+    return np.dstack([power.undo(centre + margins * score / Z95) for score in levels.scores])
 
 
 def _ceiling(model: SeriesModel) -> np.ndarray:
@@ -128,7 +163,7 @@ def _of(errors: dict[str, Errors], id: str) -> Errors:
 
 
 def with_intervals(
-    rows: SeriesPredictions, errors: dict[str, Errors], model: SeriesModel
+    rows: SeriesPredictions, errors: dict[str, Errors], model: SeriesModel, levels: Levels
 ) -> tuple[SeriesPredictions, dict[str, Errors]]:
     """Give each free run the interval that the runs before it call for; total all their errors."""
     power, ceiling = model.first.preprocessor.power, _ceiling(model)
@@ -144,8 +179,8 @@ def with_intervals(
         running = Errors.of(table).running().plus(before)
         margins[own] = intervals.margins(running, ceiling)[order, ahead[own]]
         totals[id] = Errors(running.squares[-1], running.weight[-1])
-    low, high = _bounds(rows.prediction, margins, power)
-    return replace(rows, low=low, high=high), totals
+    quantiles = _quantiles(rows.prediction, margins, power, levels)
+    return replace(rows, **levels.columns(rows.prediction, quantiles)), totals
 
 
 def naive_backtests(train: Series, horizon: int, most: int) -> list[Backtest]:

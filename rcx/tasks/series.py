@@ -186,6 +186,10 @@ class SeriesTask(Task[Series, SeriesModel, SeriesPredictions]):
         steps = segment.recording.start + np.arange(len(segment.recording))
         return steps, np.broadcast_to(model.target_stats.mean, segment.pairs.targets.shape)
 
+    def _uncertainty(self, values: np.ndarray, spread: np.ndarray) -> dict[str, Any]:
+        """The columns that the second part of `_run`'s answers gives."""
+        return {"low": values - Z95 * spread, "high": values + Z95 * spread}
+
     def _tabulate(
         self,
         model: SeriesModel,
@@ -210,8 +214,7 @@ class SeriesTask(Task[Series, SeriesModel, SeriesPredictions]):
             time=data.clock.text(recording.moments[first:]) if data.clock and timed else None,
             truth=pairs.targets[shown],
             prediction=values,
-            low=values - Z95 * spread,
-            high=values + Z95 * spread,
+            **self._uncertainty(values, spread),
             baseline=naive[shown],
             warming=np.arange(first, len(recording)) < pairs.washout,
         )

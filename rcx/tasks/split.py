@@ -61,7 +61,9 @@ class Split(Settings):
 
     def rotations(self, train: Series, folds: int) -> list[Series]:
         """The data with each of its parts but the last moved to the end, where it is held out."""
-        if _share_time(train):  # the calendar decides what is held out
+        if (
+            _share_time(train) and train.recordings[0].moments.dtype.kind == "M"
+        ):  # the calendar decides what is held out
             return []
         cuts = (self._cut(train, Split(train=part / folds)) for part in range(1, folds))
         return [replace(train, recordings=[*b.recordings, *a.recordings]) for a, b in cuts]
@@ -152,15 +154,14 @@ def _stratified(labels: np.ndarray, seed: int) -> np.ndarray:
 
 
 def _share_time(data: Series) -> bool:
-    """Whether several series run on one calendar, so that one's future can tell of another's."""
-    times = data.recordings[0].times if data.recordings else None
-    dated = times is not None and times.dtype.kind == "M"
-    return dated and len({recording.id for recording in data.recordings}) > 1
+    """Whether several series have times, so that one's future can tell of another's."""
+    timed = bool(data.recordings) and data.recordings[0].times is not None
+    return timed and len({recording.id for recording in data.recordings}) > 1
 
 
 def _timelines(data: Series) -> Iterator[tuple[list[Recording], list[Any], int]]:
     """Recordings that are cut together, their rows' places among all their times, and how many
-    times there are: those of one id, or of all ids if they share a calendar."""
+    times there are: those of one id, or of all ids if they have times."""
     if _share_time(data):
         dates: list[Any] = [recording.times for recording in data.recordings]
         times = np.unique(np.concatenate(dates))

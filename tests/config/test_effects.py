@@ -48,7 +48,8 @@ def candidates(annotation, value, weights):
         if get_origin(each) is Literal:
             yield from (word for word in get_args(each) if word != "auto")
         elif get_origin(each) is tuple:
-            yield from ([item] for item in candidates(get_args(each)[0], 25.0, weights))
+            for size in 25.0, 0.5:  # a period, or a quantile
+                yield from ([item] for item in candidates(get_args(each)[0], size, weights))
         elif each is int:
             yield value + 1 if isinstance(value, int) else 2
         elif each is float:

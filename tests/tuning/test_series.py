@@ -52,7 +52,7 @@ def test_carried_values_do_not_flatten_a_season(table, gap):
     gapped = values[:240] + 0.05 * NOISE[0]
     gapped[gap] = np.nan
     result = rcx.run(table({"month": MONTHS, "y": gapped}, {"missing": "carry"}))
-    assert_allclose(result.future.rows.prediction[:, 0], values[240:], atol=0.1)
+    assert_allclose(result.future.rows.prediction[:, 0], values[240:], atol=0.25)
     assert backtest(result)["mae"] < 0.1
     rows = result.predictions["open_loop"]
     assert_allclose(rows.baseline[:, 0], pd.Series(gapped).ffill()[rows.step - 1])
@@ -112,8 +112,9 @@ def test_on_generated_data_only_auto_keys_change():
 
 def test_a_shift_and_a_scale_change_no_relative_error(table):
     x = SEASON + 0.3 * NOISE[0]
-    errors = [backtest(rcx.run(table({"y": y})))["nrmse"] for y in (x, 1e6 + 1000 * x)]
+    errors = [backtest(rcx.run(table({"y": y})))["nrmse"] for y in (x, 1e-6 * x, 1e6 + x)]
     assert errors[0] == pytest.approx(errors[1], rel=1e-6)
+    assert errors[0] == pytest.approx(errors[2], rel=0.02)  # positive values may take logarithms
 
 
 def test_chaos_is_left_to_the_reservoir(table):

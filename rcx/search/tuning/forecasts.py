@@ -1,30 +1,92 @@
-"""Choosing the models of a forecast."""
+"""Choosing the models of a forecast: direct readouts, or closed loops where those do far better."""
 
 from typing import cast
+
+import numpy as np
 
 from rcx.config.schema import Config
 from rcx.data.base import Series
 from rcx.models.series import SeriesModel
+from rcx.preprocessing.seasons import PANEL, find_shape
+from rcx.readouts.bayesian import Bayesian
 from rcx.search.tuning import deterministic, series, validation
 from rcx.search.tuning.search import Keys, Search
 from rcx.search.tuning.shape import shapes
-from rcx.tasks.forecast import Forecast
+from rcx.tasks.forecast import OPEN_HORIZON, Forecast
 
 _ORIGINS, _STEPS = 60, 3000  # the most that a trial spends on free runs
-_OPEN_HORIZON = 30  # stands in where a closed loop has none
 _PENALTY_OF_FIXED_LEVEL = 2.0  # a model that does not follow the level can win by luck, then fail
+_MARGIN = 0.1  # in log error: closed loops must gain this much too, since they discount no outlier
+_FEWEST_WINDOWS = 3
+_SHAPING = {"task.strategy", "task.trend", "task.seasons", "task.power"}
+_RAW: Keys = {"task.trend": "none", "task.seasons": []}
 
 
 def choose(search: Search) -> Keys:
     assert isinstance(search.train, Series)
+    task = cast(Forecast, search.config.task)
+    direct = _may_be_direct(search)
+    if task.strategy == "direct" or (direct and not _are_alike(search.train)):
+        return _direct(search)
     if loops := deterministic.choose(search):
         return loops
     horizon = _horizon(search.config)
     data = validation.recent(search.config, search.train, horizon)
+    if not direct:
+        return _loops(search, data, horizon)
+
+    keys, windows = _direct(search), validation.windows(search.config, data, horizon)
+    few = len({r.id for r in search.train.recordings}) < PANEL
+    if not few or windows < _FEWEST_WINDOWS or task.trend != "none" or task.seasons:
+        return keys
+    rivals = [(_RAW, _PENALTY_OF_FIXED_LEVEL + _MARGIN * windows)]
+    error = search.scores([keys], _error, data)[0]
+    return series.choose(search, data, _error, rivals, (), horizon, error) or keys
+
+
+def _are_alike(data: Series) -> bool:
+    """Whether all ids could be one system's, and so share the one scale of a closed loop."""
+    spreads = np.array([r.targets.std(axis=0) for r in data.recordings if len(r) > OPEN_HORIZON])
+    single = len({recording.id for recording in data.recordings}) == 1
+    return single or (
+        len(spreads) > 0 and bool((spreads.max(axis=0) <= 3 * spreads.min(axis=0)).all())
+    )
+
+
+def _may_be_direct(search: Search) -> bool:
+    """Not where the config describes a closed loop of its own."""
+    task = cast(Forecast, search.config.task)
+    raw = task.trend == "none" and not search.is_free("task.trend")
+    loops = task.lead > 1 or task.scale == "none" or task.bounded or task.online_input != "observed"
+    readout = search.config.readout
+    suits = isinstance(readout, Bayesian) and not (readout.increments or readout.include_inputs)
+    untouched = search.is_free("task.strategy") and set(search.asked) <= _SHAPING
+    return untouched and suits and not raw and not loops
+
+
+def _direct(search: Search) -> Keys:
+    task, data = cast(Forecast, search.config.task), cast(Series, search.train)
+    columns = [values for recording in data.recordings for values in recording.truth.T]
+    calendar = data.clock.periods if data.clock else ()
+    stated = None if search.is_free("task.seasons") else task.seasons
+    shape = find_shape(columns, calendar, _horizon(search.config), stated)
+    return {
+        "task.strategy": "direct",
+        "task.trend": "curved",
+        "task.seasons": shape.periods,
+        "task.power": 0 if shape.logarithmic and not data.input_names else "mixed",
+        "task.washout": 0,
+        "reservoir.units": 100,
+        "reservoir.leak_rate": 1.0,
+        "reservoir.slowest_leak_rate": 0.1,
+    }
+
+
+def _loops(search: Search, data: Series, horizon: int) -> Keys:
+    """Closed loops: behind filters, behind their seasons alone, or on the series itself."""
     families: list[tuple[Keys, float]] = [({}, 0.0), ({"readout.increments": True}, 0.0)]
     if filters := shapes(search, data):
-        fixed: Keys = filters[0] | {"task.trend": "none"}
-        others: list[Keys] = [fixed | {"task.seasons": []}, fixed]
+        others: list[Keys] = [filters[0] | _RAW, filters[0] | {"task.trend": "none"}]
         families = [(filters[0], series.PENALTY), *((k, _PENALTY_OF_FIXED_LEVEL) for k in others)]
     return series.choose(search, data, _error, families, filters, horizon)
 
@@ -32,7 +94,7 @@ def choose(search: Search) -> Keys:
 def _horizon(config: Config) -> int:
     """How many steps a trial runs on its own predictions."""
     stated = cast(Forecast, config.task).horizon
-    return stated or (_OPEN_HORIZON if "closed_loop" in config.phases else 1)
+    return stated or (OPEN_HORIZON if "closed_loop" in config.phases else 1)
 
 
 def _error(config: Config, train: Series) -> float:

@@ -3,6 +3,8 @@
 import math
 from collections.abc import Sequence
 
+import numpy as np
+
 from rcx.data.base import Series
 from rcx.search.tuning import validation
 from rcx.search.tuning.leaderboard import Error, Leaderboard
@@ -39,8 +41,12 @@ def choose(
     families: Sequence[tuple[Keys, float]],
     filters: Sequence[Keys] = (),
     horizon: int = 1,
+    rival: float | None = None,
 ) -> Keys:
-    """`families` are the ways in which a reservoir may meet `data`, each with its penalty."""
+    """`families` are the ways in which a reservoir may meet `data`, each with its penalty.
+
+    If none beats the error of a `rival` from elsewhere, no keys are chosen.
+    """
     assert isinstance(search.train, Series)
     rows = sum(map(len, search.train.recordings))
     windows = validation.windows(search.config, data, horizon)
@@ -57,9 +63,11 @@ def choose(
 
     board = Leaderboard(search, data, error)
     board.enter(defaults, 0.0)
-    par = board.leader.score
+    par = board.leader.score if rival is None else math.log(rival + 1e-300)
     for family, penalty in families:
         board.enter([keys | family for keys in models], penalty / windows)
+    if rival is not None and board.leader.score >= par:
+        return {}
     if board.leader.score < par - 2 * _PROGRESS or set(search.asked) - models[0].keys():
         _refine(search, board, PENALTY / windows, largest)
     # On very long data, each member costs much and adds little.
@@ -74,7 +82,11 @@ def _model(
     keys |= {f"reservoir.{k}": v for k, v in zip(_SHAPED, shaped, strict=True) if v is not None}
     if not search.is_free("reservoir.leak_rate"):  # a stated rate holds for every unit
         keys.pop("reservoir.slowest_leak_rate", None)
-    channels = len(data.target_names) + len(data.input_names) + len(data.known_names)
+    # A category that first occurs after training must change no setting.
+    seen = np.any(
+        [np.hstack([r.inputs, r.known[: len(r)]]).any(axis=0) for r in data.recordings], axis=0
+    )
+    channels = len(data.target_names) + int(seen.sum())
     keys["reservoir.input_scaling"] = short(keys["reservoir.input_scaling"] / channels**0.5)
     return keys | {"readout.ridge": ridge}
 

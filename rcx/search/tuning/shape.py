@@ -25,7 +25,7 @@ def likelihood(config: Config, data: Series) -> float:
     """Of the targets, in the data's units."""
     task = cast(Forecast, config.task)
     targets = [recording.truth for recording in data.recordings]
-    power = BoxCox.of(task.power, np.concatenate([r.targets for r in data.recordings]))
+    power = BoxCox.of(float(task.power), np.concatenate([r.targets for r in data.recordings]))
     filters = fit_filters([power.apply(rows) for rows in targets], task.trend, task.seasons)
     total = 0.0
     for rows in (rows[-_JUDGED:] for rows in targets):

@@ -1,0 +1,169 @@
+"""Fitting the direct readouts robustly, and judging on held-out origins how far to believe them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from statistics import NormalDist
+
+import numpy as np
+
+from rcx._runtime import linalg
+from rcx.learning.posterior import Posterior
+from rcx.models.reader import Reading
+from rcx.preprocessing import tracking
+from rcx.readouts.bayesian import Bayesian
+
+_REACH = 3.0  # of the filters' spreads: the furthest that the readouts move a forecast
+_RIDGES = 1e5, 1e4, 1e3, 200, 40, 8, 1
+_RELIANCES = 0.5, 0.75, 1.0
+_DOUBT = 0.3  # what a weaker ridge must gain in log error, times the windows that judge it
+_ROUNDS = 6
+_FOLDS, _MANY = 4, 10_000  # with more samples than this, only the last fold is held out
+_SCORES = np.linspace(-3.5, 3.5, 29)  # the normal scores at which quantiles are kept
+_PRIOR_WINDOWS = 10.0  # the weight of the filters' own spreads, against the errors found
+
+
+@dataclass(frozen=True, eq=False)
+class Correction:
+    """How the readouts' outputs move the filters' forecast, and how wide its intervals are."""
+
+    reliance: float  # the share of the outputs that is applied
+    typical: np.ndarray  # (steps,): the mean size of a departure
+    widths: np.ndarray  # (steps,): the errors' spread, over the filters'
+    shapes: (
+        np.ndarray
+    )  # (2, scores): the quantiles of error / spread; of sporadic series, of others
+
+    def applied(self, reading: Reading, outputs: np.ndarray) -> np.ndarray:
+        """The forecasts (origins, channels, steps). No readout can carry one off."""
+        steps = outputs.shape[2]
+        reach = _REACH * reading.spreads[..., :steps]
+        moves = outputs * (self.reliance * reading.trust * reading.scale)[..., None]
+        return reading.forecasts[..., :steps] + moves.clip(-reach, reach)
+
+    def spreads(self, reading: Reading, steps: int) -> np.ndarray:
+        return reading.spreads[..., :steps] * self.widths.take(np.arange(steps), mode="clip")
+
+    def quantiles(
+        self, reading: Reading, middle: np.ndarray, levels: Sequence[float]
+    ) -> np.ndarray:
+        """(origins, channels, steps, levels), about the forecasts `middle`."""
+        scores = [NormalDist().inv_cdf(level) for level in levels]
+        shapes = np.array([np.interp(scores, _SCORES, shape) for shape in self.shapes])
+        shapes = shapes[(reading.trust > 0.5) * 1][:, :, None]
+        quantiles = middle[..., None] + self.spreads(reading, middle.shape[2])[..., None] * shapes
+        zeros = reading.summaries[..., tracking.ZEROS] * (
+            1 - reading.summaries[..., tracking.SIGNED]
+        )
+        return np.where(zeros[..., None, None] > levels, 0, quantiles)
+
+    def weights(self, reading: Reading) -> np.ndarray:
+        """Of samples (origins, channels). The further one departs, the less it counts, as in a fit
+        of absolute errors; but counts are forecast by their mean."""
+        known = ~np.isnan(reading.departures)
+        sizes = np.nansum(np.abs(reading.departures) / self.typical, axis=2)
+        robust = 0.7 / np.maximum(sizes / known.sum(axis=2).clip(1), 0.3)
+        counts = reading.summaries[..., tracking.COUNTS]
+        return np.where(counts, 0.7, robust) * reading.trust * known.any(axis=2)
+
+
+def fit_correction(
+    readout: Bayesian,
+    samples: Reading,
+    features: np.ndarray,
+    truth: np.ndarray,
+    places: np.ndarray,
+    overlap: float,
+) -> tuple[Posterior, Correction]:
+    """`places` (origins, 2) says how far along its series each sample starts and ends, from 0 to 1,
+    and `overlap` how many samples share a step. `truth` has the wild values too."""
+    steps, sizes = truth.shape[2], np.abs(samples.departures)
+    known = ~np.isnan(sizes) & (samples.trust > 0)[..., None]
+    typical = (np.where(known, sizes.clip(max=30), 0).sum(axis=(0, 1)) + 1) / (
+        known.sum((0, 1)) + 1
+    )
+    correction = Correction(1.0, typical, np.ones(steps), np.empty(0))
+    ridges = _RIDGES if readout.ridge == "auto" else (max(readout.ridge, 1e-6),)
+    fold = (places[:, 0] * _FOLDS).astype(int)
+    first = _FOLDS - 1 if samples.scale.size > _MANY else 0
+    held = np.flatnonzero(fold >= first)
+    outputs = np.empty((len(ridges), len(held), *truth.shape[1:]))
+    for index in range(first, _FOLDS):
+        own = fold[held] == index
+        after = places[:, 0] >= places[held[own], 1].max(initial=0)
+        kept = (places[:, 1] <= index / _FOLDS) | after  # no step of theirs is held out
+        problem = _Problem(correction, samples.take(kept), features[kept])
+        means = np.hstack([problem.solve(ridge, 3)[0] for ridge in ridges])
+        answers = (features[held[own]] @ means).reshape(-1, truth.shape[1], len(ridges), steps)
+        outputs[:, own] = np.moveaxis(answers, 2, 0)
+    judged, truth = samples.take(held), truth[held]
+    windows = judged.scale.size / overlap
+
+    def loss(choice: tuple[int, float]) -> float:
+        moved = replace(correction, reliance=choice[1]).applied(judged, outputs[choice[0]])
+        misses = (moved - judged.forecasts) / judged.scale[..., None] - judged.departures
+        # Each step's error counts alike, and a wild one no more than ten.
+        total = np.nansum((np.abs(misses) / typical).clip(max=10) * judged.trust[..., None])
+        return np.log(total + 1e-300) + _DOUBT * (choice[0] + 2 * choice[1]) / (windows + 1)
+
+    best, reliance = min(((i, r) for i in range(len(ridges)) for r in _RELIANCES), key=loss)
+    correction = replace(correction, reliance=reliance)
+    errors = (truth - correction.applied(judged, outputs[best])) / np.where(
+        judged.spreads, judged.spreads, np.nan
+    )
+    correction = Correction(reliance, typical, *_calibrated(errors, judged.trust > 0.5, overlap))
+    posterior = _Problem(correction, samples, features).posterior(ridges[best])
+    return posterior.set(0.0, readout.forgetting), correction
+
+
+class _Problem:
+    """Weighted ridge regression on the departures, with one Gram matrix for all steps.
+
+    Each round moves the targets to within a bound of the last round's fit, which is Huber's
+    method. Steps that have not come yet take the fit's own value, and so count for nothing.
+    """
+
+    def __init__(self, correction: Correction, samples: Reading, features: np.ndarray) -> None:
+        weights = correction.weights(samples).reshape(-1, 1)
+        self.rows = features.reshape(-1, features.shape[2]) * np.sqrt(weights)
+        self.targets = samples.departures.reshape(-1, len(correction.typical)) * np.sqrt(weights)
+        counts = samples.summaries[..., tracking.COUNTS].reshape(-1, 1)
+        self.bounds = np.where(counts, 10, 0.7) * correction.typical / np.sqrt(weights + 1e-9)
+        self.gram = linalg.square(features.shape[2])
+        if len(self.rows):
+            linalg.add_gram(self.gram, self.rows)
+
+    def solve(self, ridge: float, rounds: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The weights, their posterior's factor, and the residuals."""
+        size, factor = len(self.gram), linalg.cholesky(self.gram, ridge, self.targets.shape[1])
+        assert factor is not None
+        fit = np.zeros(self.targets.shape)
+        for _ in range(rounds):
+            misses = np.nan_to_num((self.targets - fit).clip(-self.bounds, self.bounds))
+            factor[:size, size:] = linalg.solve(factor, self.rows.T @ (fit + misses), True)
+            mean = linalg.solve(factor, factor[:size, size:])
+            fit = self.rows @ mean
+        return mean, factor, misses
+
+    def posterior(self, ridge: float) -> Posterior:
+        mean, factor, misses = self.solve(ridge, _ROUNDS)
+        return Posterior(mean, np.append(len(misses), (misses**2).sum(axis=0)), ridge, factor)
+
+
+def _calibrated(
+    errors: np.ndarray, regular: np.ndarray, overlap: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """`widths` and `shapes`, from held-out errors over the filters' spreads."""
+    known, steps = np.isfinite(errors), errors.shape[2]
+    sizes = np.where(known, np.abs(errors).clip(max=8), 0).sum(axis=(0, 1)) / overlap
+    counts = known.sum(axis=(0, 1)) / overlap
+    widths = (1.25 * sizes + _PRIOR_WINDOWS) / (counts + _PRIOR_WINDOWS)
+    levels = [NormalDist().cdf(score) for score in _SCORES]
+    prior, shapes = _SCORES * (1 + _SCORES**2 / 40), []  # tails like those of Student's t
+    for kind in (~regular, regular):
+        found = (errors / widths)[known & kind[..., None]]
+        # Tails take many errors to tell.
+        belief = len(found) / (len(found) + 4 * _PRIOR_WINDOWS * np.sqrt(steps * overlap))
+        shapes.append(
+            prior + belief * (np.quantile(found, levels) - prior) if len(found) else prior
+        )
+    return widths, np.array(shapes)

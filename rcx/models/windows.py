@@ -1,0 +1,85 @@
+"""What the direct readouts see of a series at an origin, on that series' own scale."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from rcx.preprocessing import tracking
+from rcx.preprocessing.bank import Bank
+from rcx.preprocessing.tracking import AGE, CLEAN, COUNTS, LEVEL, OFFSET
+
+DRIVES, TRAITS = 7, 3  # the reservoir's inputs, and the traits among them
+_MOST_LAGS, _MOST_STEPS = 176, 48  # that are features; more are averaged in blocks
+_FARTHEST = 100.0  # scales from the last value
+
+
+class Course(NamedTuple):
+    """One channel along some rows, less the known inputs' effects."""
+
+    summaries: np.ndarray  # (rows, tracking.SUMMARY)
+    history: np.ndarray  # (lags + rows,): the clean values, from before the first row
+    scale: np.ndarray  # (rows,)
+    drive: np.ndarray  # (rows, DRIVES)
+
+    @classmethod
+    def of(cls, bank: Bank, before: np.ndarray, summaries: np.ndarray) -> "Course":
+        """From the bank's `history` before the rows, and its summaries of them."""
+        history, age = np.append(before, summaries[:, CLEAN]), summaries[:, AGE]
+        level = summaries[:, LEVEL] + 1e-300
+        sizes = summaries[:, [tracking.SPREAD, tracking.CHANGE, tracking.SEASONAL_CHANGE]].T
+        spread, change, seasonal = np.maximum(sizes, 1e-6 * level)
+        scale, now = np.sqrt(spread) * np.sqrt(seasonal), len(before) + np.arange(len(age))
+        step, season = (age > 1) * 1, bank.periods[0]
+        drive = np.empty((len(age), DRIVES))
+        drive[:, 0] = history[now] - history[now - step]
+        drive[:, 1] = history[now] - history[now - np.where(age > season, season, step)]
+        drive[:, 2] = summaries[:, tracking.INNOVATION]
+        drive[:, :3] = np.arcsinh(drive[:, :3] / scale[:, None])
+        drive[:, 3] = np.log(age + 1).clip(max=6) / 2 - 1.5
+        # The traits: how noisy the series is, how well the filters do, and how strong its season.
+        drive[:, 4] = (np.log(scale / level) / 2 + 1.25).clip(-2, 2)
+        drive[:, 5] = np.log(spread / seasonal).clip(-2, 2)
+        drive[:, 6] = np.log(change / seasonal).clip(-2, 2)
+        return cls(summaries, history, scale, drive)
+
+    def window(self, bank: Bank, origins: np.ndarray, forecasts: np.ndarray) -> np.ndarray:
+        """The last seasons and the filters' forecast, less the last value, over the scale."""
+        own, season = self.summaries[origins], bank.periods[0]
+        back, known = np.arange(1, bank.lags), own[:, AGE, None].astype(int) - 1
+        if known.min(initial=bank.lags) < bank.lags:  # a young series repeats its first season
+            back = np.where(back > known, (known - (known - back) % season).clip(0), back)
+        lags = self.history[bank.lags + origins[:, None] - back]
+        parts = _blocks(lags, _MOST_LAGS), _blocks(forecasts, _MOST_STEPS) - own[:, OFFSET, None]
+        window = (np.hstack(parts) - own[:, CLEAN, None]) / self.scale[origins, None]
+        return np.column_stack([own[:, COUNTS], window.clip(-_FARTHEST, _FARTHEST)])
+
+    def departures(self, origins: np.ndarray, forecasts: np.ndarray) -> np.ndarray:
+        """Of the clean values to come from the filters' forecast, over the scale; else NaN."""
+        steps = forecasts.shape[1]
+        clean = np.append(self.summaries[1:, CLEAN], np.full(steps, np.nan))
+        coming = clean[origins[:, None] + np.arange(steps)] + self.summaries[origins, OFFSET, None]
+        return (coming - forecasts) / self.scale[origins, None]
+
+    def wildness(self) -> np.ndarray:
+        """By how many scales each value was discounted; 0 too where a lasting shift began."""
+        offsets = np.append(self.summaries[:, OFFSET], self.summaries[[-1, -1], OFFSET])
+        return (
+            np.abs(self.summaries[:, tracking.EXCESS]) / self.scale * (offsets[2:] == offsets[:-2])
+        )
+
+    def trust(self, origins: np.ndarray) -> np.ndarray:
+        """How far the readouts apply: not to a series that is often 0, or has hardly begun."""
+        own = self.summaries[origins]
+        return (2 - 10 * own[:, tracking.ZEROS]).clip(0, 1) * (own[:, AGE] > 3)
+
+
+def window_width(bank: Bank, steps: int) -> int:
+    return 1 + min(bank.lags - 1, _MOST_LAGS) + min(steps, _MOST_STEPS)
+
+
+def _blocks(columns: np.ndarray, most: int) -> np.ndarray:
+    """At most so many columns: the first eight, and the means of blocks of the others."""
+    if columns.shape[1] <= most:
+        return columns
+    edges = np.append(np.arange(8), np.linspace(8, columns.shape[1], most - 7).astype(int))
+    return np.add.reduceat(columns, edges[:-1], axis=1) / np.diff(edges)

@@ -1,0 +1,293 @@
+"""Following one series with a bank of Kalman filters, each weighted by its recent likelihood.
+
+The filters share their transition and differ in their gains, which depend on no data. Each runs
+once for every power, and its noise variance is concentrated out of its likelihood, so a series
+needs no scaling and no fit: every number after row t depends on rows up to t alone.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from rcx._runtime.compiler import inlined, kernel
+from rcx._runtime.products import dot
+from rcx.preprocessing.kalman import Transition
+
+# A series' running summary. The first four are of its next value and of its last.
+PREDICTION, SPREAD, INNOVATION, EXCESS = range(4)  # the excess is what was discounted
+CLEAN, OFFSET = 4, 5  # the value without its excess, less the offset: the sum of sudden shifts
+LEVEL, CHANGE, SEASONAL_CHANGE, ZEROS = range(6, 10)  # moving means: of sizes, and of being 0
+AGE, COUNTS, SIGNED, PEAK = range(10, 14)  # rows read; all were small whole numbers; one was < 0
+_FRACTIONS, _MASS, _WEIGHT, _VOLATILITY, _STRAYS, _STREAK, _ABSENT, _BARRED = range(14, 22)
+SUMMARY = 22
+_BASE, _SQUARES, _LOG_SPREADS, SHARE = range(4)  # what is kept of each filter
+SCORES = 4
+
+_TEMPER = 0.35  # of the log-likelihood: no filter is the truth, so none should win outright
+_RECENT = 0.97  # what the moving means keep at each step
+_WILD = 5.0  # spreads from the prediction, past which a value is discounted
+_LASTING = 3  # so many wild values in a row, on one side, are a shift of level
+_SMALL_COUNT = 100
+_GROWTH = 10.0  # times the series' peak: the most that a forecast after a power may reach
+
+
+class Filters(NamedTuple):
+    """A bank, as its kernel reads it."""
+
+    T: Transition
+    seen: np.ndarray  # (states,)
+    powers: np.ndarray
+    gains: np.ndarray  # (ages, states + 2, filters): then the error's spread, and its logarithm
+    periods: np.ndarray  # rounded: those within the history, the shortest first; or else [1]
+    patience: int  # the first rows, in which a peak may yet turn out to be seasonal
+    memory: float  # the fewest rows over which the filters are compared
+
+
+class Memory(NamedTuple):
+    """All that the bank knows of a series."""
+
+    summary: np.ndarray
+    scores: np.ndarray  # (SCORES, powers, filters)
+    states: np.ndarray  # (powers, states, filters)
+    history: np.ndarray  # (2, rows): a ring of the clean values, and one of their excesses
+
+
+@inlined
+def _bent(y: float, power: float, level: float) -> float:
+    if power == 1:
+        return y
+    y = max(y, 1e-3 * level, 1e-100)
+    return y**power / power if power else np.log(y)
+
+
+@inlined
+def _unbent(z: float, power: float, peak: float) -> float:
+    if power == 1:
+        return z
+    return min(max(power * z, 0.0) ** (1 / power) if power else np.exp(z), _GROWTH * peak)
+
+
+@inlined
+def _is_wild(bank: Filters, known: Memory, y: float) -> bool:
+    own, rows = known.summary, known.history.shape[1]
+    error, age = y - own[PREDICTION], int(own[AGE])
+    # Where wild values are common they are part of the series, and after a gap it may be anywhere.
+    bound = _WILD * own[SPREAD] * (1 + own[_STRAYS] / 2) * np.sqrt(1 + own[_ABSENT])
+    if own[ZEROS] > 0.1:  # sporadic: far from its mean whenever it is not 0
+        bound = max(bound, 10 * own[PEAK] if own[PEAK] else np.inf)
+    if age < bank.patience:
+        bound = max(bound, 3 * own[PEAK] if error > 0 or own[SIGNED] else 0.75 * own[PREDICTION])
+    for period in bank.periods:
+        if 1 < period <= age and known.history[1, (age - period) % rows] * error > 0:
+            return False  # it came a season ago too
+    return abs(error) > bound
+
+
+@inlined
+def _correct(bank: Filters, known: Memory, y: float, work: np.ndarray) -> None:
+    """Weigh `y` into every filter's state and likelihood."""
+    own, scores, size = known.summary, known.scores, len(bank.seen)
+    gains = bank.gains[min(int(own[AGE]), len(bank.gains) - 1)]
+    kept = 1 - 1 / max(bank.memory, own[AGE] / 5)
+    own[_WEIGHT] = kept * own[_WEIGHT] + 1
+    errors = work[0]
+    for p, power in enumerate(bank.powers):
+        z = _bent(y, power, own[LEVEL])
+        stretch = (1 - power) * _bent(y, 0.0, own[LEVEL])
+        for m in range(len(errors)):
+            errors[m] = z - scores[_BASE, p, m]
+            scores[_SQUARES, p, m] = (
+                kept * scores[_SQUARES, p, m] + (errors[m] / gains[size, m]) ** 2
+            )
+            scores[_LOG_SPREADS, p, m] = kept * scores[_LOG_SPREADS, p, m] + gains[-1, m] + stretch
+        for i in range(size):
+            state, gain = known.states[p, i], gains[i]
+            for m in range(len(errors)):
+                state[m] += gain[m] * errors[m]
+
+
+@inlined
+def _shift(bank: Filters, known: Memory, y: float) -> None:
+    """Move every filter's level, so that it would have predicted `y`."""
+    for p, power in enumerate(bank.powers):
+        z = _bent(y, power, known.summary[LEVEL])
+        for m in range(known.states.shape[2]):
+            known.states[p, 0, m] += z - known.scores[_BASE, p, m]
+
+
+@inlined
+def _advance(bank: Filters, known: Memory, work: np.ndarray) -> None:
+    """Move every filter's state to the next row, and note what it predicts there."""
+    T, count = bank.T, work.shape[1]
+    for p in range(len(bank.powers)):
+        states, base = known.states[p], known.scores[_BASE, p]
+        for i in range(len(work)):
+            moved, own, other, kept, cross = (
+                work[i],
+                states[i],
+                states[T.partner[i]],
+                T.own[i],
+                T.cross[i],
+            )
+            for m in range(count):
+                moved[m] = kept * own[m] + cross * other[m]
+        for m in range(count):
+            base[m] = 0.0
+        for i in range(len(work)):
+            moved, own, seen = work[i], states[i], bank.seen[i]
+            for m in range(count):
+                own[m] = moved[m]
+                base[m] += seen * moved[m]
+
+
+@inlined
+def _reweigh(bank: Filters, known: Memory) -> None:
+    """Each filter's share: its tempered likelihood, over the sum of all."""
+    own, scores, shares = known.summary, known.scores, known.scores[SHARE]
+    best = -np.inf
+    for p, power in enumerate(bank.powers):
+        rounding = 1e-24 * own[LEVEL] ** (2 * power) + 1e-300
+        for m in range(shares.shape[1]):
+            misfit = own[_WEIGHT] / 2 * np.log(scores[_SQUARES, p, m] + rounding)
+            shares[p, m] = -_TEMPER * (misfit + scores[_LOG_SPREADS, p, m])
+            if power < 1 and len(bank.powers) > 1 and own[_BARRED]:
+                shares[p, m] = -np.inf
+            best = max(best, shares[p, m])
+    total = 0.0
+    for p in range(len(shares)):
+        for m in range(shares.shape[1]):
+            behind = shares[p, m] - best
+            shares[p, m] = np.exp(behind) if behind > -15 else 0.0
+            total += shares[p, m]
+    for p in range(len(shares)):
+        for m in range(shares.shape[1]):
+            shares[p, m] *= 1 / total
+
+
+@inlined
+def _foresee(
+    bank: Filters,
+    known: Memory,
+    ahead: np.ndarray,
+    growth: np.ndarray,
+    out: np.ndarray,
+    work: np.ndarray,
+) -> None:
+    """Fill `out` (2, steps) with the mixture's forecast and its spread."""
+    own, scores, size = known.summary, known.scores, len(bank.seen)
+    spreads = bank.gains[min(int(own[AGE]), len(bank.gains) - 1), size]
+    mixed, variances, rows = work[0, :size], work[1, : len(spreads)], max(own[_WEIGHT], 1.0)
+    for h in range(out.shape[1]):
+        out[0, h] = out[1, h] = 0.0
+    for p, power in enumerate(bank.powers):
+        shares, share = scores[SHARE, p], 0.0
+        for m in range(len(shares)):
+            share += shares[m]
+            variances[m] = shares[m] * scores[_SQUARES, p, m] * spreads[m] ** 2
+        if not share:
+            continue
+        for i in range(size if out.shape[1] > 1 else 0):
+            mixed[i] = dot(known.states[p, i], shares)
+        for h in range(out.shape[1]):
+            z = dot(ahead[h], mixed) if h else dot(scores[_BASE, p], shares)
+            y = _unbent(z / share, power, own[PEAK])
+            slope = 1.0 if power == 1 else y if power == 0 else y ** (1 - power)
+            out[0, h] += share * y
+            out[1, h] += slope**2 * dot(growth[h], variances)
+    # Few errors say little of their variance, and before any, only the series' size does.
+    unknown = (0.3 * own[LEVEL]) ** 2 * (own[_WEIGHT] < 1.5)
+    for h in range(out.shape[1]):
+        out[1, h] = np.sqrt(out[1, h] / rows * (1 + 2 / rows) * own[_VOLATILITY] + unknown)
+
+
+@inlined
+def _summarise(known: Memory, y: float, season: int) -> None:
+    """Take a value that is believed into the moving means."""
+    own, clean = known.summary, known.history[0]
+    age, value = int(own[AGE]), y - own[OFFSET]
+    own[_MASS] = _RECENT * own[_MASS] + 1
+    own[LEVEL] += (abs(y) - own[LEVEL]) / own[_MASS]
+    own[ZEROS] += ((y == 0) - own[ZEROS]) / own[_MASS]
+    own[PEAK], own[SIGNED] = max(own[PEAK], abs(y)), max(own[SIGNED], y < 0)
+    if age:
+        rate = 1 / max(1.0, own[_MASS] - _RECENT**age)  # the first row brought no change
+        last, before = clean[(age - 1) % len(clean)], clean[(age - season) % len(clean)]
+        own[CHANGE] += rate * (abs(value - last) - own[CHANGE])
+        change = abs(value - (before if age >= season else last))
+        own[SEASONAL_CHANGE] += rate * (change - own[SEASONAL_CHANGE])
+
+
+@inlined
+def _observe(bank: Filters, known: Memory, y: float, work: np.ndarray) -> float:
+    """Take in one row; returns the value that stands for it."""
+    own = known.summary
+    error, spread = y - own[PREDICTION], own[SPREAD]
+    own[_STRAYS] *= 0.99
+    own[INNOVATION] = own[EXCESS] = 0.0
+    if np.isnan(y):
+        own[_ABSENT] += 1
+        return own[PREDICTION]
+    if not own[_MASS]:
+        own[LEVEL], own[_VOLATILITY] = abs(y), 1.0
+        _shift(bank, known, y)
+    elif _is_wild(bank, known, y):
+        own[_STREAK] = own[_STREAK] * (own[_STREAK] * error > 0) + np.sign(error)
+        own[_VOLATILITY] *= 1.1
+        if abs(own[_STREAK]) < _LASTING:
+            own[_STRAYS] += abs(own[_STREAK]) == 1
+            own[EXCESS] = error
+            return own[PREDICTION]
+        own[OFFSET] += error
+        _shift(bank, known, y)
+    else:
+        own[INNOVATION] = error
+        _correct(bank, known, y, work)
+        if spread and own[AGE] > bank.patience:
+            surprise = min((error / spread) ** 2, _WILD**2) * own[_VOLATILITY]
+            own[_VOLATILITY] += (1 - _RECENT) * (0.25 + 0.75 * surprise - own[_VOLATILITY])
+    own[_STREAK] = own[_ABSENT] = 0
+    _summarise(known, y, bank.periods[0])
+    return y
+
+
+@kernel
+def track(
+    bank: Filters,
+    known: Memory,
+    values: np.ndarray,
+    whole: np.ndarray,
+    summaries: np.ndarray,
+    origins: np.ndarray,
+    ahead: np.ndarray,
+    growth: np.ndarray,
+    forecasts: np.ndarray,
+) -> None:
+    """Move `known` along `values`, of which NaN is a gap, and which were counts where `whole`.
+
+    Fills `summaries` (rows, SUMMARY) after each row, and `forecasts` (origins, 2, steps) after the
+    rows in `origins`, which ascend. `ahead` (steps, states) maps a state to the values to come,
+    and `growth` (steps, filters) is each step's error variance over the first step's.
+    """
+    own, rows, due = known.summary, known.history.shape[1], 0
+    work = np.empty(known.states.shape[1:])
+    scratch, coming = np.empty((2, max(work.shape))), np.empty((2, 1))
+    for t in range(len(values)):
+        believed = _observe(bank, known, values[t], work)
+        own[CLEAN], slot = believed - own[OFFSET], int(own[AGE]) % rows
+        known.history[0, slot], known.history[1, slot] = own[CLEAN], own[EXCESS]
+        own[_FRACTIONS] = max(own[_FRACTIONS], not (whole[t] or np.isnan(values[t])))
+        own[COUNTS] = not (own[_FRACTIONS] or own[SIGNED]) and own[LEVEL] < _SMALL_COUNT
+        # After a power, a forecast lies nearer the median, and counts would not add up.
+        barred = own[COUNTS] + own[SIGNED] > 0 or own[ZEROS] > 1e-3
+        changed, own[_BARRED] = barred != own[_BARRED], barred
+        own[AGE] += own[_MASS] > 0
+        _advance(bank, known, work)
+        if own[AGE] < 100 or own[AGE] % 4 == 0 or changed:  # the dearest part, and slow to move
+            _reweigh(bank, known)
+        _foresee(bank, known, ahead, growth, coming, scratch)
+        own[PREDICTION], own[SPREAD] = coming[0, 0], coming[1, 0]
+        for i in range(SUMMARY):
+            summaries[t, i] = own[i]
+        while due < len(origins) and origins[due] == t:
+            _foresee(bank, known, ahead, growth, forecasts[due], scratch)
+            due += 1
