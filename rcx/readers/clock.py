@@ -99,8 +99,11 @@ class Clock:
         times = np.asarray(times, "M8[us]" if self.hourly else "M8[D]").astype("M8[us]")
         starts, length = times.astype(f"M8[{self.cycle}]"), CYCLES[self.cycle or ""]
         slots = np.array([self.slots[-1] - length, *self.slots, self.slots[0] + length])
-        nearest = np.searchsorted((slots[1:] + slots[:-1]) / 2, (times - starts).astype(float)) - 1
-        places = starts.astype(np.int64) * len(self.slots) + nearest
+        offsets = (times - starts).astype(float)
+        nearest = np.searchsorted((slots[1:] + slots[:-1]) / 2, offsets)
+        places = starts.astype(np.int64) * len(self.slots) + nearest - 1
+        if np.all(offsets == slots[nearest]):
+            return 1.0 * places
         return places + np.clip((times - self._slot(places)).astype(float) / self.step, -0.5, 0.5)
 
     def ahead(self, last: Any, count: int) -> tuple[np.ndarray, np.ndarray]:

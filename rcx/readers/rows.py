@@ -105,8 +105,9 @@ def read_rows(
     elif live is None and runs_backwards(grid):
         notes.add(_TURNED)
         whole = whole[::-1]
-    groups, codes = [whole], codes[whole.index]
+    groups = [whole]
     if len(ids) > 1:
+        codes = codes[whole.index]
         if whole.times is not None and live is None:
             codes = _respelt(codes, ids, whole.times, notes)
         members = np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes))[:-1])

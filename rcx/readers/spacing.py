@@ -31,9 +31,11 @@ def find_clock(name: str, series: list[np.ndarray], step: float | None = None) -
     odd = apart[apart != clock.step]
     if not len(odd):
         return clock
-    if dated and (slotted := _with_slots(clock, times)):
-        return slotted
-    if np.sum(np.abs((odd / clock.step + 0.5) % 1 - 0.5) > JITTER) < 0.2 * len(apart):
+    # Series that are weekly, each on its own weekday, make no timetable together.
+    if dated and (DAY % clock.step == 0 or np.count_nonzero(odd % clock.step) > len(apart) / 10):
+        clock = _with_slots(clock, times) or clock
+    off = np.count_nonzero(np.abs((odd / clock.step + 0.5) % 1 - 0.5) > JITTER)
+    if clock.cycle or off < len(apart) / 5:
         return clock
     # No step fits. That of the bins to advise leaves few of them empty.
     long = float(np.quantile(apart, 0.75))
@@ -78,33 +80,33 @@ def _with_slots(clock: Clock, times: np.ndarray) -> Clock | None:
     """The slots of a day, week or month that describe the times most briefly, if any do."""
     times = _distinct(times.astype("M8[D]").astype("M8[us]") if clock.step > 0.9 * DAY else times)
     tick, phase = int(clock.step), np.angle(_phase(times, clock.step)) / (2 * np.pi)
-    ticks = times.astype(np.int64)
-    start = round(12 * phase) * tick // 12 if np.ptp(ticks % tick) else int(ticks[0] % tick)
-    snapped = (ticks - start + tick // 2) // tick * tick + start
-    if even := DAY % tick == 0 and np.all(np.abs(ticks - snapped) <= JITTER * tick):
-        ticks = _distinct(snapped)
-    else:  # Monday, Wednesday and Friday are uneven, but exact
+    ticks, even = times.view(np.int64), DAY % tick == 0
+    if even and np.ptp(ticks % tick):
+        start = round(12 * phase) * tick // 12
+        snapped = (ticks - start + tick // 2) // tick * tick + start
+        even = np.all(np.abs(ticks - snapped) <= JITTER * tick)
+        ticks = _distinct(snapped) if even else ticks
+    if not even:  # Monday, Wednesday and Friday are uneven, but exact
         tick = int(np.gcd.reduce(np.append(np.diff(ticks), DAY)))
     times, span = ticks.astype("M8[us]"), int(np.ptp(ticks))
     best, least = None, _choices(span // tick + 1, len(times))
     for cycle in ("D", "W", "M")[tick == DAY : 2 + (tick == DAY)]:
         if tick < UNITS["minute"] or span < 2 * CYCLES[cycle]:
             break
-        starts = times.astype(f"M8[{cycle}]")
-        offsets = (times - starts).astype(np.int64)
+        offsets = ticks % int(CYCLES[cycle])
         if cycle == "M":  # a short month's last day stands for a later one
+            offsets = (times - (starts := times.astype("M8[M]"))).view(np.int64)
             offsets[(times + DAY).astype("M8[M]") > starts] = offsets.max()
         slots, counts = np.unique(offsets, return_counts=True)
         # Jitter and strays fill many slots now and then; a timetable fills its own nearly always.
         timetable = counts.min() > max(1, span / CYCLES[cycle] / 2)
-        if len(slots) < 2 or not (timetable or (even and cycle != "M")):
-            continue
-        if len(slots) * tick >= CYCLES[cycle]:  # none is closed
+        closed = 1 < len(slots) < CYCLES[cycle] / tick
+        if not closed or not (timetable or (even and cycle != "M")):
             continue
         step = int(np.diff(slots).min())
         found = replace(clock, step=step, cycle=cycle, slots=tuple(slots.tolist()))
         passed = float(found.steps(times[0], times[-1])) + 1
-        if len(times) < 0.85 * passed and np.sum(counts == 1) > len(times) / 100:
+        if len(times) < 0.85 * passed and np.sum(counts == 1) > len(times) / 1000:
             continue  # a sparse log with many slots seen once has others yet to be seen
         # The nats to say how many slots there are, which ones, and which of them have rows.
         cost = np.log(2 * CYCLES[cycle] / tick) + _choices(CYCLES[cycle] / tick, len(slots))

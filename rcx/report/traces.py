@@ -10,6 +10,7 @@ from rcx.record import NumberPredictions, Record, SeriesPredictions, channel_spr
 from rcx.report.text import shorten
 from rcx.tasks.rows import by_id, take
 
+_WEEK = re.compile(r"[12]\d{3}([0-4]\d|5[0-3])")
 _ZONE = re.compile(r"(Z|[+-]\d\d:\d\d)$")
 
 
@@ -95,12 +96,20 @@ class Timeline:
     label: str
     border: int = 0  # the first test step
     lyapunov_per_step: float | None = None
+    weeks: bool = False  # the times are like 202152, 202201
 
     @classmethod
     def of(cls, record: Record, test: SeriesPredictions) -> Self:
         if "lyapunov_per_step" in record.plot_data:
             exponent = float(record.plot_data["lyapunov_per_step"])
             return cls("Lyapunov times", int(test.step[0]), exponent)
+        times = record.predictions["train"].time
+        if (
+            times is not None
+            and all(map(_WEEK.fullmatch, times))
+            and len({t[:4] for t in times}) > 1
+        ):
+            return cls("year", weeks=True)
         if record.future is not None:
             return cls(shorten(record.future.time_name))
         return cls("step" if test.time is None else "time")
@@ -110,6 +119,8 @@ class Timeline:
             return (rows.step - self.border) * self.lyapunov_per_step
         if rows.time is None:
             return rows.step
+        if self.weeks:
+            return rows.time.astype(int) // 100 + (rows.time.astype(int) % 100 - 1) / 53
         try:
             return rows.time.astype(float)
         except ValueError:

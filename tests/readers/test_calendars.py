@@ -76,6 +76,19 @@ def test_random_gaps_close_no_slot(unit, count):
     assert closed <= 1
 
 
+def test_weekly_series_on_different_weekdays_stay_weekly():
+    mondays = every("7D").delete(9).to_numpy("M8[us]")
+    assert str(find_clock("t", [mondays, mondays + np.timedelta64(1, "D")])) == "every week"
+
+
+def test_a_sparse_log_closes_no_slot():
+    times = every("10min", 10_000)
+    chance = np.where(times.hour > 5, 0.3, 0.03)
+    kept = times[np.random.default_rng(0).random(len(times)) < chance].to_numpy("M8[us]")
+    clock = find_clock("t", [kept])
+    assert np.all(clock.apart(times.to_numpy("M8[us]")) == 1)
+
+
 def test_a_row_in_a_closed_slot_is_off_the_clock():
     days = every("B").to_numpy("M8[us]")
     clock, friday = find_clock("t", [days]), days[4]
