@@ -16,7 +16,7 @@ import matplotlib.style
 import numpy as np
 from matplotlib.artist import getp
 from matplotlib.axis import Axis
-from matplotlib.collections import PolyCollection
+from matplotlib.collections import Collection
 from matplotlib.colors import to_hex, to_rgba_array
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
@@ -190,9 +190,10 @@ def _restyle(figure: Figure, shrink: float) -> None:
     colors = dict(zip(style.PALETTE, itertools.cycle(cycle)))
     colors[style.INK] = mpl.rcParams["text.color"]
     for line in figure.findobj(Line2D):
-        line.set_color(colors.get(to_hex(line.get_color()), line.get_color()))
+        ours = {part: to_hex(getp(line, part)) for part in ("color", "markeredgecolor")}
+        line.set(**{part: colors[color] for part, color in ours.items() if color in colors})
         line.set_linewidth(max(shrink * line.get_linewidth(), min(0.6, line.get_linewidth())))
-    for area in (*figure.findobj(PolyCollection), *figure.findobj(Rectangle)):
+    for area in (*figure.findobj(Collection), *figure.findobj(Rectangle)):
         for part in ("facecolor", "edgecolor"):
             for color in to_rgba_array(getp(area, part))[:1]:
                 if to_hex(color) in colors:
