@@ -90,8 +90,9 @@ def _through_cache(entry: Path, compiled: Any, build: Callable[[], Any]) -> None
                     archive.write(file, file.relative_to(private))
 
 
-def _files(folder: str) -> set[Path]:
-    return {path for path in Path(folder).rglob("*") if path.is_file()}
+def _files(folder: str) -> dict[Path, bytes]:
+    """With their contents, since Numba overwrites those that it finds stale."""
+    return {path: path.read_bytes() for path in Path(folder).rglob("*") if path.is_file()}
 
 
 @cache

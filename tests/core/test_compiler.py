@@ -3,6 +3,7 @@
 import errno
 import importlib.util
 import os
+import pickle
 import subprocess
 import sys
 import tempfile
@@ -75,6 +76,17 @@ def test_a_damaged_entry_is_a_miss_and_is_mended(fresh, tmp_path, damage):
     assert not is_hit(fresh())
     (entry,) = (tmp_path / "cache" / "kernels").iterdir()
     entry.write_bytes(damage(entry.read_bytes()))
+    assert [is_hit(fresh()), is_hit(fresh())] == [False, True]
+
+
+def test_an_entry_that_numba_finds_stale_is_replaced(fresh, tmp_path):
+    is_hit(fresh())
+    (entry,) = (tmp_path / "cache" / "kernels").iterdir()
+    with zipfile.ZipFile(entry) as archive:
+        files = {name: archive.read(name) for name in archive.namelist()}
+    with zipfile.ZipFile(entry, "w") as archive:
+        for name, content in files.items():
+            archive.writestr(name, pickle.dumps("0.1") if name.endswith(".nbi") else content)
     assert [is_hit(fresh()), is_hit(fresh())] == [False, True]
 
 
