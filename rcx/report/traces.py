@@ -103,7 +103,7 @@ class Timeline:
         if "lyapunov_per_step" in record.plot_data:
             exponent = float(record.plot_data["lyapunov_per_step"])
             return cls("Lyapunov times", int(test.step[0]), exponent)
-        times = record.predictions["train"].time
+        times = series_phases(record).get("train", test).time  # an update has no such phase
         if (
             times is not None
             and all(map(_WEEK.fullmatch, times))
