@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 
 import numpy as np
 import pyarrow as pa
@@ -42,6 +43,7 @@ _DOLLARS = re.compile(r"\W?[$£¥₹].*,")  # $1,500 is never a dollar and a hal
 _UNIT = re.compile(rf"(?<=[\d)]\s)(?!(?i:{MONTH})$)[^\W\d][\w/]{{0,5}}$|{_SIGN}")
 
 
+@lru_cache(4096)
 def plain(name: str) -> str:
     """A name without the differences of case, spacing and Unicode form that mean nothing."""
     return re.sub(r"[\s_]+", " ", unicodedata.normalize("NFKC", name).casefold()).strip()
@@ -79,10 +81,13 @@ def are_years(numbers: Sequence[int]) -> bool:
 
 
 def names_times(row: Sequence[str]) -> bool:
-    """Whether cells are a run of dates or years, as at the top of a table that lies sideways."""
-    if all(len(cell) == 4 and cell.isdecimal() for cell in row):
-        return are_years(list(map(int, row)))
-    return len(row) > 3 and all(map(is_date, row))
+    """Whether a row is a run of dates, years or steps, as at the top of a wide table."""
+    values = list(filter(is_value, row))
+    if not all(cell.isdecimal() and len(cell) < 5 for cell in values):
+        return len(values) > 3 and all(map(is_date, values))
+    numbers = list(map(int, values))
+    steps = 8 < len(numbers) < len(list(filter(None, row))) and numbers[0] < 2
+    return are_years(numbers) or (steps and bool(np.all(np.diff(numbers) == 1)))
 
 
 def as_text(column: pa.Array) -> pa.Array:
@@ -144,7 +149,7 @@ def _convert(cells: pa.Array, decimal: str) -> np.ndarray:
     # Most columns need no pattern matching, which is several times slower.
     if decimal == "point" or not pc.any(pc.match_substring(cells, ".")).as_py():
         bare = cells if decimal == "point" else pc.replace_substring(cells, ",", ".")
-        if pc.any(blank := pc.is_in(bare, pa.array(["", "NA"]))).as_py():
+        if len(bare) > 1 and pc.any(blank := pc.is_in(bare, pa.array(["", "NA"]))).as_py():
             bare = pc.if_else(blank, None, bare)
         try:
             # A cast is slow to fail, so a few cells go first.

@@ -84,7 +84,10 @@ class Clock:
 
     def date_in(self, months: np.ndarray) -> np.ndarray:
         """The dates of monthly rows."""
-        dates = np.minimum(months.astype("M8[D]") + self.day - 1, (months + 1).astype("M8[D]") - 1)
+        return self._rolled(months.astype("M8[D]") + self.day - 1, months)
+
+    def _rolled(self, dates: np.ndarray, months: np.ndarray) -> np.ndarray:
+        dates = np.minimum(dates, (months + 1).astype("M8[D]") - 1)
         return np.busday_offset(dates, 0, self.roll) if self.roll else dates
 
     def _slot(self, places: np.ndarray) -> np.ndarray:
@@ -92,7 +95,9 @@ class Clock:
         cycles, within = np.divmod(places, len(self.slots))
         starts = np.asarray(cycles).astype(f"M8[{self.cycle}]")
         times = starts.astype("M8[us]") + np.array(self.slots)[within]
-        return np.minimum(times, (starts + 1).astype("M8[D]") - 1) if self.cycle == "M" else times
+        if self.cycle != "M":
+            return times
+        return self._rolled(times.astype("M8[D]"), starts).astype("M8[us]")
 
     def _places(self, times: Any) -> np.ndarray:
         """The nearest slots' numbers, plus the share of a step by which the times miss them."""
@@ -150,10 +155,10 @@ class Clock:
             unit = next((name for name, size in UNITS.items() if step % size == 0), "second")
             step /= UNITS[unit]
         every = f"every {unit}" if step == 1 else f"every {step:g} {unit}s"
-        if not self.cycle:
-            return every + ", on a business day" * bool(self.roll)
-        cycle = {"D": "day", "W": "week", "M": "month", "Y": "year"}[self.cycle]
-        return f"{every}, " * (step == 1) + f"{len(self.slots)} times a {cycle}"
+        if self.cycle:
+            cycle = {"D": "day", "W": "week", "M": "month", "Y": "year"}[self.cycle]
+            every = f"{every}, " * (step == 1) + f"{len(self.slots)} times a {cycle}"
+        return every + ", on a business day" * bool(self.roll)
 
 
 def utc_offsets(times: np.ndarray, zone: str, fold: int = 0) -> np.ndarray:

@@ -109,10 +109,13 @@ def read_times(
     text = _joined(grid, names)
     some = [cell for cell in cells.spread(text).to_pylist() if cell]
     forms = [grid.keys.date_format] if grid.keys.date_format and not typed else []
-    if not forms and usual and some and not np.isnan(parse(pa.array(some), usual, grid)).any():
-        forms = [usual]
+    readings = {}
+    if not forms and usual and some:
+        tried = parse(pa.array(some), usual, grid)
+        if not np.isnan(tried).any():
+            forms, readings = [usual], {usual: tried} if len(some) == len(text) else {}
     forms = forms or likely_formats(grid, names[0], some)
-    readings = {form: parse(text, form, grid) for form in forms}
+    readings = readings or {form: parse(text, form, grid) for form in forms}
     failures = {form: int(np.isnan(values).sum()) for form, values in readings.items()}
     best = [form for form in forms if failures[form] == min(failures.values())]
     # The first of every month, year after year, is not twelve days of each January.

@@ -166,6 +166,8 @@ def settle(grids: Sequence[Grid], keys: TableKeys, reserved: Sequence[str] = ())
     """Give the columns their roles. `reserved` ones are not to be taken for anything."""
     grid = grids[0]
     roles = stated_roles(grid, keys, reserved)
+    if keys.resample and not roles["time"]:
+        raise DataError(f"data.resample needs times: name {grid.source}'s column with data.time")
     if not roles["targets"]:
         refuse_twins(grid)
         roles["targets"] = free_numbers(grid, [*reserved, *chain(*roles.values())])

@@ -8,6 +8,7 @@ import numpy as np
 
 from rcx.readers.clock import CYCLES, DAY, JITTER, SECOND, UNITS, Clock
 
+_ROLLS: tuple[Any, ...] = (None, "backward", "forward")
 _ROUND = [SECOND * size * n for size in (1, 60) for n in (1, 2, 5, 10, 15, 30)]
 _ROUND += [DAY * hours // 24 for hours in (1, 2, 3, 6, 12, 24, 168, 336, 672)]
 
@@ -70,14 +71,13 @@ def _monthly(clock: Clock, times: np.ndarray) -> Clock:
     """With the day of the month, and the way round weekends, that give most of the dates."""
     dates, months = times.astype("M8[D]"), times.astype("M8[M]")
     middle = int(np.median((dates - months).astype(int))) + 1
-    rolls: tuple[Any, ...] = (None, "backward", "forward")
     days = [31] * (middle > 25) + [middle] + [1] * (middle < 5)
-    clocks = (replace(clock, day=day, roll=roll) for roll in rolls for day in days)
+    clocks = (replace(clock, day=day, roll=roll) for roll in _ROLLS for day in days)
     return max(clocks, key=lambda clock: np.count_nonzero(clock.date_in(months) == dates))
 
 
 def _with_slots(clock: Clock, times: np.ndarray) -> Clock | None:
-    """The slots of a day, week or month that describe the times most briefly, if any do."""
+    """The slots of a day or week that describe the times most briefly, or else a month's."""
     times = _distinct(times.astype("M8[D]").astype("M8[us]") if clock.step > 0.9 * DAY else times)
     tick, phase = int(clock.step), np.angle(_phase(times, clock.step)) / (2 * np.pi)
     ticks, even = times.view(np.int64), DAY % tick == 0
@@ -90,18 +90,13 @@ def _with_slots(clock: Clock, times: np.ndarray) -> Clock | None:
         tick = int(np.gcd.reduce(np.append(np.diff(ticks), DAY)))
     times, span = ticks.astype("M8[us]"), int(np.ptp(ticks))
     best, least = None, _choices(span // tick + 1, len(times))
-    for cycle in ("D", "W", "M")[tick == DAY : 2 + (tick == DAY)]:
+    for cycle in ("D", "W")[tick == DAY :]:
         if tick < UNITS["minute"] or span < 2 * CYCLES[cycle]:
             break
-        offsets = ticks % int(CYCLES[cycle])
-        if cycle == "M":  # a short month's last day stands for a later one
-            offsets = (times - (starts := times.astype("M8[M]"))).view(np.int64)
-            offsets[(times + DAY).astype("M8[M]") > starts] = offsets.max()
-        slots, counts = np.unique(offsets, return_counts=True)
+        slots, counts = np.unique(ticks % int(CYCLES[cycle]), return_counts=True)
         # Jitter and strays fill many slots now and then; a timetable fills its own nearly always.
         timetable = counts.min() > max(1, span / CYCLES[cycle] / 2)
-        closed = 1 < len(slots) < CYCLES[cycle] / tick
-        if not closed or not (timetable or (even and cycle != "M")):
+        if not (1 < len(slots) < CYCLES[cycle] / tick and (even or timetable)):
             continue
         step = int(np.diff(slots).min())
         found = replace(clock, step=step, cycle=cycle, slots=tuple(slots.tolist()))
@@ -113,7 +108,22 @@ def _with_slots(clock: Clock, times: np.ndarray) -> Clock | None:
         cost += _choices(passed, len(times))
         if cost < least:
             best, least = found, cost
-    return best
+    return best or (_days_of_month(clock, times) if tick == DAY and not even else None)
+
+
+def _days_of_month(clock: Clock, dates: np.ndarray) -> Clock | None:
+    """The days that most months have rows on, if they, or weekdays beside them, give the dates."""
+    months = dates.astype("M8[M]")
+    offsets = (dates - months).view(np.int64)
+    offsets[(dates + DAY).astype("M8[M]") > months] = 30 * DAY  # any month's last day
+    slots, counts = np.unique(offsets, return_counts=True)
+    slots = slots[counts > max(1, np.ptp(months.view(np.int64)) / 2)]
+    for roll in _ROLLS if len(slots) > 1 else ():
+        step = int(np.diff(slots).min())
+        found = replace(clock, step=step, roll=roll, cycle="M", slots=tuple(slots.tolist()))
+        if np.mean(found.shift(found.shift(dates, 1), -1) == dates) > 0.9:
+            return found
+    return None
 
 
 def _distinct(values: np.ndarray) -> np.ndarray:

@@ -62,19 +62,29 @@ def melted(grid: Grid) -> Grid:
         raise DataError(f"{grid.source} has no numbers under {listing(steps, 3)}")
     year = grid.first_of("year") if _MONTH.fullmatch(steps[0]) else None
     free = [name for name in grid.others(steps) if name != year]
-    single = next(([n] for n in free if len(grid.labels(n)[1]) == len(grid)), None)
-    id = grid.id_columns(keys.id) if keys.id else single if free and not year else None
-    id = id or [name for name in free if grid.holds(name) == "text"]
+    id = _ids(grid, free) if not year or keys.id else []
     named = [*id, *filter(grid.has, keys.inputs + keys.known_inputs), *filter(None, [year])]
     others = {name: grid.columns[grid.index(name)].take(rows) for name in named}
+    for name in id if id[1:] else ():  # a country may have no province
+        others[name] = pc.replace_substring_regex(grid.text(name), "^$", "-").take(rows)
     if not id and not year and len(grid) > 1:
         id, others["row"] = ["row"], pa.array(rows + 1)
-    elif id and not year and len(grid.groups(",".join(id))[1]) < len(grid):
-        raise DataError(f"{grid.source}: name the columns that tell its rows apart with data.id")
     if year or stamps:
         others["month" if year else "time"] = pa.array(stamps or steps).take(places)
     long = pa.array(values[rows, places], from_pandas=True)
     return _long(grid.source, keys, grid.lines[rows], long, id, others)
+
+
+def _ids(grid: Grid, free: Sequence[str]) -> Sequence[str]:
+    """The columns that tell the rows apart: one of text, else all of those, else any one."""
+    texts = [name for name in free if grid.holds(name) == "text"]
+    choices = [*([name] for name in texts), texts, *([name] for name in free)]
+    for id in filter(None, [grid.id_columns(grid.keys.id)] if grid.keys.id else choices):
+        if len({*zip(*(grid.text(name).to_pylist() for name in id), strict=True)}) == len(grid):
+            return id
+    if (texts or grid.keys.id) and not grid.has("year"):
+        raise DataError(f"{grid.source}: name the columns that tell its rows apart with data.id")
+    return grid.id_columns(grid.keys.id) if grid.keys.id else []
 
 
 def _steps(grid: Grid, stated: bool | None) -> tuple[list[str], list[Any]] | None:
@@ -129,7 +139,7 @@ def read_lines(source: str, text: str, keys: FileKeys) -> Grid | None:
         or any(cells.is_value(id) or mark in id or not id for id in ids)
         or not all(cells.is_number(cell) or cells.is_empty(cell) for cell in values)
         or not all(row[1:] for row in rows)
-        or cells.names_times(rows[0][1:])
+        or cells.names_times(rows[0])
         or not (getattr(keys, "wide", None) or max(map(len, rows)) > 12)
     ):
         return None

@@ -47,12 +47,14 @@ def opening(times):
         (every("SMS"), (2, 24)),
         (every("SME"), (2, 24)),
         (every("D", 900, lambda t: t.day.isin([1, 11, 21])), (3, 36)),
+        (pd.DatetimeIndex(map(pd.offsets.BDay().rollback, every("SME"))), (2, 24)),
+        (pd.DatetimeIndex(map(pd.offsets.BDay().rollback, every("SMS"))), (2, 24)),
         (every("BME"), (12,)),
         (every("BMS"), (12,)),
         (every("BQE"), (4,)),
         (every("2D"), (3.5, 182.62)),
     ],
-    ids=range(16),
+    ids=range(18),
 )
 @pytest.mark.parametrize("holiday", [False, True])
 def test_a_forecast_has_only_the_slots_that_occur(load, times, periods, holiday):

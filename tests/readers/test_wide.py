@@ -30,6 +30,7 @@ TABLES = {
         YEARS,
     ),
     "DataBank": (wide([f"{year} [YR{year}]" for year in YEARS]), YEARS),
+    "totals": (wide(YEARS).assign(Total=9.5), YEARS),
     "dates": (wide(MONTHS.date), MONTHS),
     "months": (wide(MONTHS.strftime("%b %Y")), MONTHS),
     "no names": (wide(YEARS).to_csv(index=False, header=False), None),
@@ -76,12 +77,18 @@ def test_years_by_months_are_one_series(load):
     assert np.array_equal(recording.times, MONTHS)
 
 
-def test_numbered_columns_may_be_channels(load):
-    frame = wide([f"x{i}" for i in range(24)])
+def test_several_columns_may_tell_the_rows_apart(load):
+    frame = wide(YEARS, lat=[1.5, 2.5, 3.5], province=["", "", "east"], country=["a", "b", "b"])
+    assert list(series(load(frame))) == ["- / a", "- / b", "east / b"]
+
+
+@pytest.mark.parametrize("word", ["x", ""])
+def test_numbered_columns_may_be_channels(load, word):
+    frame = wide([f"{word}{i}" for i in range(24)])
     with pytest.raises(DataError, match=r"data\.wide=true.*data\.wide=false"):
         load(frame)
     assert list(series(load(frame, wide=True))) == IDS
-    for keys in {"wide": False}, {"targets": "x*"}:
+    for keys in {"wide": False}, {"targets": "*[0-9]"}:
         assert np.array_equal(load(frame, **keys).recordings[0].targets, VALUES)
     spectra = wide(YEARS, time=[0.0, 0.5, 1.0])
     assert np.array_equal(load(spectra).recordings[0].targets, VALUES)
