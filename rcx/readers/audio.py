@@ -17,6 +17,7 @@ from rcx.readers.ucr import Example
 log = logging.getLogger("rcx")
 _FRAME, _HOP = 0.025, 0.4  # a frame's seconds, and the share of it from one frame to the next
 _SHORTEST_FRAME = 128  # samples: a slow sensor's 25 ms would hold too few to tell bands apart
+_QUIET = 1e-3  # of the power that a recording's loudest tenth passes, which no click can raise
 _SILENCE = 1e-10  # of a full-scale tone's power, which is about the rounding of 16 bits
 
 
@@ -30,7 +31,7 @@ def read_sounds(
         log.warning(f"Sampled below the {rate:,} Hz of training: {listing(slower, 3)}")
     for file in files:
         sound = _resampled(*_read_wav(file.path), rate)
-        values = log_mel(sound, rate, bands) if bands else sound[:, None]
+        values = _trimmed(log_mel(sound, rate, bands)) if bands else sound[:, None]
         examples.append(Example(values, file.label, file.id, partial("{}".format, file.path)))
     return examples, rate
 
@@ -63,6 +64,13 @@ def _resampled(rate: int, sound: np.ndarray, wanted: int) -> np.ndarray:
     from scipy.signal import resample_poly
 
     return resample_poly(sound, wanted, rate)
+
+
+def _trimmed(frames: np.ndarray) -> np.ndarray:
+    """Without the quiet at either end, whose length would dilute every pooled mean."""
+    power = np.exp(frames).sum(axis=1)
+    heard = np.flatnonzero(power >= _QUIET * np.quantile(power, 0.9))
+    return frames[heard[0] : heard[-1] + 1]
 
 
 def log_mel(sound: np.ndarray, rate: int, bands: int) -> np.ndarray:

@@ -49,6 +49,12 @@ def test_a_sound_reads_the_same_however_it_was_saved(tmp_path, samples, rate):
     assert raw[0, 0, 50:-50, 0] == pytest.approx(tone(900)[50:-50], abs=0.01)
 
 
+def test_quiet_ends_are_cut_and_a_click_cuts_nothing(tmp_path):
+    write(tmp_path / "a/late.wav", np.pad(tone(900), 2000))
+    write(tmp_path / "b/faint.wav", tone(900, seconds=1) / 1000 + (np.arange(8000) == 4000))
+    assert Labelled(path=tmp_path).load().lengths.tolist() == [22, 98]
+
+
 def test_tables_are_matched_by_name_and_lose_what_gives_the_label_away(tmp_path):
     write(tmp_path / "walk/ann/1.csv", "time,x,y,code\n0.0,1,4,7\n0.1,3,6,7\n0.2,2,5,7\n")
     write(tmp_path / "run/1.csv", "y;x;code;time\n10;8;9;0.1\n9;5;9;0.0\n")

@@ -31,13 +31,14 @@ def choose(search: Search) -> Keys:
         "task.precision": "float32",
         "task.balance": True,
         "reservoir.units": units,
-        "reservoir.spectral_radius": 1.0,
+        # Past 1, only a bounded activation keeps the states finite.
+        "reservoir.spectral_radius": 1.2 if search.is_free("reservoir.activation") else 1.0,
         "reservoir.input_scaling": round(1.5 / channels**0.5, 3),
-        "reservoir.leak_rate": 1.0,
+        "reservoir.leak_rate": 1.0 if channels == 1 else 0.5,
     }
     if getattr(search.config.task, "pool", None) != "vote":
         keys["task.delay_lines"] = max(20, int((1 - share) * features / sum(KINDS)))
-    if search.is_free("reservoir.leak_rate"):  # the slowest unit spans an eighth of a sequence
-        slowest = min(0.5, 8 / np.median(train.lengths))
+    if search.is_free("reservoir.leak_rate"):  # the slowest unit spans a quarter of a sequence
+        slowest = min(0.5, 4 / np.median(train.lengths))
         keys["reservoir.slowest_leak_rate"] = float(f"{slowest:.2g}")
     return keys
