@@ -92,7 +92,7 @@ def forecast(record: Record, future: FutureForecast) -> Figure:
 
 
 def _outlook(axes: Axes, record: Record, future: SeriesPredictions, channel: int) -> None:
-    time = traces.Timeline("")
+    time = traces.Timeline("", weeks=traces.Timeline.of(record, future).weeks)
     past = _latest(record, future)
     central = np.r_[past.truth[:, channel], future.prediction[:, channel]]
     lines.frame(axes, central, np.r_[future.low[:, channel], future.high[:, channel]], give=2.0)
