@@ -80,14 +80,20 @@ def are_years(numbers: Sequence[int]) -> bool:
     return even and 1700 < min(numbers) < max(numbers) <= 2100
 
 
-def names_times(row: Sequence[str]) -> bool:
+def names_times(row: Sequence[str], below: Sequence[str]) -> bool:
     """Whether a row is a run of dates, years or steps, as at the top of a wide table."""
     values = list(filter(is_value, row))
-    if not all(cell.isdecimal() and len(cell) < 5 for cell in values):
-        return len(values) > 3 and all(map(is_date, values))
-    numbers = list(map(int, values))
-    steps = 8 < len(numbers) < len(list(filter(None, row))) and numbers[0] < 2
-    return are_years(numbers) or (steps and bool(np.all(np.diff(numbers) == 1)))
+    if len(values) > 3 and all(map(is_date, values)):
+        return True
+    years = all(cell.isdecimal() and len(cell) == 4 for cell in values)
+    if years and are_years(list(map(int, values))):
+        return True
+    return 8 < len(values) < len(list(filter(None, row))) and _is_ramp(row) and not _is_ramp(below)
+
+
+def _is_ramp(row: Sequence[str]) -> bool:
+    moves = np.diff([float(cell) for cell in row if re.fullmatch(r"\d+(\.\d*)?", cell)])
+    return len(moves) > 7 and moves[0] > 0 and np.allclose(moves, moves[0])
 
 
 def as_text(column: pa.Array) -> pa.Array:

@@ -84,7 +84,7 @@ def read_head(source: str, rows: Sequence[Row], lines: Sequence[int], keys: File
         apart = alone or (bool(row[0]) and not any(other[0] for other in body))
         if row[0].endswith(":") or (apart and any(map(_are_words, rows[at + 1 : at + 6]))):
             return False
-        if names_times(row):
+        if names_times(row, body[-1]):
             return False
         numbered = at == 0 and width > 1 and list(row) == counting
         if numbered and keys.header is None and all("." in cell for r in body for cell in r):

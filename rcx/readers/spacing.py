@@ -84,7 +84,7 @@ def _with_slots(clock: Clock, times: np.ndarray) -> Clock | None:
     if even and np.ptp(ticks % tick):
         start = round(12 * phase) * tick // 12
         snapped = (ticks - start + tick // 2) // tick * tick + start
-        even = np.all(np.abs(ticks - snapped) <= JITTER * tick)
+        even = bool(np.all(np.abs(ticks - snapped) <= JITTER * tick))
         ticks = _distinct(snapped) if even else ticks
     if not even:  # Monday, Wednesday and Friday are uneven, but exact
         tick = int(np.gcd.reduce(np.append(np.diff(ticks), DAY)))

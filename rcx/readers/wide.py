@@ -4,6 +4,7 @@ import logging
 import re
 from collections import Counter
 from collections.abc import Sequence
+from statistics import mode
 from typing import Any
 
 import numpy as np
@@ -95,9 +96,7 @@ def _steps(grid: Grid, stated: bool | None) -> tuple[list[str], list[Any]] | Non
     if len(months := [name for name in names if _MONTH.fullmatch(name)]) == 12:
         return months, []
     numbered = [match for name in names if (match := _NUMBERED.fullmatch(name))]
-    word = max(
-        counts := Counter(match[1] for match in numbered), key=counts.__getitem__, default=""
-    )
+    word = mode([match[1] for match in numbered] or [""])
     numbered = [match for match in numbered if match[1] == word]
     # M4 numbers its column of ids along with the steps, so the numbers tell no times.
     id_too = bool(numbered) and grid.holds(numbered[0][0]) == "text"
@@ -139,7 +138,7 @@ def read_lines(source: str, text: str, keys: FileKeys) -> Grid | None:
         or any(cells.is_value(id) or mark in id or not id for id in ids)
         or not all(cells.is_number(cell) or cells.is_empty(cell) for cell in values)
         or not all(row[1:] for row in rows)
-        or cells.names_times(rows[0])
+        or cells.names_times(rows[0], rows[-1])
         or not (getattr(keys, "wide", None) or max(map(len, rows)) > 12)
     ):
         return None

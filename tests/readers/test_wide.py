@@ -84,7 +84,7 @@ def test_several_columns_may_tell_the_rows_apart(load):
 
 @pytest.mark.parametrize("word", ["x", ""])
 def test_numbered_columns_may_be_channels(load, word):
-    frame = wide([f"{word}{i}" for i in range(24)])
+    frame = wide([f"{word}{400 + 2 * i}" for i in range(24)])
     with pytest.raises(DataError, match=r"data\.wide=true.*data\.wide=false"):
         load(frame)
     assert list(series(load(frame, wide=True))) == IDS
