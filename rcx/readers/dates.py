@@ -53,10 +53,10 @@ def _leading_parts(grid: Grid, numbers: Sequence[str]) -> tuple[str, ...]:
     parts: list[str] = []
     ranges = [(1600, 2200), (1, 12), (1, 31), (0, 23)]
     for name, first, (low, high) in zip(numbers, grid.names[:-1], ranges, strict=False):
-        values = grid.readable(name)
-        if name != first or not np.all(np.isin(values, np.arange(low, high + 1))):
+        some = grid.sample(grid.index(name))
+        if name != first or not all(c.isdecimal() and low <= int(c) <= high for c in some):
             break
-        if parts and np.ptp(values) < high - low - 1:
+        if parts and np.ptp(grid.readable(name)) < high - low - 1:
             break
         parts.append(name)
         if len(parts) > 1 and pd.MultiIndex.from_arrays([*map(grid.readable, parts)]).is_unique:
@@ -131,9 +131,8 @@ def read_times(
                 f"{grid.at(row, names[0])}: {text[row].as_py()!r} may have the day or the month "
                 "first. Set data.day_first=true or data.day_first=false"
             )
-    if values.dtype.kind != "M" or not re.search(
-        OFFSET, text[int(np.isnan(values).argmin())].as_py()
-    ):
+    readable = text[int(np.isnan(values).argmin())].as_py()
+    if values.dtype.kind != "M" or not re.search(OFFSET, readable):
         return Times(values, best[0])
     # Days, weeks and months keep to the local calendar across daylight saving; hours do not.
     if local is None:
