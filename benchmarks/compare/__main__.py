@@ -4,13 +4,14 @@ import argparse
 import os
 from pathlib import Path
 
-from benchmarks.compare import classes, forecasts
+from benchmarks.compare import anomalies, classes, forecasts
 
 PARTS = {
     "forecasts": (forecasts.report, "series"),
     "classes": (classes.report, "sequences"),
     "archive": (classes.archive, "archive"),
     "digits": (classes.digits, "digits"),
+    "anomalies": (anomalies.report, "anomalies"),
     "ablation": (forecasts.ablate, "series"),
     "class_ablation": (lambda folder: classes.ablation(), ""),
 }

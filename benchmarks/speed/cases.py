@@ -89,6 +89,7 @@ CASES = [
         for work, units in (("predict", 100), ("predict", 500), ("fit", 500))
     ),
     Case("ensemble", 200, 2, steps=10_000, note="5 seeds"),
+    *(Case("label", n, 2, note="sine or square") for n in (100, 500)),
     Case("lms", 500, 2, steps=5000),
     Case("bidirectional", 500, 2, steps=50, note="200 sequences"),
 ]

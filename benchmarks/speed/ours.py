@@ -98,6 +98,25 @@ def learn_in_loop(case):
     return work
 
 
+def label(case):
+    """Through the task, which also scales the data and tabulates each class's score."""
+    from rcx import config, experiment
+    from rcx.data.base import Recording, Series
+
+    u, labels = shared.sines_and_squares(case)
+    data = Series([Recording.of(labels[:, None] * 1.0, u)], ["wave"], ["u"], classes=["0", "1"])
+    blocks = {"reservoir": {"units": case.units, **SETTINGS}, "readout": {"ridge": RIDGE}}
+    settings = config.load({"data": "sine_square", "split": {"train": case.steps}} | blocks)
+
+    def work():
+        recurrent.cache_clear()
+        train, test = experiment.divide(settings, data)
+        rows = settings.task.apply(experiment.fit(settings, train), "test", test)[0]
+        return float(rows.mistaken.mean())
+
+    return work
+
+
 def _classifier(case, sequences, pooling):
     model = Classifier(_reservoir(case), rcx.Ridge(ridge=1.0))
     model.pooling = pooling

@@ -60,6 +60,13 @@ def waves(case):
     return rng.normal(np.sin(angles), 0.2)[:, :, None], labels
 
 
+def sines_and_squares(case):
+    """Periods of 12 steps, (2 * steps, 1), of either wave, and each step's class."""
+    period, phase = np.divmod(np.arange(2 * case.steps), 12)
+    square = np.random.default_rng(0).integers(2, size=len(period))[period]
+    return np.where(square, 1 - 2 * (phase >= 6), np.sin(np.pi * phase / 6))[:, None], square
+
+
 def grid(case):
     """A sweep's leak rates, ridges and seeds."""
     if case.note == "72 seeds":

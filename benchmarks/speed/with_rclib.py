@@ -66,6 +66,18 @@ def ensemble(case):
     return fit(case, seeds=5)
 
 
+def label(case):
+    (u, labels), kept = shared.sines_and_squares(case), case.steps
+
+    def work():
+        model = _model(case)
+        model.fit(u[:kept], np.eye(2)[labels[:kept]], 0)
+        scores = model.predict(u[kept:], reset_state_before_predict=False)
+        return float((scores.argmax(axis=1) != labels[kept:]).mean())
+
+    return work
+
+
 def _online(case, readout=None):
     u, y = case.series()
     model = _model(case, readout or readouts.Rls(1.0, ONLINE_RIDGE, include_bias=True))

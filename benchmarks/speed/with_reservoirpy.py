@@ -194,6 +194,18 @@ def learn_in_loop(case):
     return work
 
 
+def label(case):
+    (u, labels), kept = shared.sines_and_squares(case), case.steps
+
+    def work():
+        reservoir = _reservoir(case)
+        readout = nodes.Ridge(RIDGE).fit(reservoir.run(u[:kept]), np.eye(2)[labels[:kept]])
+        scores = np.asarray(readout.run(reservoir.run(u[kept:])))
+        return float((scores.argmax(axis=1) != labels[kept:]).mean())
+
+    return work
+
+
 def _mean_states(reservoir, sequences):
     reservoir.run(sequences[0])
     reservoir.reset()

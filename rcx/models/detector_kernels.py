@@ -1,6 +1,6 @@
 """Scoring rows one at a time, each against its own past.
 
-A channel is watched through five statistics. Each has a normal range, taken from its extremes in
+A channel is watched through six statistics. Each has a normal range, taken from its extremes in
 past blocks of rows, and a row's score is how far the worst of them reaches: 1 is the range's edge.
 """
 
@@ -19,10 +19,10 @@ UNSCORED = 4 * BLOCK  # rows before there is a normal range
 QUIET = 2 * BLOCK  # rows for which an alarm is not repeated
 SETTLING = 48  # rows after a long gap, in which only the value itself is judged
 
-VALUE, ERROR, MEAN, ROUGHNESS, NOVELTY = range(5)
+VALUE, ERROR, MEAN, ROUGHNESS, NOVELTY, UNCERTAINTY = range(6)
 # How far past its highest and its lowest normal extreme each statistic may go. The smooth ones
 # have had fewer independent draws, so their next record is the larger step.
-_MARGINS = np.array([[1.1, 1.1], [1.1, 1.1], [1.45, 1.45], [1.5, 1.35], [1.05, 1.0]])
+_MARGINS = np.array([[1.1, 1.1], [1.1, 1.1], [1.7, 1.7], [1.7, 1.5], [1.1, 1.1], [2.4, 2.4]])
 _FLOOR = 2.15  # times the median extreme: 4.4 standard deviations of Gaussian noise
 _GAP = 1.5  # an extreme this many times the next is an anomaly
 _CLIP = 5.0  # in scales: the most that one row can move anything that has a memory
@@ -42,20 +42,22 @@ MOMENTS = np.dtype(
 WATCH = np.dtype(
     [
         ("rows", "i8"),
-        ("unsettled", "i8"),  # rows to go
+        ("unsettled", "i8"),  # rows to go; the slow units' echo lasts until -SETTLING
         ("last", "f8"),  # the value, clipped, as in the next four
         ("mean", "f8"),
         ("change", "f8"),  # the mean absolute one
+        ("leverage", "f8"),  # the readout's, smoothed, times the rows that it has learnt
+        ("lately", "f8"),  # the fading peak of the score that is this channel's own
         ("trail", "f8", SHAPE * STRIDE),  # a faster mean
         ("shapes", "f8", BLOCKS * BLOCK // STRIDE),  # every STRIDE-th of those; inf if anomalous
-        ("recent", "f8", (5, 2, RECENT)),  # each block's maximum, and minus its minimum
-        ("extremes", "f8", (5, 2, BLOCKS)),  # the same, with one entry for a whole anomaly
-        ("ranked", "f8", (5, 2, BLOCKS)),  # those, largest first
+        ("recent", "f8", (6, 2, RECENT)),  # each block's maximum, and minus its minimum
+        ("extremes", "f8", (6, 2, BLOCKS)),  # the same, with one entry for a whole anomaly
+        ("ranked", "f8", (6, 2, BLOCKS)),  # those, largest first
         ("blocks", "i8"),  # how many they are
         ("anomalous", "i8", 2),  # whether this block is, and the last was
-        ("centre", "f8", 5),
-        ("reach", "f8", (5, 2)),  # from the centre up and down to the edges of the normal range
-        ("beyond", "i8", 5),  # the last row at which each passed the threshold
+        ("centre", "f8", 6),
+        ("reach", "f8", (6, 2)),  # from the centre up and down to the edges of the normal range
+        ("beyond", "i8", 6),  # the last row at which each passed the threshold
         ("alarm", "i8"),  # the row of the last
         ("peak", "f8"),  # the highest score since
     ]
@@ -152,13 +154,20 @@ def _novelty(watch: Any, work: np.ndarray) -> float:
 
 
 @inlined
-def _judge(watch: Any, statistics: np.ndarray, threshold: float) -> tuple[float, bool]:
-    """A channel's score, and whether it raises an alarm: as an anomaly begins, or doubles."""
+def _judge(
+    watch: Any, statistics: np.ndarray, threshold: float, blamed: bool
+) -> tuple[float, bool]:
+    """A channel's score, and whether it raises an alarm: as an anomaly begins, or doubles.
+
+    All channels share the readout's uncertainty, so it counts only for one that is `blamed`.
+    """
     score, begins = 0.0, False
-    for s in range(len(statistics)):
+    for s in range(UNCERTAINTY + blamed):
         away = statistics[s] - watch.centre[s]
         reached = min(abs(away) / watch.reach[s, int(away < 0)], _HIGHEST)
         score = max(score, reached)
+        if s == NOVELTY:
+            watch.lately = max(score, 0.95 * watch.lately)
         if reached > threshold:
             begins |= watch.rows - watch.beyond[s] > QUIET
             watch.beyond[s] = watch.rows
@@ -203,9 +212,9 @@ def _file_block(watch: Any) -> None:
 @inlined
 def _normal_extreme(recent: np.ndarray, ranked: np.ndarray, centre: float) -> float:
     """The largest extreme that is common, or joined to the common ones by no wide gap, or recent
-    and repeated."""
+    and repeated. The record itself is never normal."""
     k = max(1, len(ranked) // 10 - 1)
-    while k > 0 and ranked[k - 1] - centre <= _GAP * (ranked[k] - centre):
+    while k > 1 and ranked[k - 1] - centre <= _GAP * (ranked[k] - centre):
         k -= 1
     normal = ranked[k]
     for candidate in recent:
@@ -221,7 +230,7 @@ def _normal_extreme(recent: np.ndarray, ranked: np.ndarray, centre: float) -> fl
 def _set_ranges(watch: Any, channels: int) -> None:
     count = watch.blocks
     # Chance sets more records while blocks are few, and the more channels there are.
-    caution = (1 + 3 / count) * (1 + 0.07 * np.log(channels))
+    caution = (1 + 1.5 / count + 25 / count**2) * (1 + 0.07 * np.log(channels))
     for s in range(len(_MARGINS)):
         ranked, recent = watch.ranked[s], watch.recent[s, :, : watch.rows // BLOCK - 1]
         high, low = ranked[0, (count - 1) // 2], -ranked[1, (count - 1) // 2]
@@ -235,9 +244,9 @@ def _set_ranges(watch: Any, channels: int) -> None:
             normal = _normal_extreme(recent[side], ranked[side, :count], sign * centre)
             reach = max(_MARGINS[s, side] * normal, least)
             if s == VALUE:  # a slow signal has shown few of its extremes: allow for their spread
-                reach = max(reach, min((high - low) / 2 + 4 * spread, 1.4 * normal))
+                reach = max(reach, min((high - low) / 2 + 4 * spread, 1.7 * normal))
             watch.reach[s, side] = caution * reach
-    watch.reach[NOVELTY, 1] = np.inf  # nothing is too familiar
+    watch.reach[NOVELTY, 1] = watch.reach[UNCERTAINTY, 1] = np.inf  # nothing is too familiar
 
 
 @kernel
@@ -267,28 +276,32 @@ def score_rows(
     for t in range(start, stop):
         row = features[t : t + 1]
         rotate(factor, tally, forgetting, 1.0, row[:0], row, unknown, z, spread)
-        normal, informative = True, False
+        normal, informative, blamed = True, False, 0
+        for c in range(channels):
+            blamed = c if watches[c].lately > watches[blamed].lately else blamed
         for c in range(channels):
             watch, level, scale = watches[c], standard[0, t, c], standard[1, t, c]
             out[0, t, c], out[1, t, c], out[2, t, c] = level + scale * z[0, c], np.nan, 0.0
             if np.isnan(values[t, c]):
-                target[0, c], watch.unsettled = z[0, c], min(watch.unsettled + 2, SETTLING)
+                target[0, c], watch.unsettled = z[0, c], min(max(watch.unsettled, 0) + 2, SETTLING)
                 continue
             target[0, c] = standard[2, t, c]
             watch.rows += 1
             _smooth(watch, level + scale * target[0, c])
+            watch.leverage += (tally[0] * (spread[0, c] ** 2 - 1) - watch.leverage) / 16
             statistics[VALUE] = values[t, c]
             statistics[ERROR] = (values[t, c] - out[0, t, c]) / spread[0, c]
             statistics[MEAN] = watch.mean
             statistics[ROUGHNESS] = np.sqrt(watch.change)
             statistics[NOVELTY] = _novelty(watch, work)
-            if watch.unsettled and watch.rows > UNSCORED:
+            statistics[UNCERTAINTY] = np.sqrt(watch.leverage)
+            if watch.rows > UNSCORED:
                 for s in range(ERROR, len(statistics)):
-                    statistics[s] = watch.centre[s]
-            else:
-                informative |= scale > 0
-            watch.unsettled = max(watch.unsettled - 1, 0)
-            out[1, t, c], out[2, t, c] = _judge(watch, statistics, threshold)
+                    if watch.unsettled > (-SETTLING if s == UNCERTAINTY else 0):
+                        statistics[s] = watch.centre[s]
+            informative |= watch.unsettled <= 0 or watch.rows <= UNSCORED
+            watch.unsettled -= 1
+            out[1, t, c], out[2, t, c] = _judge(watch, statistics, threshold, c == blamed)
             normal &= out[1, t, c] <= 1
             _remember(watch, statistics, out[1, t, c] > 1)
             if watch.rows % BLOCK == 0 and watch.rows > BLOCK:  # the first goes to settling

@@ -16,10 +16,13 @@ from rcx.models import ragged
 from rcx.models.base import Blueprint, FittedModel, Learner
 from rcx.models.classes import ClassModel
 from rcx.models.correction import Correction
+from rcx.models.detector import DetectorModel, Normal
+from rcx.models.detector_kernels import BLOCKS, MOMENTS, WATCH
 from rcx.models.direct import DirectForecaster, unscaled
 from rcx.models.filter_kernels import TAPS, Signal, Units
 from rcx.models.filters import FILTERS, RESONATORS, TEMPLATES, FilterBank
 from rcx.models.integrator import Integrator
+from rcx.models.numbers import NumberModel
 from rcx.models.pooled import Learnt, PooledModel
 from rcx.models.pooling import Pooling
 from rcx.models.predictor import Predictor, State
@@ -317,6 +320,29 @@ def _unpack_series(tree: Tree, shared: Tree) -> Tree:
     return {name: tree[name] for name in names} | own
 
 
+def _pack_detector(model: DetectorModel) -> Tree:
+    normals = [
+        {"id": id, "moments": own.moments, "watches": own.watches, "weights": own.readout.pack()}
+        for id, own in model.normals.items()
+    ]
+    return _pack_series(model) | {"threshold": model.threshold, "normals": normals}
+
+
+def _unpack_detector(tree: Tree, shared: Tree) -> Tree:
+    member, normals = shared["members"][0], {}
+    wanted = [(MOMENTS, (member.channels,)), (WATCH, (member.outputs,))]
+    for own in tree["normals"]:
+        arrays = own["moments"], own["watches"]
+        _check_weights(member, own["weights"])
+        if [(array.dtype, array.shape) for array in arrays] != wanted:
+            raise ValueError("its records do not suit its channels")
+        counts = np.r_[arrays[0]["rows"], arrays[1]["rows"], arrays[1]["blocks"]]
+        if counts.min() < 0 or arrays[1]["blocks"].max() > BLOCKS:
+            raise ValueError("its counts are out of range")
+        normals[own["id"]] = Normal(*arrays, type(member.weights)(**own["weights"]))
+    return _unpack_series(tree, shared) | {"threshold": tree["threshold"], "normals": normals}
+
+
 def _pack_classes(model: ClassModel) -> Tree:
     return {"classes": model.classes, "sharpness": model.sharpness, "offsets": model.offsets}
 
@@ -331,6 +357,12 @@ def _unpack_classes(tree: Tree, shared: Tree) -> Tree:
 # By stored name: the class, its own fields to a tree, and back, given the shared fields.
 _KINDS: dict[str, tuple[type, Callable[[Any], Tree], Callable[[Tree, Tree], Tree]]] = {
     "series": (SeriesModel, _pack_series, _unpack_series),
+    "detector": (DetectorModel, _pack_detector, _unpack_detector),
+    "numbers": (
+        NumberModel,
+        lambda model: {"margin": model.margin},
+        lambda tree, _: {"margin": tree["margin"]},
+    ),
     "classes": (ClassModel, _pack_classes, _unpack_classes),
     "reservoir": (ReservoirModel, _pack_reservoir, _unpack_reservoir),
     "direct": (DirectForecaster, _pack_direct, _unpack_direct),

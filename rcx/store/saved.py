@@ -75,5 +75,5 @@ def open_run(folder: Path, overrides: Mapping[str, Any], learning: bool) -> Save
         model = model.with_forgetting(others["readout.forgetting"])
     kind = "table" if config.task.data_type is Series else "sequences"
     source = configs.load({"data": {"kind": kind, "path": "-"}}, reading).data
-    typed = {key: getattr(source, key) for key in source.model_fields_set - {"path"}}
+    typed = {key: getattr(source, key) for key in source.model_fields_set & _READING}
     return Saved(folder, config, model, typed, learnt_test)
