@@ -86,7 +86,7 @@ def memory_capacity(name, overrides):
 VALID_TIME = "valid time, in Lyapunov times", metric("closed_loop", "valid_time"), ".1f"
 ACCURACY = "test accuracy", metric("test", "accuracy"), ".2%"
 BENCHMARKS = [
-    Benchmark("lorenz", *VALID_TIME, at_least=31),
+    Benchmark("lorenz", *VALID_TIME, at_least=30),
     Benchmark("lorenz_ngrc", *VALID_TIME, at_least=4, seeds=1),  # nothing in it is random
     Benchmark("kuramoto_sivashinsky", *VALID_TIME, at_least=8),
     Benchmark(

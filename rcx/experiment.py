@@ -46,7 +46,7 @@ def run(config: Config, data: Data | None = None) -> Result:
     """Train, then run every other phase from the same trained model and state."""
     seconds: dict[str, float] = {}
     with _timed(seconds, "data"):
-        data = config.data.load() if data is None else data
+        data = config.data.annotated(config.data.load() if data is None else data)
         train, test = divide(config, data)
     config = settled(config, train)
     task, predictions = config.task, {}
@@ -107,6 +107,7 @@ def verdict(failure: str | None) -> dict[str, Any]:
 
 def divide(config: Config, data: Any) -> tuple[Any, Any]:
     """The training and the test data, if they suit the task."""
+    data = config.data.annotated(data)
     train, test = config.task.splitter(config.split).divide(data, config.data.seed)
     config.task.check(data, train)
     return train, test

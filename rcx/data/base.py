@@ -90,6 +90,7 @@ class Series:
     clock: Clock | None = None
     lyapunov_per_step: float | None = None  # the largest exponent times the time step
     spatial: bool = False  # the channels are points along a line
+    orbit: np.ndarray | None = None  # (steps, targets): a generator's values before its noise
     classes: Sequence[str] = ()  # if there are any, the one target is an index into these
     layout: dict[str, Any] = field(default_factory=dict)  # JSON: how to read more of this data
 
@@ -128,6 +129,7 @@ class Sequences:
 
 
 Data = Series | Sequences
+_FIELD = 16  # channels: the plane of two would say little of so many
 
 
 def checksum(data: Data) -> str:
@@ -153,6 +155,33 @@ class Source(Component):
     from_user: ClassVar[bool] = False  # a user's file, for which nobody has tuned a model
 
     seed: int = Field(0, ge=0, description="Draws generated data and the split.")
+    lyapunov_exponent: float | None = Field(
+        None,
+        ge=0,
+        description="The largest, per unit of `dt` or of a time column of numbers, or else per "
+        "row. `valid_time` is then in Lyapunov times; 0 keeps it in steps.",
+    )
+
+    @property
+    def known_exponent(self) -> float | None:
+        """The largest Lyapunov exponent, if the source's other keys tell it."""
+        return None
+
+    def idle_keys(self) -> dict[str, str]:
+        return {} if "forecast" in self.tasks else {"lyapunov_exponent": "it is not forecast"}
+
+    def time_step(self, data: Series) -> float:
+        """The time between rows. Dates have no one unit, so they count as rows."""
+        numbered = data.clock is not None and data.clock.unit == "number"
+        return data.clock.step if data.clock and numbered else getattr(self, "dt", 1.0)
+
+    def annotated(self, data: Data) -> Data:
+        """`data` with the exponent that was stated for it. Many channels are taken for a field."""
+        if self.lyapunov_exponent is None or not isinstance(data, Series):
+            return data
+        per_step = self.lyapunov_exponent * self.time_step(data) or None
+        spatial = data.spatial or bool(per_step and len(data.target_names) >= _FIELD)
+        return replace(data, lyapunov_per_step=per_step, spatial=spatial)
 
     @abstractmethod
     def load(self) -> Data:

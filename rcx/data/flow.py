@@ -18,9 +18,7 @@ class Flow(Generator):
     longest_step: ClassVar[float]
     transient: ClassVar[float]  # the time that is dropped while the orbit finds the attractor
 
-    def _integrate(
-        self, equations: list[dict[str, float]], dt: float, exponent: float | None
-    ) -> Series:
+    def _integrate(self, equations: list[dict[str, float]], dt: float, longest: float) -> Series:
         """Sample every `dt`. An equation maps its terms, such as "1", "x" or "xz", to factors."""
         from rcx.data.kernels.flows import quadratic_flow
 
@@ -33,6 +31,6 @@ class Flow(Generator):
         start = stream(self.seed, "data").uniform(0, 1, 3)
         settling = round(self.transient / self.longest_step)
         start = quadratic_flow(factors, start, self.longest_step, settling, 1)[0]
-        substeps = self._substeps(dt, self.longest_step)
+        substeps = self._substeps(dt, longest)
         orbit = quadratic_flow(factors, start, dt / substeps, substeps, self.samples)
-        return self._series(orbit, NAMES, lyapunov_per_step=exponent and exponent * dt)
+        return self._series(orbit, NAMES)

@@ -1,12 +1,14 @@
 """What the generators of autonomous series share."""
 
 from collections.abc import Sequence
-from typing import Any
+from fnmatch import fnmatchcase
+from typing import ClassVar
 
 import numpy as np
 from pydantic import Field
 
 from rcx._runtime import limits
+from rcx.component import suggest
 from rcx.data.base import Recording, Series, Source
 from rcx.errors import ConfigError
 from rcx.streams import stream
@@ -15,9 +17,17 @@ from rcx.streams import stream
 class Generator(Source):
     """A system that needs no input. `seed` draws its start, and the noise."""
 
+    tasks: ClassVar[tuple[str, ...]] = ("forecast", "regress")
+
     samples: int = Field(10_000, ge=2, le=limits.ROWS, description="The number of points.")
     noise: float = Field(
         0.0, ge=0, description="The standard deviation of normal noise added to each observation."
+    )
+    targets: tuple[str, ...] = Field(
+        (), description="The channels to predict, or patterns: by default all but the inputs."
+    )
+    inputs: tuple[str, ...] = Field(
+        (), description="Channels to infer them from, with the task `regress`. The rest are hidden."
     )
 
     def _has_default(self, *keys: str) -> bool:
@@ -28,12 +38,40 @@ class Generator(Source):
         """How many equal integration steps, none over `longest`, make one sample."""
         return max(1, int(np.ceil(dt / longest - 1e-9)))
 
-    def _series(self, values: np.ndarray, names: Sequence[str], **facts: Any) -> Series:
+    def _series(self, values: np.ndarray, names: Sequence[str], spatial: bool = False) -> Series:
         if not np.isfinite(values).all():
             raise ConfigError(
                 f"data: {self.kind} runs off to infinity with these settings: "
                 "choose some nearer to the defaults, which `rcx list` shows"
             )
+        inputs = self._chosen("inputs", names)
+        others = [channel for channel in range(len(names)) if channel not in inputs]
+        targets = self._chosen("targets", names) if self.targets else others
+        if not targets or not set(targets) <= set(others):
+            raise ConfigError("data.inputs takes channels that are to be predicted: name fewer")
+        orbit = values.take(targets, 1) if self.noise else None
         if self.noise:
             values = values + stream(self.seed, "data noise").normal(0, self.noise, values.shape)
-        return Series([Recording.of(values)], list(names), **facts)
+        exponent = self.known_exponent
+        return Series(
+            [Recording.of(values.take(targets, 1), values.take(np.array(inputs, int), 1))],
+            [names[channel] for channel in targets],
+            [names[channel] for channel in inputs],
+            lyapunov_per_step=exponent and exponent * getattr(self, "dt", 1),
+            spatial=spatial and len(targets) > 3,
+            orbit=orbit,
+        )
+
+    def _chosen(self, key: str, names: Sequence[str]) -> list[int]:
+        """The channels that a key names, in its order."""
+        chosen: list[int] = []
+        for pattern in getattr(self, key):
+            found = [channel for channel, name in enumerate(names) if fnmatchcase(name, pattern)]
+            if not found:
+                listed = ", ".join(names) if len(names) < 5 else f"{names[0]} to {names[-1]}"
+                raise ConfigError(
+                    f"data.{key}: {self.kind} has no channel {pattern!r}."
+                    f"{suggest(pattern, names)} It has {listed}"
+                )
+            chosen += found
+        return list(dict.fromkeys(chosen))

@@ -21,11 +21,14 @@ class Henon(Generator):
     a: float = Field(1.4, description="The strength of the fold.")
     b: float = Field(0.3, description="The factor by which a step shrinks areas.")
 
+    @property
+    def known_exponent(self) -> float | None:
+        return EXPONENT if self._has_default("a", "b") else None
+
     def load(self) -> Series:
         from rcx.data.kernels.maps import henon
 
         limits.require_memory(16 * self.samples, "henon data", "lower data.samples")
         x, y = stream(self.seed, "data").uniform(-0.1, 0.1, 2)
         orbit = henon(self.a, self.b, x, y, TRANSIENT + self.samples)[TRANSIENT:]
-        exponent = EXPONENT if self._has_default("a", "b") else None
-        return self._series(orbit, "xy", lyapunov_per_step=exponent)
+        return self._series(orbit, "xy")

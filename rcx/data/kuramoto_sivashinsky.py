@@ -10,7 +10,7 @@ from rcx.data.base import Series
 from rcx.data.generator import Generator
 from rcx.streams import stream
 
-EXPONENT = 0.048
+EXPONENTS = {22.0: 0.048, 200.0: 0.094}  # by length
 LONGEST_STEP = 0.0625
 TRANSIENT = 500.0
 TOP_WAVENUMBER = 8.0  # shorter waves are damped to under 1e-8 of the longer ones
@@ -28,6 +28,10 @@ class KuramotoSivashinsky(Generator):
     dt: float = Field(0.25, gt=0, le=10, description="The time between samples.")
     length: float = Field(22.0, ge=1, le=1000, description="The ring's circumference.")
     points: int = Field(64, ge=1, le=10_000, description="Evenly spaced places to observe.")
+
+    @property
+    def known_exponent(self) -> float | None:
+        return EXPONENTS.get(self.length)
 
     def load(self) -> Series:
         from rcx.data.kernels.spectral import kuramoto_sivashinsky
@@ -51,6 +55,5 @@ class KuramotoSivashinsky(Generator):
         return self._series(
             spectra.view(float) @ waves.view(float).T,
             [f"u{point}" for point in range(self.points)],
-            lyapunov_per_step=EXPONENT * self.dt if self._has_default("length") else None,
             spatial=True,
         )

@@ -21,6 +21,16 @@ class Lorenz(Flow):
     sigma: float = Field(10.0, gt=0, description="The Prandtl number.")
     rho: float = Field(28.0, gt=0, description="The scaled Rayleigh number.")
     beta: float = Field(8 / 3, gt=0, description="The rate at which z decays.")
+    integration_step: float = Field(
+        longest_step,
+        ge=1e-6,
+        le=0.01,
+        description="The integrator's longest. Forecasts past 20 Lyapunov times need 2e-5.",
+    )
+
+    @property
+    def known_exponent(self) -> float | None:
+        return EXPONENT if self._has_default("sigma", "rho", "beta") else None
 
     def load(self) -> Series:
         equations = [
@@ -28,5 +38,4 @@ class Lorenz(Flow):
             {"x": self.rho, "xz": -1.0, "y": -1.0},
             {"xy": 1.0, "z": -self.beta},
         ]
-        classic = self._has_default("sigma", "rho", "beta")
-        return self._integrate(equations, self.dt, EXPONENT if classic else None)
+        return self._integrate(equations, self.dt, self.integration_step)

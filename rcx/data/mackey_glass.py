@@ -24,6 +24,10 @@ class MackeyGlass(Generator):
     gamma: float = Field(0.1, gt=0, description="The rate of decay.")
     n: float = Field(10.0, gt=0, description="The steepness of the feedback.")
 
+    @property
+    def known_exponent(self) -> float | None:
+        return EXPONENTS.get(self.tau) if self._has_default("beta", "gamma", "n") else None
+
     def load(self) -> Series:
         from rcx.data.kernels.flows import mackey_glass
 
@@ -32,7 +36,4 @@ class MackeyGlass(Generator):
         dropped = round(TRANSIENT / self.dt)
         equation = self.tau, self.beta, self.gamma, self.n
         y = mackey_glass(equation, history, self.dt / substeps, substeps, dropped + self.samples)
-        exponent = EXPONENTS.get(self.tau) if self._has_default("beta", "gamma", "n") else None
-        return self._series(
-            y[dropped:, None], "y", lyapunov_per_step=exponent and exponent * self.dt
-        )
+        return self._series(y[dropped:, None], "y")

@@ -22,11 +22,14 @@ class Rossler(Flow):
     b: float = Field(0.2, description="The constant drive of z.")
     c: float = Field(5.7, description="The x past which z grows.")
 
+    @property
+    def known_exponent(self) -> float | None:
+        return EXPONENT if self._has_default("a", "b", "c") else None
+
     def load(self) -> Series:
         equations = [
             {"y": -1.0, "z": -1.0},
             {"x": 1.0, "y": self.a},
             {"1": self.b, "xz": 1.0, "z": -self.c},
         ]
-        classic = self._has_default("a", "b", "c")
-        return self._integrate(equations, self.dt, EXPONENT if classic else None)
+        return self._integrate(equations, self.dt, self.longest_step)

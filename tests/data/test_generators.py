@@ -1,3 +1,5 @@
+from decimal import Decimal, localcontext
+from operator import mul
 from pathlib import Path
 
 import numpy as np
@@ -8,6 +10,7 @@ from pydantic import ValidationError
 from scipy.integrate import solve_ivp
 from scipy.interpolate import CubicSpline
 
+from rcx import config
 from rcx.component import kinds, lookup
 from rcx.errors import ConfigError
 
@@ -16,6 +19,7 @@ KINDS = [
     "henon",
     "kuramoto_sivashinsky",
     "lorenz",
+    "lorenz96",
     "mackey_glass",
     "narma",
     "rossler",
@@ -40,6 +44,10 @@ def lorenz(_, point, sigma=10, rho=28, beta=8 / 3):
 def rossler(_, point, a=0.2, b=0.2, c=5.7):
     x, y, z = point
     return np.array([-y - z, x + a * y, b + z * (x - c)])
+
+
+def lorenz96(_, x, forcing=8):
+    return (np.roll(x, -1, 0) - np.roll(x, 2, 0)) * np.roll(x, 1, 0) - x + forcing
 
 
 def kuramoto_sivashinsky(_, u, length=22):
@@ -81,6 +89,8 @@ def test_noise_is_added_to_the_observations_and_leaves_the_orbit_alone(kind):
     [
         (lorenz, 0.01, {}, 1e-7),
         (lorenz, 0.0255, {"sigma": 16, "rho": 45.92, "beta": 4}, 1e-5),
+        (lorenz96, 0.05, {}, 1e-5),
+        (lorenz96, 0.03, {"forcing": 5}, 1e-6),
         (rossler, 0.1, {}, 1e-7),
         (rossler, 0.25, {"a": 0.1, "b": 0.15, "c": 14}, 1e-5),
         (kuramoto_sivashinsky, 0.25, {}, 1e-5),
@@ -94,6 +104,35 @@ def test_flows_agree_with_an_adaptive_solver(slope, dt, keys, tolerance):
         slope, times[[0, -1]], orbit[0], t_eval=times, args=tuple(keys.values()), **TIGHT
     )
     assert np.abs(orbit - exact.y.T).max() < tolerance
+
+
+def test_the_lorenz_benchmarks_data_is_the_equations_to_rounding():
+    """Against a Taylor series in 40 digits. A coarser integrator is itself what gets forecast."""
+    orbit = config.load("lorenz", {"samples": 11}).data.load().recordings[0].targets
+    with localcontext(prec=40):
+        point, h, beta = [*map(Decimal, orbit[0])], Decimal("0.01"), Decimal(8) / 3
+        for _ in range(10):
+            x, y, z = terms = [[value] for value in point]
+            for n in range(25):
+                xy, xz = (sum(map(mul, x, other[::-1])) for other in (y, z))
+                slopes = 10 * (y[n] - x[n]), 28 * x[n] - xz - y[n], xy - beta * z[n]
+                for series, slope in zip(terms, slopes, strict=True):
+                    series.append(h * slope / (n + 1))
+            point = [*map(sum, terms)]
+    assert np.abs(orbit[10] - np.array(point, float)).max() < 3e-14
+
+
+def test_chosen_channels_are_those_of_the_whole_system():
+    keys = {"samples": 50, "noise": 0.1}
+    whole, seen = values("lorenz", **keys), load("lorenz", inputs=["z"], **keys)
+    assert (seen.target_names, seen.input_names) == (["x", "y"], ["z"])
+    np.testing.assert_array_equal(seen.recordings[0].inputs, whole[:, 2:])
+    np.testing.assert_array_equal(values("lorenz", targets=["z", "x"], **keys), whole[:, [2, 0]])
+    np.testing.assert_array_equal(seen.orbit, values("lorenz", samples=50)[:, :2])
+    assert load("lorenz96", samples=2, targets=["x?0"]).target_names == ["x10", "x20", "x30"]
+    for wrong in {"targets": ["w"]}, {"inputs": ["*"]}, {"inputs": ["x"], "targets": ["x"]}:
+        with pytest.raises(ConfigError, match=r"data\.(targets|inputs)"):
+            load("lorenz", **wrong, **keys)
 
 
 def test_points_choose_where_the_field_is_observed():
@@ -193,6 +232,7 @@ def runge_kutta(slope, h, steps):
     [
         ("lorenz", runge_kutta(lorenz, 0.01, 50), 50),
         ("rossler", runge_kutta(rossler, 0.1, 50), 50),
+        ("lorenz96", runge_kutta(lorenz96, 0.025, 10), 5),
         ("henon", lambda p: np.array([1 - 1.4 * p[0] ** 2 + p[1], 0.3 * p[0]]), 1),
     ],
 )
@@ -242,6 +282,7 @@ def test_the_kuramoto_sivashinsky_exponent_matches_a_measured_one():
     ("kind", "keys"),
     [
         ("lorenz", {"rho": 35}),
+        ("lorenz96", {"points": 20}),
         ("rossler", {"c": 4}),
         ("henon", {"a": 1.2}),
         ("mackey_glass", {"tau": 20}),

@@ -52,6 +52,32 @@ def quadratic_flow(
 
 
 @inlined
+def _ring_slope(x: np.ndarray, forcing: float, out: np.ndarray) -> None:
+    for i in range(len(x)):
+        out[i] = (x[i + 1 - len(x)] - x[i - 2]) * x[i - 1] - x[i] + forcing
+
+
+@kernel
+def lorenz96(
+    forcing: float, start: np.ndarray, h: float, substeps: int, samples: int
+) -> np.ndarray:
+    """The (samples, points) states after `start`, `substeps` steps of h apart."""
+    orbit, k = np.empty((samples, len(start))), np.empty((4, len(start)))
+    x, stage = start.copy(), start.copy()
+    for t in range(samples):
+        for _ in range(substeps):
+            _ring_slope(x, forcing, k[0])
+            for j in range(3):
+                for i in range(len(x)):
+                    stage[i] = x[i] + (h if j == 2 else h / 2) * k[j, i]
+                _ring_slope(stage, forcing, k[j + 1])
+            for i in range(len(x)):
+                x[i] += h / 6 * (k[0, i] + 2 * (k[1, i] + k[2, i]) + k[3, i])
+                orbit[t, i] = x[i]
+    return orbit
+
+
+@inlined
 def _recall(past: np.ndarray, slopes: np.ndarray, h: float, step: int, back: float) -> float:
     """The value `back` steps before `step`, by cubic Hermite interpolation in circular buffers."""
     whole = int(np.ceil(back))
