@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from rcx.api import run as run
     from rcx.api import sweep as sweep
     from rcx.errors import RcxError as RcxError
+    from rcx.models.climate import climate as climate
     from rcx.models.facades.classifier import Classifier as Classifier
     from rcx.models.facades.ensemble import Ensemble as Ensemble
     from rcx.models.facades.model import Model as Model
@@ -17,10 +18,15 @@ if TYPE_CHECKING:
     from rcx.readouts.bayesian import Ridge as Ridge
     from rcx.readouts.lms import LMS as LMS
     from rcx.reservoirs.cell import Cell as Cell
+    from rcx.reservoirs.delay_node import DelayNode as DelayNode
+    from rcx.reservoirs.es2n import ES2N as ES2N
     from rcx.reservoirs.esn import ESN as ESN
+    from rcx.reservoirs.euler import Euler as Euler
+    from rcx.reservoirs.identity import Identity as Identity
     from rcx.reservoirs.layered import Deep as Deep
     from rcx.reservoirs.layered import Parallel as Parallel
     from rcx.reservoirs.ngrc import NGRC as NGRC
+    from rcx.reservoirs.spiking import Spiking as Spiking
 
 __version__ = "0.1.0"
 
@@ -37,6 +43,12 @@ _HOMES = {
     "Deep": "reservoirs.layered",
     "Parallel": "reservoirs.layered",
     "NGRC": "reservoirs.ngrc",
+    "climate": "models.climate",
+    "Euler": "reservoirs.euler",
+    "ES2N": "reservoirs.es2n",
+    "Spiking": "reservoirs.spiking",
+    "DelayNode": "reservoirs.delay_node",
+    "Identity": "reservoirs.identity",
     "Cell": "reservoirs.cell",
     "activation": "network.activations",
     "Ridge": "readouts.bayesian",

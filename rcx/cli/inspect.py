@@ -1,11 +1,20 @@
 """`rcx inspect`."""
 
-from typing import Annotated
+import logging
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from rcx.cli.look import Out, Show, figure_path
 from rcx.cli.options import ConfigName, Pairs, config_file, load_config, shared
+from rcx.errors import RcxError
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+    from rcx.config import Config
+    from rcx.data.base import Data
 
 
 def inspect(
@@ -26,15 +35,18 @@ def inspect(
 ) -> None:
     """Diagnose a config's reservoir, and give advice.
 
-    It measures the eigenvalues, the capacities, the convergence and the saturation.
+    It measures the eigenvalues, the capacities, the convergence and the saturation. Of a run
+    that forecasts, it adds the closed loop's climate: its Lyapunov spectrum and statistics.
 
     Examples:
       rcx inspect sine_online
+      rcx inspect runs/latest
       rcx inspect narma10 units=50 --degree 5 --seeds 5
       rcx inspect lorenz spectral_radius=1.5 -o chaotic.pdf
     """
     path = figure_path(out, "inspect")
-    settings = load_config(config_file(config), pairs)
+    file = config_file(config)
+    settings = load_config(file, pairs)
 
     from rich.text import Text
 
@@ -48,11 +60,48 @@ def inspect(
     advice = diagnosis.advice(found) if found else []
     if not shared().json:
         output.show(diagnosis.table(found, each), *(["", *map(Text, advice)] if advice else []))
-    figure = diagnosis.figure(found, each) if shared().plots else None
-    drawn = None if figure is None else style.write(figure, path)
+    figures = {path: diagnosis.figure(found, each)} if shared().plots else {}
+    answer = diagnosis.summary(found, each) | {
+        "advice": advice,
+        "figure": next(iter(figures), None),
+    }
+    # With other keys, the saved model is no longer the one that is asked about.
+    models = [] if pairs else [file.with_name("model.npz"), file.parent / "best" / "model.npz"]
+    if file.name == "config.yaml" and (saved := next(filter(Path.is_file, models), None)):
+        beside = path.with_stem(f"{path.stem}_climate")
+        answer["climate"] = _climate(saved, settings, data, figures, beside)
+    drawn = [str(style.write(figure, place)) for place, figure in figures.items()]
     if shared().json:
-        output.show_json(diagnosis.summary(found, each) | {"advice": advice, "figure": drawn})
+        output.show_json(answer)
     elif drawn:
-        output.show("", f"Drawn in {drawn}")
-    if show and figure is not None:
-        style.show({"inspect": figure})
+        output.show("", f"Drawn in {' and '.join(drawn)}")
+    if show and figures:
+        style.show({place.stem: figure for place, figure in figures.items()})
+
+
+def _climate(
+    saved: Path, settings: "Config", data: "Data", figures: "dict[Path, Figure]", path: Path
+) -> dict[str, Any] | None:
+    """Show the climate of a model that has one, add its figure, and return its numbers."""
+    from rcx import api, experiment
+    from rcx.cli import output
+    from rcx.models.climate import climate
+    from rcx.report import climate as report
+
+    if not settings.task.looks_ahead:
+        return None
+    train, _ = experiment.divide(settings, data)
+    truth, dt = max(train.recordings, key=len).targets, settings.data.time_step(train)
+    try:
+        if train.known_names:
+            raise RcxError("it needs future inputs, which `rcx.climate(known=...)` can hold still")
+        found = climate(api.load(saved), truth, dt)
+    except RcxError as error:
+        logging.getLogger("rcx").warning("No climate is shown: %s.", error)
+        return None
+    unit, per_step = "step" if dt == 1 else "unit of time", train.lyapunov_per_step
+    if not shared().json:
+        output.show("", report.table(found, unit, per_step and per_step / dt))
+    if shared().plots:
+        figures[path] = report.figure(found, list(train.target_names), unit)
+    return report.summary(found) | {"figure": path if shared().plots else None}
