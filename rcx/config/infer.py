@@ -163,7 +163,7 @@ def _survey_table(source: Table, config: Config) -> Survey:
         log.info(f"{grids[0].source}: {listing(codes)} is taken for a gap; see missing_values")
         keys["missing_values"] = codes
         grids, tests = source.replace(**keys).grids()
-    loader = _load_by_rows if getattr(config.task, "row_by_row", False) else _load
+    loader = _load_by_rows if config.task.row_by_row else _load
     data, result = loader(source.replace(**keys), lambda table: table.series(grids, tests))
     layout = Layout(**data.layout)
     result.keys |= wide | keys | ({"time": layout.time} if layout.time else {})

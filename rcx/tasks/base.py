@@ -59,6 +59,7 @@ class Task(Component, Generic[D, M, P]):
     looks_ahead: ClassVar[bool] = False  # it has a `horizon`, and can `forecast` past its data
     adjustable: ClassVar[tuple[str, ...]] = ()  # its keys that `predict` and `update` may change
     target_type: ClassVar[str] = "numbers"  # or "classes": how a user's file is to be read
+    row_by_row: ClassVar[bool] = False  # each row gets an answer, so `init` bins none
 
     scale: Literal["standard", "none"] = Field(
         "standard", description="Brings each channel to mean 0 and spread 1, by the training data."

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 from pydantic import Field
@@ -18,6 +18,9 @@ from rcx.tasks.metrics import Scores, recalls
 from rcx.tasks.rows import concatenate
 from rcx.tasks.series import SeriesRun, SeriesTask
 from rcx.tasks.split import RecordingSplit, Split
+
+if TYPE_CHECKING:
+    from rcx.preprocessing.preprocessor import Preprocessor
 
 _SHOWN = 3  # input channels
 
@@ -131,6 +134,14 @@ class Label(SeriesTask):
         if not predictions.diverged.any():
             return None
         return "gave scores that are not finite: lower `learning_rate` or `spectral_radius`"
+
+    def _preprocessor(self, data: Series, pairs: Sequence[Pairs]) -> "Preprocessor":
+        """Scaled without the extremes, since one wild cell would flatten all the others."""
+        bounds = np.quantile(np.concatenate([own.inputs for own in pairs]), [0.002, 0.998], axis=0)
+        bounds = np.where(bounds[0] < bounds[1], bounds, [[-np.inf], [np.inf]])
+        return super()._preprocessor(
+            data, [p._replace(inputs=p.inputs.clip(*bounds)) for p in pairs]
+        )
 
 
 def _one_hot(codes: np.ndarray, count: int) -> np.ndarray:

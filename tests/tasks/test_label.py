@@ -59,6 +59,13 @@ def test_a_step_is_labelled_without_later_inputs_or_its_own_label(row, value, ph
     assert_allclose(after.scores[: row + 1, shared], before.scores[: row + 1], atol=1e-6)
 
 
+def test_one_wild_cell_costs_no_accuracy():
+    table = activities()
+    clean = run(table).metrics["phases"]["test"]["accuracy"]
+    table.loc[700, "u"] = 1e6
+    assert run(table).metrics["phases"]["test"]["accuracy"] > clean - 0.02 > 0.8
+
+
 def test_steps_without_a_label_are_predicted_but_not_scored():
     table = activities()
     table.loc[table.index % 10 == 5, "doing"] = None
