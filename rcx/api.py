@@ -182,7 +182,7 @@ def sweep(
     request.check_workers(jobs, scheduler)
     usage = 'rcx.sweep("sine_online", {"leak_rate": "0.1:0.9"}, seeds=3)'
     options = {"search": search, "trials": trials, "seeds": seeds, "metric": metric}
-    options = request.stated(options | {"test_all": test_all})
+    options["test_all"] = test_all
     base, plan = request.read(*_request(config, values, table, device, usage), options)
     with start(base, plan, jobs, scheduler, partial(_read, table)) as running:
         list(running.run())
@@ -206,7 +206,7 @@ def _request(
             "give a config's name, path or dict, then a dict of keys, and a DataFrame "
             f"by name: {usage}"
         )
-    plugins.import_files()  # a metric is never looked up by name, so nothing else would
+    plugins.import_files()  # each time: RCX_PLUGINS, or a file in it, may have changed
     keys = dict(keys or {}) | ({} if device is None else {"device": device})
     if table is not None:
         keys |= {"data.kind": "table", "data.path": "DataFrame"}

@@ -44,14 +44,14 @@ class Stored:
         if self._is_sweep:
             found["best_trials"] = sweep.best_points(TrialTable.read(self.folder))
         if self._run:
-            found["results"] = results(runs.read(self._run))
+            found["results"] = results(runs.read_summary(self._run))
         return found | {"settings": listing.settings(self._config)}
 
     def main_table(self) -> TextTable:
         """What a paper would print: every point of a sweep, or a run's results."""
         if self._is_sweep:
             return sweep.all_points(TrialTable.read(self.folder))
-        return results(runs.read(self.folder))
+        return results(runs.read_summary(self.folder))
 
     def figures(
         self, phases: Sequence[str] = (), band: bool = True

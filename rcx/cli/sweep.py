@@ -62,7 +62,7 @@ def sweep(
     device = shared().device
     typed = split_pairs(words[named:]) | ({"device": device} if device else {})
     options = {"search": search, "trials": trials, "seeds": seeds, "metric": metric}
-    options = request.stated(options | {"test_all": test_all or None})
+    options["test_all"] = test_all or None
     runs_dir = shared().runs_dir
     if resume is None:
         source = source or _default_config()

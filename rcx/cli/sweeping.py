@@ -24,7 +24,7 @@ from rcx.search import folder as stored
 from rcx.search.remarks import remarks
 from rcx.search.sweep import NO_RESULT, Sweep, pending
 from rcx.search.table import TRIALS, TrialTable, describe
-from rcx.store import folders
+from rcx.store import folders, runs
 
 log = logging.getLogger("rcx")
 
@@ -110,7 +110,7 @@ def announce(folder: Path, table: TrialTable, base: Config, metrics: dict[str, A
     elif winner:
         ranked = f"Ranked by {report.criterion(table.plan)}:"
         title = f"The winner, {describe(winner.values)}, refitted and tested:"
-        tested = tables.results(stored.best_record(folder))
+        tested = tables.results(runs.read_summary(folder / "best"))
         output.show(ranked, report.best_points(table), "", title, tested, f"Saved in {folder}")
     if not winner:
         raise RcxError(f"{metrics['message']} (see {folder / TRIALS})")

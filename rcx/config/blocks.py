@@ -1,11 +1,13 @@
 """The top-level keys of a config, and how a key is found among its blocks."""
 
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from pydantic import Field, SerializeAsAny
 
 from rcx.component import Component, Settings
+from rcx.config.fields import paths
 from rcx.config.problems import unknown
 from rcx.data.base import Source
 from rcx.errors import SettingError
@@ -63,6 +65,10 @@ class Blocks(Settings):
     def is_random(self) -> bool:
         """Whether `seed` may draw anything. Members and `auto` keys can bring their own draws."""
         return self.reservoir.is_random or bool(self.auto) or not isinstance(self.ensemble, int)
+
+    def model_files(self) -> list[Path]:
+        """The files that are read beside the data, such as `reservoir.weights`."""
+        return sorted(set(paths([value for key, value in self if key != "data"])))
 
     def dotted(self, key: str) -> str:
         """The full name of a dotted or bare key."""

@@ -1,5 +1,6 @@
 """What a field's annotation says about the values that a user may write for it."""
 
+from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
 from types import NoneType, UnionType
@@ -76,6 +77,17 @@ def listed(block: type[Settings], key: str, value: Any) -> Any:
     if allowed & {int, float} and str not in allowed and not _only_lists(block, key):
         return value
     return [word.strip() if str in allowed else scalar(word.strip()) for word in value.split(",")]
+
+
+def paths(value: object) -> Iterator[Path]:
+    """Every path within a block or a value, however deep."""
+    if isinstance(value, Path):
+        yield value
+    elif isinstance(value, Settings | dict):
+        yield from paths(list(dict(value).values()))
+    elif isinstance(value, list | tuple):
+        for item in value:
+            yield from paths(item)
 
 
 @cache

@@ -7,7 +7,7 @@ and a column named `NO` as false, and it lets a repeated key replace the first.
 import math
 import re
 import shlex
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -149,6 +149,17 @@ _Writer.add_representer(
 def dump(settings: dict[str, Any]) -> str:
     """JSON values as YAML that reads back the same."""
     return yaml.dump(settings, Dumper=_Writer, sort_keys=False, allow_unicode=True, width=100)
+
+
+def flatten(block: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    """Nested settings under their dotted keys."""
+    flat: dict[str, Any] = {}
+    for key, value in block.items():
+        if isinstance(value, Mapping):
+            flat |= flatten(value, f"{prefix}{key}.")
+        else:
+            flat[f"{prefix}{key}"] = value
+    return flat
 
 
 def parse_value(text: str, name: str = "the value") -> Any:

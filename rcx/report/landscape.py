@@ -16,7 +16,6 @@ from rcx.report import style
 from rcx.report.sweep import criterion, key_names, value_name
 from rcx.report.sweep_axes import TICKS, Dimension, Scale
 from rcx.report.text import metric_name, number, shorten
-from rcx.search import ranking
 from rcx.search.table import PointScore, TrialTable
 
 LABELLED_CELLS = 12  # the most columns and rows of a heat map whose cells show their scores
@@ -44,7 +43,7 @@ def landscape(table: TrialTable, column: str | None = None) -> Figure:
     lined = lined and len(others[0].listed or []) <= len(MARKERS)
     quartiles = [end for point in points for end in (point.low, point.high) if end is not None]
     shown = each if len(keys) == 1 else medians + quartiles if lined else medians
-    scale = Scale.of(plan.metric, shown, medians)
+    scale = Scale.of(plan, shown, medians)
     slanted = any(
         not key.numeric and max(map(len, map(value_name, key.listed or []))) > 8 for key in keys
     )
@@ -79,7 +78,8 @@ def _title(
 ) -> None:
     plan = table.plan
     seeds = f", median of {plan.seeds} seeds" if plan.seeds > 1 else ""
-    title = f"{criterion(plan, data)}{seeds} ({ranking.goal(plan.metric)})"
+    better = "higher" if plan.higher_is_better else "lower"
+    title = f"{criterion(plan, data)}{seeds} ({better} is better)"
     best = "No trial is usable"
     if table.winner():
         values = ", ".join(f"{names[k]} {value_name(value)}" for k, value in winner.values.items())

@@ -7,12 +7,14 @@ from functools import cached_property
 from typing import Any
 
 from rcx.component import suggest
+from rcx.config.text import flatten
 from rcx.errors import ConfigError
 from rcx.report import text
 from rcx.report.sweep import key_names
 from rcx.report.tables import TextTable, shown_metrics
-from rcx.report.text import flatten, main_metric, number, phase_name, setting, shorten
+from rcx.report.text import main_metric, number, phase_name, setting, shorten
 from rcx.search.ranking import loss
+from rcx.tasks.metrics import about
 
 _RUNS_ACROSS = 5
 _QUARTILES = {"low": "Q1", "high": "Q3"}
@@ -82,7 +84,7 @@ def ordered(entries: Sequence[Entry], key: str, reverse: bool = False) -> list[E
         metric = main_metric(entries[place].scores) if key == "score" else key.rpartition(".")[2]
         if not isinstance(value, int | float):
             return metric, math.inf, str(value)
-        return metric, loss(metric, value), ""
+        return metric, loss(value, about(metric).higher_is_better), ""
 
     present = [place for place, each in enumerate(values) if each.get(key) is not None]
     absent = [entry for entry, each in zip(entries, values, strict=True) if each.get(key) is None]
@@ -140,12 +142,12 @@ def within_spread(entries: Sequence[Entry]) -> list[int]:
     A run with one seed has its score for both quartiles.
     """
     phase, metric = _criterion(entries)
-    ranges = {}
+    ranges, rising = {}, about(metric).higher_is_better
     for place, entry in enumerate(entries, 1):
         if (score := entry.phases.get(phase, {}).get(metric)) is not None:
             spread = entry.spread(phase).get(metric, {"low": score, "high": score})
-            low, high = sorted(loss(metric, spread[end]) for end in _QUARTILES)
-            ranges[place] = loss(metric, score), low, high
+            low, high = sorted(loss(spread[end], rising) for end in _QUARTILES)
+            ranges[place] = loss(score, rising), low, high
     if not ranges:
         return []
     best = min(ranges, key=ranges.__getitem__)

@@ -41,9 +41,9 @@ def value_name(value: Any) -> str:
     return shorten(setting(value), 24)
 
 
-def best_points(table: TrialTable, count: int = 10) -> TextTable:
-    """The best points so far."""
-    return _points(table, table.ranking()[:count], numbered=True)
+def best_points(table: TrialTable) -> TextTable:
+    """The ten best points so far."""
+    return _points(table, table.ranking()[:10], numbered=True)
 
 
 def all_points(table: TrialTable) -> TextTable:

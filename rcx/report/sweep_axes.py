@@ -12,6 +12,7 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 from rcx.report import style
 from rcx.report.sweep import value_name
 from rcx.report.text import shorten
+from rcx.search.plan import Plan
 from rcx.search.table import PointScore
 from rcx.search.values import Range, is_number
 from rcx.tasks.metrics import about
@@ -26,13 +27,14 @@ class Scale:
     """The range in which scores are drawn. Those beyond it are held at its bad end."""
 
     metric: str
+    falling: bool  # lower is better
     low: float
     high: float
     log: bool
 
     @classmethod
-    def of(cls, metric: str, scores: list[float], medians: list[float]) -> "Scale":
-        is_error = not about(metric).higher_is_better
+    def of(cls, plan: Plan, scores: list[float], medians: list[float]) -> "Scale":
+        metric, is_error = plan.metric, not plan.higher_is_better
         values = np.array(scores or [0.0, 1.0])
         if is_error:
             # The runner-up stays in view however far behind it is, unless it has blown up.
@@ -42,13 +44,9 @@ class Scale:
             values = values[values >= min(-1.0, 10 * values.max())]
         low, high = float(values.min()), float(values.max())
         if is_error and low > 0 and high > 8 * low:
-            return cls(metric, low, high, log=True)
+            return cls(metric, is_error, low, high, log=True)
         margin = 0 if high > low else abs(high) / 100 or 1
-        return cls(metric, low - margin, high + margin, log=False)
-
-    @property
-    def falling(self) -> bool:
-        return not about(self.metric).higher_is_better
+        return cls(metric, is_error, low - margin, high + margin, log=False)
 
     def holds(self, score: float | None) -> bool:
         return score is not None and self.low <= score <= self.high

@@ -71,17 +71,6 @@ def phase_name(phase: str) -> str:
     return phase.replace("_", " ")
 
 
-def flatten(block: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
-    """Nested settings under their dotted keys."""
-    flat: dict[str, Any] = {}
-    for key, value in block.items():
-        if isinstance(value, Mapping):
-            flat |= flatten(value, f"{prefix}{key}.")
-        else:
-            flat[f"{prefix}{key}"] = value
-    return flat
-
-
 def setting(value: Any) -> str:
     """A config value, much as it is typed."""
     if isinstance(value, list | tuple):

@@ -7,7 +7,7 @@ from contextlib import nullcontext, suppress
 from contextvars import copy_context
 from dataclasses import dataclass
 from importlib import import_module
-from typing import Any, Protocol
+from typing import Any
 
 from rcx._runtime import cache, progress, threads
 from rcx.config.schema import Config
@@ -74,19 +74,3 @@ class Lost:
     batch: TrialGroup
     cause: str
     started: bool = True  # False if it may have been only on its way
-
-
-class Workers(Protocol):
-    """Somewhere else to run batches."""
-
-    def has_room(self, batch: TrialGroup) -> bool:
-        """Whether this batch can start now."""
-
-    def submit(self, batch: TrialGroup, data: Data) -> None:
-        """Start a batch."""
-
-    def receive(self) -> Iterator[tuple[int, Outcome] | Lost]:
-        """Wait for outcomes and losses. It may yield none, when only a worker has become free."""
-
-    def close(self) -> None:
-        """Stop all work."""

@@ -16,7 +16,6 @@ from typing import Any
 from rcx.data.base import Data
 from rcx.errors import ConfigError, RcxError, import_extra
 from rcx.search.batch import Lost, Outcome, TrialGroup
-from rcx.search.files import model_files
 
 log = logging.getLogger("rcx")
 
@@ -69,7 +68,7 @@ class Cluster:
     def submit(self, batch: TrialGroup, data: Data) -> None:
         if batch.source not in self._data:
             self._data = {batch.source: self._send(data)}
-        paths = [path for path in model_files(next(iter(batch.configs.values()))) if path.is_file()]
+        paths = list(filter(Path.is_file, next(iter(batch.configs.values())).model_files()))
         for path in set(paths) - set(self._files):
             self._files[path] = self._send(path.read_bytes())
         worker, key = self._free_worker(batch) or "", f"trials-{uuid.uuid4().hex}"
@@ -87,6 +86,7 @@ class Cluster:
         future.add_done_callback(self._events.put)
 
     def receive(self) -> Iterator[tuple[int, Outcome] | Lost]:
+        """Wait for an outcome or a loss. There is none when only a worker has become free."""
         self._count_workers()
         try:
             event = self._events.get(timeout=POLL_SECONDS)

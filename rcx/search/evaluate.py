@@ -13,7 +13,8 @@ from rcx.config.schema import Config
 from rcx.data.base import Data, Series, Source
 from rcx.errors import ConfigError
 from rcx.network.activations import ACTIVATIONS
-from rcx.search.batch import WORKER_DIED, Lost, Outcome, Score, TrialGroup, Workers
+from rcx.search.batch import WORKER_DIED, Lost, Outcome, Score, TrialGroup
+from rcx.search.cluster import Cluster
 from rcx.search.pool import Pool, can_fork
 from rcx.tasks.metrics import REGISTERED
 
@@ -34,28 +35,28 @@ class Evaluator:
     """Scores configs, keeping its workers from call to call until its `with` block ends.
 
     `data` is what `source` loads; a config with another source gets its own from `load`. `score`
-    must be picklable, and is `experiment.validate` by default. With `jobs` unset, work starts in
-    this process and moves to all cores once enough of it is left.
+    must be picklable. With `jobs` unset, work starts in this process and moves to all cores once
+    enough of it is left.
     """
 
     def __init__(
         self,
         source: Source,
         data: Data,
-        score: Score | None = None,
+        score: Score,
         jobs: int | None = None,
         scheduler: str | None = None,
         load: Loader = lambda source: source.load(),
     ) -> None:
         from joblib import cpu_count
 
-        self._score, self._read = score or _validate, load
+        self._score, self._read = score, load
         self._given = self._loaded = repr(source), data
         self._cores = cpu_count()  # unlike os.cpu_count, heeds affinity and containers' quotas
         self._jobs = jobs or self._cores
         self._batch_seconds: float | None = None  # seconds per batch, as last seen in this process
         self._issued = 0
-        self._workers: Workers | None = None
+        self._workers: Pool | Cluster | None = None
         self._modules = _user_modules()
         if "__main__" in self._modules and (scheduler or not can_fork()):
             problem = "workers cannot import what a notebook or a script defines"
@@ -66,8 +67,6 @@ class Evaluator:
                 log.warning("Trials run one by one, since %s: %s.", problem, remedy)
             self._jobs = 1
         elif scheduler:
-            from rcx.search.cluster import Cluster
-
             self._workers = Cluster(scheduler)
         elif jobs and jobs > 1:
             self._workers = Pool(jobs)
@@ -110,19 +109,13 @@ class Evaluator:
             groups[repr([value for key, value in config if key != "readout"])].append(trial)
         # The number of threads changes the rounding, so it must not depend on `jobs`.
         parts = sum(max(1, len(group) // SMALLEST_PART) for group in groups.values())
-        threads = max(1, self._cores // max(1, parts))
+        threads, loose = max(1, self._cores // max(1, parts)), plugins.imported()
         for group in sorted(groups.values(), key=lambda group: _weights_key(configs[group[0]])):
             cuts = max(1, min(self._jobs // len(groups), len(group) // SMALLEST_PART))
             for cut in range(cuts):
                 part = {trial: configs[trial] for trial in group[cut::cuts]}
-                yield TrialGroup(
-                    plugins.imported(),
-                    self._modules,
-                    part,
-                    self._score,
-                    threads,
-                    repr(configs[group[0]].data),
-                )
+                source = repr(configs[group[0]].data)
+                yield TrialGroup(loose, self._modules, part, self._score, threads, source)
 
     def _advance(self, batches: deque[TrialGroup]) -> Iterator[tuple[int, Outcome] | Lost]:
         """Start one more batch if there is room for it, or else wait for the workers."""
@@ -168,12 +161,6 @@ def _user_modules() -> set[str]:
     defined = [*component.registered(), *ACTIVATIONS.values(), *measures]
     names = (str(each.__module__) for each in defined)
     return {name for name in names if not name.startswith(("rcx.", plugins.PREFIX))}
-
-
-def _validate(config: Config, data: Data) -> dict:
-    from rcx import experiment
-
-    return experiment.validate(config, data)
 
 
 def _weights_key(config: Config) -> tuple[str, int, str]:

@@ -13,7 +13,6 @@ from typing import Any
 from pydantic_core import to_jsonable_python
 
 from rcx import plugins
-from rcx._runtime import npz
 from rcx._runtime.device import find
 from rcx.config.files import load
 from rcx.config.overrides import given
@@ -22,11 +21,10 @@ from rcx.config.text import dump
 from rcx.data.base import Data, checksum
 from rcx.errors import ConfigError, DataError
 from rcx.experiment import Result
-from rcx.record import Record
 from rcx.search import request
-from rcx.search.files import model_files
+from rcx.search.evaluate import Evaluator
 from rcx.search.plan import Plan
-from rcx.search.sweep import Sweep, evaluator
+from rcx.search.sweep import Sweep, scorer
 from rcx.search.table import TrialTable
 from rcx.store import folders, runs
 from rcx.store.files import write_json, write_text
@@ -93,7 +91,7 @@ def resume(
         if table.plan.digests.get(name) not in (digest, ""):
             raise DataError(f"{name} has changed since the sweep began: {REMEDY}")
     log.info("Resuming %s: %d of %d trials are done.", folder, len(table.trials), table.plan.trials)
-    with evaluator(table.plan, base, data, jobs, scheduler) as workers:
+    with Evaluator(base.data, data, scorer(table.plan), jobs, scheduler) as workers:
         (folder / "metrics.json").unlink(missing_ok=True)
         table.write(folder)  # without a row that was cut short
         yield Sweep(table, base, data, workers, folder)
@@ -120,19 +118,12 @@ def finish(
     return metrics
 
 
-def best_record(folder: Path) -> Record:
-    """The winner's run without its predictions, which are slow to read."""
-    best = folder / "best"
-    plot_data = npz.read(best / "exhibits.npz")
-    return Record(runs.read_config(best), runs.read_metrics(best), {}, None, plot_data)
-
-
 def _require_same_request(
     folder: Path, plan: Plan, source: Path | None, typed: Mapping[str, str], options: dict[str, Any]
 ) -> None:
     kept = {name: getattr(plan, name) for name in ("search", "seeds", "metric", "test_all")}
     kept |= {} if plan.search == "grid" else {"trials": plan.points}
-    changed = [name for name, value in options.items() if value != kept.get(name)]
+    changed = [name for name, value in options.items() if value not in (None, kept.get(name))]
     if source or typed.keys() - {"device"}:
         config, again = request.read(source or folder, typed, options, kept)
         if _digest(config) not in (plan.digests.get("config"), _digest(load(plan.stated))):
@@ -162,7 +153,7 @@ def _inputs(plan: Plan, base: Config, data: Data) -> Iterator[tuple[str, str]]:
     yield "the data", checksum(data)
     values = (v for axis in plan.keys.values() if isinstance(axis, list) for v in axis)
     swept = [Path(value) for value in values if isinstance(value, str)]
-    for path in [*model_files(base), *filter(Path.is_absolute, swept)]:
+    for path in [*base.model_files(), *filter(Path.is_absolute, swept)]:
         try:
             with path.open("rb") as file:
                 yield str(path), hashlib.file_digest(file, "sha256").hexdigest()

@@ -3,12 +3,14 @@
 import math
 from typing import Any, Literal
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from rcx.component import Settings
 from rcx.search.values import Range, is_number
+from rcx.tasks.metrics import about
 
 Point = dict[str, Any]  # a value for each swept key
+Axes = dict[str, Range | list[Any]]  # the values of each swept key; a Range is continuous
 Search = Literal["grid", "random", "tpe"]
 
 
@@ -16,11 +18,12 @@ class Plan(Settings):
     """A point is tried once per seed, and each such try is a trial."""
 
     format: Literal[1] = 1
-    keys: dict[str, Range | list[Any]] = Field(min_length=1)  # dotted; a Range is continuous
+    keys: Axes = Field(min_length=1)  # dotted
     search: Search
     points: int = Field(ge=1)
     seeds: int = Field(ge=1)
     metric: str
+    higher_is_better: bool  # kept, since a plug-in's metric may be absent when the sweep is shown
     phase: str
     test_all: bool = False
     all_metrics: bool = False  # whether trials.csv has a column for each; not in rcx 0.1's sweeps
@@ -30,6 +33,11 @@ class Plan(Settings):
     # Digests of what the trials depend on, by name, so that a changed sweep is not resumed.
     digests: dict[str, str] = Field(default_factory=dict)
     plugins: dict[str, str] = Field(default_factory=dict)  # each loose file's path, by its digest
+
+    @model_validator(mode="before")
+    @classmethod
+    def _with_direction(cls, keys: dict[str, Any]) -> dict[str, Any]:
+        return {"higher_is_better": about(str(keys.get("metric"))).higher_is_better} | keys
 
     @property
     def trials(self) -> int:
@@ -53,7 +61,7 @@ class Plan(Settings):
         return (min if side < 0 else max)(numbers)
 
 
-def size(keys: dict[str, Range | list[Any]]) -> float:
+def size(keys: Axes) -> float:
     """The number of different points; infinite if a key is continuous."""
     if any(isinstance(axis, Range) and not axis.whole for axis in keys.values()):
         return math.inf

@@ -48,6 +48,7 @@ class Pool:
         self._workers: list[_Worker] = []
 
     def has_room(self, batch: TrialGroup) -> bool:
+        """Whether this batch can start now."""
         return sum(bool(worker.batch.configs) for worker in self._workers) < self._size
 
     def submit(self, batch: TrialGroup, data: Data) -> None:
@@ -61,6 +62,7 @@ class Pool:
             worker.pipe.send(message)
 
     def receive(self) -> Iterator[tuple[int, Outcome] | Lost]:
+        """Wait for outcomes and losses."""
         ready = wait([worker.pipe for worker in self._workers])
         for worker in [worker for worker in self._workers if worker.pipe in ready]:
             try:

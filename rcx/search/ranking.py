@@ -7,7 +7,7 @@ from typing import Any
 from rcx.component import suggest
 from rcx.config.schema import Config
 from rcx.errors import ConfigError
-from rcx.tasks.metrics import MEMORY, about, of_points
+from rcx.tasks.metrics import MEMORY, of_points
 
 
 def checked(metric: Any, config: Config) -> str:
@@ -22,24 +22,20 @@ def checked(metric: Any, config: Config) -> str:
     return metric or known[0]
 
 
-def goal(metric: str) -> str:
-    return f"{'higher' if about(metric).higher_is_better else 'lower'} is better"
-
-
-def loss(metric: str, score: float | None) -> float:
+def loss(score: float | None, higher_is_better: bool) -> float:
     """A number that is smaller the better the score. A missing score is the worst."""
     if score is None:
         return math.inf
-    return -score if about(metric).higher_is_better else score
+    return -score if higher_is_better else score
 
 
-def spread(metric: str, scores: Sequence[float | None]) -> dict[str, float | None]:
+def spread(scores: Sequence[float | None], higher_is_better: bool) -> dict[str, float | None]:
     """The `median` and the quartiles `low` and `high`.
 
     A missing score lies beyond all others on the bad side, so that failures cannot flatter the
     median. What depends on one is None.
     """
-    worst = -math.inf if about(metric).higher_is_better else math.inf
+    worst = -math.inf if higher_is_better else math.inf
     ordered = sorted(worst if score is None else score for score in scores)
 
     def quantile(share: float) -> float | None:

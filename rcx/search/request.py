@@ -2,7 +2,7 @@
 
 import contextlib
 import itertools
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -16,12 +16,11 @@ from rcx.config.build import validated
 from rcx.config.files import ConfigSource, load, locate
 from rcx.config.problems import Inapplicable, WrongType, nothing_drawn
 from rcx.config.schema import Config
+from rcx.config.text import flatten
 from rcx.errors import ConfigError, SettingError
 from rcx.search import ranking, values
-from rcx.search.plan import Plan, Point, Search, size
+from rcx.search.plan import Axes, Plan, Point, Search, size
 from rcx.search.values import Range
-
-Axes = dict[str, Range | list[Any]]
 
 RANDOM_POINTS = 50
 COMBINATIONS = 200  # settings of the other keys beside which a value may fail before it is refused
@@ -35,11 +34,6 @@ class Options(Settings):
     seeds: PositiveInt = 1
     metric: str | None = None
     test_all: bool = False
-
-
-def stated(options: Mapping[str, Any]) -> dict[str, Any]:
-    """The options that were given. The others leave the `sweep:` block's in force."""
-    return {name: value for name, value in options.items() if value is not None}
 
 
 def check_workers(jobs: int | None, scheduler: str | None) -> None:
@@ -56,14 +50,15 @@ def read(
     options: Mapping[str, Any],
     defaults: Mapping[str, Any] | None = None,
 ) -> tuple[Config, Plan]:
-    """The base config and the plan. What is typed wins over the config's `sweep:` block."""
+    """The base config and the plan. What is typed, and not None, wins over the `sweep:` block."""
+    options = {name: value for name, value in options.items() if value is not None}
     asked = {key: values.parse(key, text) for key, text in typed.items()}
     try:
         base = load(source, _fixed(asked))
     except WrongType as error:
         # A range in another notation, such as 0.1-0.9, has passed for a single value.
         raise ConfigError(f"{error} To sweep it, {values.FORMS}") from None
-    block = dict(_flat(base.sweep or {}))
+    block = flatten(base.sweep or {})
     written = {name: block.pop(name) for name in Options.model_fields if name in block}
     chosen = validated(Options, {**(defaults or {}), **written, **options}, "")
     stored = {key: values.parse(f"sweep.{key}", given) for key, given in block.items()}
@@ -91,14 +86,6 @@ def configure(base: Config, point: Point, needed: str = "") -> Config:
 def _fixed(axes: Axes) -> dict[str, Any]:
     """The keys with one value, which are plain overrides."""
     return {key: axis[0] for key, axis in axes.items() if isinstance(axis, list) and len(axis) == 1}
-
-
-def _flat(block: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
-    for key, value in block.items():
-        if isinstance(value, Mapping):
-            yield from _flat(value, f"{prefix}{key}.")
-        else:
-            yield f"{prefix}{key}", value
 
 
 def _with_each_kind(base: Config, axes: Axes) -> list[Config]:

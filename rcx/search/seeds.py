@@ -4,6 +4,7 @@ import logging
 from collections.abc import Sequence
 from typing import Any
 
+from rcx import experiment
 from rcx._runtime import limits
 from rcx.config.problems import SEEDS_ALIKE
 from rcx.config.schema import Config
@@ -11,22 +12,17 @@ from rcx.data.base import Data
 from rcx.errors import ConfigError, RcxError
 from rcx.search import ranking
 from rcx.search.evaluate import Evaluator
+from rcx.tasks.metrics import about
 
 
-def over_seeds(
-    config: Config, data: Data, count: int, first: dict[str, Any] | None = None
-) -> dict[str, Any]:
-    """Each phase's metrics over `count` seeds from the config's own: `seeds` in metrics.json.
-
-    `first` is the config's own metrics, if they are known already.
-    """
+def over_seeds(config: Config, data: Data, count: int, first: dict[str, Any]) -> dict[str, Any]:
+    """`seeds` in metrics.json, over `count` seeds from the config's, whose metrics are `first`."""
     if not 1 <= count <= limits.TRIALS:
         raise ConfigError(f"seeds: should be from 1 to {limits.TRIALS:,}, not {count}")
     if not config.is_random():
         logging.getLogger("rcx").warning(SEEDS_ALIKE)
-    seeds = list(range(config.seed, config.seed + count))
-    runs = [] if first is None else [first]
-    configs = [config.override({"seed": seed}) for seed in seeds[len(runs) :]]
+    seeds, runs = list(range(config.seed, config.seed + count)), [first]
+    configs = [config.override({"seed": seed}) for seed in seeds[1:]]
     with Evaluator(config.data, data, _metrics) as evaluator:
         for other, outcome in zip(configs, evaluator.map(configs, "Seeds"), strict=True):
             if outcome.error:
@@ -48,12 +44,13 @@ def summary(seeds: list[int], runs: list[dict[str, Any]], phases: Sequence[str])
 
 
 def _metrics(config: Config, data: Data) -> dict[str, Any]:
-    from rcx import experiment
-
     return experiment.run(config, data).metrics
 
 
 def _spreads(runs: Sequence[dict[str, Any]]) -> dict[str, Any]:
     names = (name for run in runs for name, value in run.items() if isinstance(value, float))
     values = {name: [run.get(name) for run in runs] for name in dict.fromkeys(names)}
-    return {name: ranking.spread(name, each) | {"values": each} for name, each in values.items()}
+    return {
+        name: ranking.spread(each, about(name).higher_is_better) | {"values": each}
+        for name, each in values.items()
+    }

@@ -55,11 +55,9 @@ class Sweep:
             for number, outcome in self._outcomes(missing):
                 trial = _trial(number, points[number], outcome, table.plan)
                 if outcome.error:
-                    headline = (
-                        f"Trial {number} ({describe(points[number])}) failed: {outcome.error}"
-                    )
-                    log.warning("%s", headline)
-                    trial = replace(trial, report=f"{headline}\n\n{outcome.trace}")
+                    said = f"Trial {number} ({describe(points[number])}) failed: {outcome.error}"
+                    log.warning("%s", said)
+                    trial = replace(trial, report=f"{said}\n\n{outcome.trace}")
                 table.append(trial, self.folder)
                 yield trial
         self.seconds = round(time.perf_counter() - started, 4)
@@ -132,16 +130,14 @@ def start(
     if not any(key.startswith(("data.", "split.")) for key in plan.keys):
         # A split that does not fit the data would fail every trial alike.
         config.split.hold_out(experiment.divide(config, data)[0], config.data.seed)
-    with evaluator(plan, config, data, jobs, scheduler, load) as workers:
+    with Evaluator(config.data, data, scorer(plan), jobs, scheduler, load) as workers:
         yield Sweep(TrialTable(plan), _tuned(config, plan, data), data, workers)
 
 
-def evaluator(plan: Plan, config: Config, data: Data, *options: Any) -> Evaluator:
-    """What scores a plan's trials. `options` are `Evaluator`'s, from `jobs` on."""
+def scorer(plan: Plan) -> Score:
+    """What scores a plan's trials."""
     score: Score = _validate_and_test if plan.test_all else experiment.validate
-    if plan.metric == MEMORY:
-        score = partial(_with_memory, score)
-    return Evaluator(config.data, data, score, *options)
+    return partial(_with_memory, score) if plan.metric == MEMORY else score
 
 
 def pending(table: TrialTable, base: Config) -> dict[int, Point]:
@@ -164,7 +160,7 @@ def _rounds(table: TrialTable, seed: int) -> Iterator[dict[int, Point]]:
         # A search is replayed when it is resumed, so it must hear again that these failed.
         failed = {n: replace(table.trials[n], score=None) for n in plan.retried if n < number}
         points = TrialTable(plan, table.trials | failed).ranking()
-        return {point.index: ranking.loss(plan.metric, point.score) for point in points}
+        return {point.index: ranking.loss(point.score, plan.higher_is_better) for point in points}
 
     for points in search.rounds(plan, seed, losses):
         trials = dict(enumerate((point | each for point in points for each in seeds), number))

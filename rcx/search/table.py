@@ -108,16 +108,14 @@ class TrialTable:
         def summarize(index: int, trials: list[Trial]) -> PointScore:
             cells = zip(plan.keys, trials[0].cells, strict=False)
             values = {k: listed[k][cell] if k in listed else json.loads(cell) for k, cell in cells}
-            spread = ranking.spread(plan.metric, [trial.score for trial in trials])
-            return PointScore(
-                index, values, trials, spread["median"], spread["low"], spread["high"]
-            )
+            spread = ranking.spread([trial.score for trial in trials], plan.higher_is_better)
+            return PointScore(index, values, trials, spread.pop("median"), **spread)
 
         def rank(point: PointScore) -> tuple[float, int, float]:
-            best = min(ranking.loss(plan.metric, trial.score) for trial in point.trials)
+            best = min(ranking.loss(trial.score, plan.higher_is_better) for trial in point.trials)
             failed = len(point.trials) - len(point.usable)
             unranked = best if point.score is None else 0
-            return ranking.loss(plan.metric, point.score), failed, unranked
+            return ranking.loss(point.score, plan.higher_is_better), failed, unranked
 
         ranked = sorted((summarize(*point) for point in points.items()), key=rank)
         if column is None:

@@ -103,15 +103,20 @@ def _block(parent: Any, name: str) -> dict[str, Any]:
     return parent[name]
 
 
-def read(folder: Path) -> Record:
-    """A run, from its folder alone."""
+def read_summary(folder: Path) -> Record:
+    """A run without its predictions, which are slow to read."""
     metrics, config = read_metrics(folder), read_config(folder)
-    with reading(path := predictions.stored(folder)):
-        phases = predictions.read(path)
     with reading(path := folder / "exhibits.npz"):
         arrays = npz.read(path)
         future = _future(arrays) if "outlook.step" in arrays else None
-    with reading(predictions.stored(folder)):
+    return Record(config, metrics, {}, future, arrays)
+
+
+def read(folder: Path) -> Record:
+    """A run, from its folder alone."""
+    record = read_summary(folder)
+    with reading(path := predictions.stored(folder)):
+        phases, arrays = predictions.read(path), record.plot_data
         for name in [name for name in arrays if name.startswith("baseline.")]:
             phase, baseline = name.removeprefix("baseline."), arrays.pop(name)
             rows = phases.get(phase)
@@ -119,7 +124,7 @@ def read(folder: Path) -> Record:
                 phases[phase] = replace(rows, baseline=baseline)
             elif len(baseline):
                 raise ValueError(f"rows of {phase} are missing")
-    return Record(config, metrics, phases, future, arrays)
+    return replace(record, predictions=phases)
 
 
 def _future(arrays: dict[str, Any]) -> FutureForecast:

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
+from rcx import plugins
 from rcx.record import ClassPredictions, Predictions, SeriesPredictions
 from rcx.tasks.rows import run_starts, take
 
@@ -52,11 +53,14 @@ def metric(
 
 def about(name: str) -> Metric:
     """A stored run may hold the metric of a plug-in that is absent."""
+    if name not in REGISTERED:
+        plugins.import_all()
     return REGISTERED.get(name) or Metric(name.replace("_", " "))
 
 
 def general(predictions: type) -> Measures:
-    """The metrics that every prediction of a type gets."""
+    """The metrics that every prediction of a type gets, those of plug-ins included."""
+    plugins.import_all()
     return {
         name: each.measure
         for name, each in REGISTERED.items()

@@ -6,6 +6,7 @@ import pytest
 import sweep_scores
 from joblib import cpu_count
 
+from rcx import experiment
 from rcx._runtime import linalg
 from rcx.search import evaluate as evaluation
 from rcx.search import pool
@@ -13,7 +14,7 @@ from rcx.search.batch import Lost, TrialGroup
 from rcx.search.evaluate import Evaluator
 
 
-def evaluate(configs, data, score=None, jobs=None):
+def evaluate(configs, data, score, jobs=None):
     with Evaluator(configs[0].data, data, score, jobs) as evaluator:
         return evaluator.map(configs)
 
@@ -36,7 +37,7 @@ def test_readouts_share_one_decomposition_and_each_seed_runs_in_one_stretch(
 
     monkeypatch.setattr(linalg, "qr_update", counted)
     configs = varied(tiny, ridge=[1e-14, 1e-13, 1e-12], leak_rate=[0.3, 0.6], seed=[0, 1])
-    outcomes = evaluate(configs, tiny.data.load(), jobs=1)
+    outcomes = evaluate(configs, tiny.data.load(), experiment.validate, jobs=1)
     assert sum(folds) == 4
     assert [config.seed for config in validations] == [0] * 6 + [1] * 6
     alone = [validations.instead(config, tiny.data.load())["nrmse"] for config in configs]

@@ -1,12 +1,16 @@
 import os
 import subprocess
 import sys
+from functools import cache
 from pathlib import Path
 
 import pytest
 
+from rcx import plugins
 from rcx.cli import main
 from rcx.search import pool
+from rcx.search.table import TrialTable
+from rcx.tasks.metrics import REGISTERED
 
 RUN = ["run", "tiny.yaml", "reservoir=own", "--no-plots"]
 
@@ -54,6 +58,33 @@ def test_a_sweep_is_resumed_only_with_its_plug_in(sweep, plugin):
     assert (changed.code, "own.py, which is now absent or changed" in changed.err) == (2, True)
     plugin()
     assert [row["status"] for row in sweep(resume).rows] == ["error", "error", "ok", "ok"]
+
+
+SKILL = """
+from rcx.tasks.metrics import mae, metric
+
+@metric(higher_is_better=True)
+def skill(rows):
+    return -mae(rows)
+"""
+
+
+def test_a_packaged_metric_ranks_a_sweep_and_still_does_once_it_is_gone(sweep, monkeypatch):
+    Path("site/skill-1.dist-info").mkdir(parents=True)
+    Path("site/skill-1.dist-info/METADATA").write_text("Name: skill\nVersion: 1\n")
+    Path("site/skill-1.dist-info/entry_points.txt").write_text("[rcx.components]\ns = rcx_skill")
+    Path("site/rcx_skill.py").write_text(SKILL)
+    with monkeypatch.context() as patch:
+        patch.syspath_prepend("site")
+        patch.setattr(plugins, "import_all", cache(plugins.import_all.__wrapped__))
+        try:
+            done = sweep("tiny.yaml leak_rate=0.1,0.5,0.9 --metric skill --jobs 1")
+        finally:
+            REGISTERED.pop("skill", None)
+            sys.modules.pop("rcx_skill", None)
+    best = max(done.rows, key=lambda row: float(row["score"]))
+    assert done.metrics["sweep"]["best"]["trial"] == int(best["trial"])
+    assert TrialTable.read(done.folder).summary() == done.metrics["sweep"]
 
 
 SCRIPT = """
