@@ -120,7 +120,8 @@ class Regress(SeriesTask):
 
     def conclude(self, run: SeriesRun, model: SeriesModel) -> Conclusion:
         predictions, trained = dict(run.predictions), run.trained
-        if run.data.layout and any(member.runs_free for member in trained.members):
+        free = any(member.runs_free for member in trained.members)
+        if run.data.layout and (free or self._simulates):
             trained = self._with_simulation_noise(run)
             if "test" in predictions:
                 predictions["test"] = self.apply(trained, "test", run.test)[0]

@@ -1,6 +1,7 @@
 """`rcx.Ensemble`: several models that answer as one."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -26,10 +27,13 @@ _FACADES: dict[type, Any] = {
 
 
 class Ensemble(Facade):
-    """The mean of its members' predictions. In a closed loop, each member runs on its own."""
+    """The mean of its members' predictions, or the `median` of those of series.
 
-    def __init__(self, members: Sequence[Model | Classifier]) -> None:
-        self.members = list(members)
+    In a closed loop, each member runs on its own.
+    """
+
+    def __init__(self, members: Sequence[Model | Classifier], median: bool = False) -> None:
+        self.members, self.median = list(members), median
         if len({type(member) for member in self.members}) != 1:
             raise ConfigError("an ensemble needs members: give it a list of models of one kind")
         first = self.members[0]
@@ -43,13 +47,13 @@ class Ensemble(Facade):
         return self
 
     def predict(self, *data: Any, **options: Any) -> Any:
-        return averaged(self._each("predict", *data, **options))
+        return averaged(self._each("predict", *data, **options), self.median)
 
     def update(self, *data: Any, **options: Any) -> Any:
-        return averaged(self._each("update", *data, **options))
+        return averaged(self._each("update", *data, **options), self.median)
 
     def generate(self, *data: Any, **options: Any) -> np.ndarray:
-        return averaged(self._each("generate", *data, **options))
+        return averaged(self._each("generate", *data, **options), self.median)
 
     def features(self, inputs: Any) -> np.ndarray:
         """The members' features, side by side."""
@@ -60,11 +64,12 @@ class Ensemble(Facade):
         return self
 
     def fork(self) -> Self:
-        return type(self)(self._each("fork"))
+        return type(self)(self._each("fork"), self.median)
 
     def frozen(self) -> FittedModel[Learner]:
         parts = self._each("frozen")
-        return parts[0].joined(parts)
+        whole = parts[0].joined(parts)
+        return replace(whole, median=self.median) if isinstance(whole, SeriesModel) else whole
 
     @property
     def classes(self) -> Sequence[Any]:
@@ -82,4 +87,5 @@ class Ensemble(Facade):
 def facade_of(fitted: FittedModel[Learner]) -> Model | Classifier | Ensemble:
     """What a user of the Python API gets for a fitted model."""
     members = [_FACADES[type(part)].of(part) for part in fitted.parts()]
-    return Ensemble(members) if len(members) > 1 else members[0]
+    median = isinstance(fitted, SeriesModel) and fitted.median
+    return Ensemble(members, median) if len(members) > 1 else members[0]

@@ -69,7 +69,7 @@ class Model(Single):
         A reservoir with feedback is fed its own outputs, or else the rows of `teacher`.
         """
         predictor, inputs = self._trained, self._inputs(inputs)
-        if teacher is not None and predictor.network.feedback:
+        if teacher is not None and predictor.runs_free:
             teacher = by_name(teacher, "the teacher's rows", self._names[1])
             teacher = as_rows(teacher, "teacher", predictor.outputs, gaps=predictor.outputs)
             if len(teacher) != len(inputs):

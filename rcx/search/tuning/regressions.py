@@ -22,16 +22,18 @@ from rcx.tasks.regress import Regress, saturation
 # (leak rate, the slowest, radius, input scaling): quick and nearly linear to slow and bent.
 _SHAPES = ((1.0, 0.1, 0.8, 0.1), (1.0, 0.3, 0.6, 0.4), (0.4, 0.1, 0.7, 0.25), (0.2, 0.03, 0.6, 0.6))
 _RIDGES, _RIDGE_STEP = (1e-16, 1e-12, 1e-9, 1e-6, 1e-3), 30  # a row; the step to a neighbour
+_GROWN_RIDGES = (1e-4, 0.03, 1, 30)  # factors on a smaller reservoir's
 # What a model must gain in log error. Units that read both inputs and outputs can learn one
 # trajectory by heart, which held-out data from the same experiment need not reveal.
 _PENALTY, _PENALTY_OF_BOTH = 0.03, math.log(2)
 _ROUNDS, _PARENTS, _MUTANTS, _PROGRESS = 3, 3, 6, 0.05
+_CATCHING_UP = math.log(10)
 _MEMBERS, _NEAR = 5, math.log(1.5)  # only those this near the best may be averaged
 _FEWEST_UNITS, _SEARCHED_UNITS, _MOST_UNITS = 30, 100, 800
 _WORK, _FINAL_ROWS = 6e10, 100_000  # the most rows times units squared, and rows, of a trial
 _FOLDS, _FOLDED_ROWS = 5, 3000  # on fewer rows, each fifth is held out in turn
 _STARTS = 8
-_PRECISE = math.log(0.01)
+_PRECISE = math.log(0.005)
 
 
 def choose(search: Search) -> Keys:
@@ -52,15 +54,14 @@ def choose(search: Search) -> Keys:
     if board.leader.score == math.inf:  # too little data to hold any out
         return search.averaged(starts[:1])
     if washout := _longer_washout(search, board):
-        patient = Leaderboard(search, data, _misses)
-        leaders = [entry.keys | {"task.washout": washout} for entry in _best(board, 2 * _PARENTS)]
-        patient.enter(_with_ridges(leaders, (1e-6, 1e-3, 1)), _penalty)
-        board = patient if patient.leader.score < board.leader.score - math.log(2) else board
+        board = Leaderboard(search, data, _misses)  # which scores other rows
+        again = [keys | {"task.washout": washout} for keys in starts]
+        board.enter(_with_ridges(again, [1e-4 * ridges[0], *ridges[:2]]), _penalty)
     for _ in range(_ROUNDS * (2 if rows <= _FOLDED_ROWS else 1)):  # whose trials are quick
-        parents = [entry.keys for entry in _best(board, _PARENTS, reservoirs_only=True)]
+        parents = _promising(board, _PARENTS)
         asked = neighbours(search, board.leader.keys, search.asked)
         board.enter(_with_ridges(mutants(parents, _MUTANTS, rng)) + asked, _penalty)
-        if "reservoir.activation" in board.leader.keys:  # no reservoir beats the linear model
+        if _is_linear(board.leader.keys):  # no reservoir beats the linear model
             break
 
     if rows > _rows(data):
@@ -69,11 +70,11 @@ def choose(search: Search) -> Keys:
         board = Leaderboard(search, data, _misses)
         board.enter(_with_ridges(finalists), _penalty)
     largest = min(_MOST_UNITS, rows // 4, int(math.sqrt(_WORK / rows)))
-    for count in (3, 2):
+    for count in (_PARENTS, 2):
         if units < largest:
             units = min(3 * units, largest)
-            larger = [e.keys | {"reservoir.units": units} for e in _best(board, count, True)]
-            if board.enter(_with_ridges(larger), _penalty) < _PROGRESS:
+            larger = [keys | {"reservoir.units": units} for keys in _promising(board, count)]
+            if board.enter(_with_ridges(larger, _GROWN_RIDGES), _penalty) < _PROGRESS:
                 break
     return search.averaged(_members(search, board, data) or starts[:1])
 
@@ -86,7 +87,8 @@ def _longer_washout(search: Search, board: Leaderboard) -> int | None:
     """For a precise model, whose start takes longer to forget, if that leaves no test row out."""
     config, recordings = search.config, cast(Series, search.train).recordings
     starts_afresh = search.own_test or len(recordings) > 1
-    if starts_afresh or cast(Regress, config.task).initial_outputs or board.leader.score > _PRECISE:
+    precise = board.leader.score < _PRECISE and not _is_linear(board.leader.keys)
+    if starts_afresh or cast(Regress, config.task).initial_outputs or not precise:
         return None
     washout = min(1000, len(recordings[0]) // 25)
     return washout if washout > 100 and search.is_free("task.washout") else None
@@ -117,9 +119,13 @@ def _reservoirs(search: Search, units: int, integrates: bool) -> list[Keys]:
     return found
 
 
+def _is_linear(keys: Keys) -> bool:
+    return "reservoir.activation" in keys
+
+
 def _penalty(keys: Keys) -> float:
     both = keys.get("reservoir.feedback_scaling") and keys.get("reservoir.input_scaling")
-    parts = keys.get("readout.lags"), keys.get("task.saturates"), "reservoir.activation" not in keys
+    parts = keys.get("readout.lags"), keys.get("task.saturates"), not _is_linear(keys)
     return _PENALTY * sum(map(bool, parts)) + _PENALTY_OF_BOTH * bool(both)
 
 
@@ -134,15 +140,22 @@ def _with_ridges(
     ]
 
 
-def _best(board: Leaderboard, count: int, reservoirs_only: bool = False) -> list[Entry]:
+def _best(board: Leaderboard, count: int | None = None) -> list[Entry]:
     """The leading networks, each with its best ridge."""
     found: dict[str, Entry] = {}
     for entry in board.ranking:
-        if entry.score < math.inf and not (
-            reservoirs_only and "reservoir.activation" in entry.keys
-        ):
+        if entry.score < math.inf:
             found.setdefault(repr(entry.keys | {"readout.ridge": None}), entry)
     return [*found.values()][:count]
+
+
+def _promising(board: Leaderboard, count: int) -> list[Keys]:
+    """The leading reservoirs; as the third, the best without feedback, which often catches up."""
+    ranked = [entry for entry in _best(board) if not _is_linear(entry.keys)]
+    near = [entry for entry in ranked if entry.score < board.leader.score + _CATCHING_UP]
+    plain = [entry.keys for entry in near if not entry.keys.get("readout.lags")][:1]
+    keys = [entry.keys for entry in ranked]
+    return [*keys[:2], *(k for k in plain if k not in keys[:2]), *keys[2:]][:count]
 
 
 def _members(search: Search, board: Leaderboard, data: Series) -> list[Keys]:
