@@ -4,7 +4,7 @@ import argparse
 import os
 from pathlib import Path
 
-from benchmarks.compare import anomalies, classes, forecasts
+from benchmarks.compare import anomalies, classes, forecasts, systems
 
 PARTS = {
     "forecasts": (forecasts.report, "series"),
@@ -12,15 +12,18 @@ PARTS = {
     "archive": (classes.archive, "archive"),
     "digits": (classes.digits, "digits"),
     "anomalies": (anomalies.report, "anomalies"),
+    "systems": (lambda folder: systems.report(folder, range(asked.seeds), asked.rows), ""),
     "ablation": (forecasts.ablate, "series"),
     "class_ablation": (lambda folder: classes.ablation(), ""),
 }
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks.compare", description=__doc__)
 parser.add_argument("only", nargs="?", choices=PARTS, help="by default, all but the ablations")
-only = parser.parse_args().only
+parser.add_argument("--seeds", type=int, default=1, help="for systems: how many")
+parser.add_argument("--rows", default="", help="for systems: those whose names contain this")
+asked = parser.parse_args()
 if "RCX_DATA" not in os.environ:
     parser.error("set RCX_DATA to the folder that holds the data sets")
-for name in [only] if only else [name for name in PARTS if "ablation" not in name]:
+for name in [asked.only] if asked.only else [name for name in PARTS if "ablation" not in name]:
     report, folder = PARTS[name]
     report(Path(os.environ["RCX_DATA"], folder))

@@ -26,9 +26,10 @@ if TYPE_CHECKING:
     from rcx.models.reservoir import ReservoirModel
     from rcx.preprocessing.preprocessor import Preprocessor
 
+Keys = dict[str, Any]
 _LAGS, _LAGGED = (3, 16), 128  # of the linear models, and the most features that lags may add
 _FILTERS = {"units": 30, "leak_rate": 1.0, "slowest_leak_rate": 0.01, "spectral_radius": 0.5}
-_PILED = 0.01
+_PILED = 0.01  # the share of rows at an extreme value that makes it a limit
 _AMPLE = 20  # samples a feature: with more, a model does no better on its training data
 
 
@@ -103,20 +104,20 @@ class Regress(SeriesTask):
         """Where a simulation of the training data leaves the model."""
         return model.predict(self.segments(model, train))[1] if self._simulates else model
 
-    def linear_models(self, data: Series) -> list[tuple[Self, dict[str, Any], dict[str, Any]]]:
+    def linear_models(self, data: Series) -> list[tuple[Self, Keys, Keys]]:
         """Tasks, with keys for `esn` and the readout: filters of the inputs, then ARX models."""
-        linear: dict[str, Any] = {"activation": "identity", "bias_scaling": 0.0}
-        filters: Any = linear | _FILTERS, {"include_inputs": True}
+        linear: Keys = {"activation": "identity", "bias_scaling": 0.0}
         unused = linear | {"units": 1, "input_scaling": 0.0}
-        lagged = [(unused, {"lags": lags}) for lags in self.lags(data)]
+        models: list[tuple[Keys, Keys]] = [(linear | _FILTERS, {"include_inputs": True})]
+        models += [(unused, {"lags": lags}) for lags in self.lags(data)]
         sums = [False, True] if self.initial_outputs else [False]
         tasks = [self.replace(simulated=True, integrates=each) for each in sums]
-        return [(task, *keys) for task in tasks for keys in (filters, *lagged)]
+        return [(task, reservoir, readout) for task in tasks for reservoir, readout in models]
 
     def lags(self, data: Series) -> list[int]:
         """The values of `readout.lags` that are worth trying, from the least."""
-        most = max(1, _LAGGED // sum(map(len, self.names(data))))
-        return sorted({min(lags, most) for lags in _LAGS})
+        most = _LAGGED // sum(map(len, self.names(data)))
+        return sorted({min(lags, most) for lags in _LAGS} - {0})
 
     def conclude(self, run: SeriesRun, model: SeriesModel) -> Conclusion:
         predictions, trained = dict(run.predictions), run.trained

@@ -61,9 +61,8 @@ class Split(Settings):
 
     def rotations(self, train: Series, folds: int) -> list[Series]:
         """The data with each of its parts but the last moved to the end, where it is held out."""
-        if (
-            _share_time(train) and train.recordings[0].moments.dtype.kind == "M"
-        ):  # the calendar decides what is held out
+        dated = train.recordings[0].moments.dtype.kind == "M"
+        if dated and _share_time(train):  # the calendar decides what is held out
             return []
         cuts = (self._cut(train, Split(train=part / folds)) for part in range(1, folds))
         return [replace(train, recordings=[*b.recordings, *a.recordings]) for a, b in cuts]

@@ -72,6 +72,13 @@ def test_new_rows_go_on_from_the_last_row_of_the_file(rcx, days, command):
     assert_allclose(answers(rcx, command.format(run), frame[150:])[0][0], whole[150], rtol=1e-6)
 
 
+def test_recordings_with_their_own_clocks_are_held_out_whole(rcx, days):
+    frame = days[["u", "y"]].assign(unit=np.arange(200) // 40, cycle=np.arange(200) % 40)
+    run = rcx.train(frame, f"{ROLES}, id: unit, time: cycle", kind="regress")
+    ids = pd.read_csv(run / "predictions.csv").groupby("phase").id.agg(set)
+    assert ids.to_dict() == {"train": {0, 1, 2, 3}, "test": {4}}
+
+
 def test_an_input_that_never_varied_has_no_effect(rcx, days):
     frame = days[["u", "y"]].assign(price=499.0)
     run = rcx.train(frame, "targets: y, inputs: [u, price]", "", "include_inputs=true", "regress")

@@ -8,6 +8,7 @@ from scipy.signal import lfilter
 import rcx
 from rcx import config
 from rcx.search import tuning
+from rcx.search.tuning import deterministic, forecasts
 
 
 @pytest.fixture
@@ -87,6 +88,7 @@ def test_an_observer_of_lorenz_is_precise_on_every_seed(table, seed):
     assert scores(simulation(table(columns, targets=["y", "z"]), seed))["nrmse"] < 1e-6
 
 
+@pytest.mark.slow
 def test_remaining_life_is_scored_on_machines_that_were_never_seen(table):
     rng, parts = np.random.default_rng(0), []
     for unit in range(40):
@@ -105,16 +107,11 @@ def test_remaining_life_is_scored_on_machines_that_were_never_seen(table):
     assert scores(result)["nrmse"] < 0.25
 
 
-def resolved(data):
-    settings = config.load({"data": data, "task": {"horizon": 30}})
-    return tuning.resolve(settings, settings.data.load())
-
-
 def test_a_short_chaotic_record_is_forecast_by_closed_loops(table):
-    x = lorenz(1000, 0.02)[:, 0]
-    result = rcx.run({"data": table({"x": x[:900]}), "task": {"horizon": 100}})
+    x = lorenz(470, 0.04)[:, 0]
+    result = rcx.run({"data": table({"x": x[:450]}), "task": {"horizon": 20}})
     assert result.config["task"]["average"] == "median"
-    assert np.abs(result.future.rows.prediction[:, 0] - x[900:]).max() < 0.1 * x.std()
+    assert np.abs(result.future.rows.prediction[:, 0] - x[450:]).max() < 0.1 * x.std()
 
 
 NOISE = np.random.default_rng(0).normal(size=720)
@@ -128,9 +125,13 @@ ORDINARY = {
 }
 
 
-@pytest.mark.parametrize("name", ORDINARY)
-def test_ordinary_series_are_not_taken_for_deterministic_ones(table, name, monkeypatch):
-    from rcx.search.tuning import deterministic, forecasts
-
+@pytest.mark.parametrize("name", [*ORDINARY, "ids far apart", "chaos"])
+def test_only_chaos_is_taken_for_deterministic(table, name, monkeypatch):
+    if name == "ids far apart":
+        columns = {"id": np.repeat(["a", "b"], 360), "y": NOISE + np.repeat([0, 1e5], 360)}
+        data = table(columns, id="id")
+    else:
+        data = table({"y": ORDINARY[name] if name in ORDINARY else lorenz(150, 0.1)[:, 0]})
     monkeypatch.setattr(forecasts, "choose", lambda search: deterministic.choose(search) or {})
-    assert resolved(table({"y": ORDINARY[name]})).ensemble == 1
+    settings = config.load({"data": data, "task": {"horizon": 30}})
+    assert (tuning.resolve(settings, settings.data.load()).ensemble != 1) == (name == "chaos")

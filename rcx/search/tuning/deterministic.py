@@ -40,18 +40,15 @@ def choose(search: Search) -> Keys | None:
     data, task = cast(Series, search.train), cast(Forecast, search.config.task)
     stated = task.trend != "none" or task.seasons or task.power != 1 or task.lead > 1
     rows = sum(map(len, data.recordings))
-    if (
-        stated
-        or not search.is_free("reservoir.leak_rate")
-        or not _FEWEST_ROWS <= rows <= _MOST_ROWS
-    ):
+    if stated or not search.is_free("reservoir.leak_rate") or rows > _MOST_ROWS:
         return None
-    values = max(data.recordings, key=len).targets
+    longest = replace(data, recordings=[max(data.recordings, key=len)])
+    values = longest.recordings[0].targets
     if len(values) < _FEWEST_ROWS or not np.ptp(values, axis=0).all() or not _recurs(values):
         return None
     changes = np.diff(values, axis=0) / values.std(axis=0)
     pace = float(np.exp(np.log((changes**2).mean(axis=0)).mean() / 2))  # the last value's error
-    if not _is_deterministic(search, pace):
+    if not _is_deterministic(search, longest, pace):
         return None
 
     units = int(np.clip(math.sqrt(_WORK / rows), _FEWEST_UNITS, _MOST_UNITS))
@@ -82,16 +79,18 @@ def _is_outside(values: np.ndarray, seen: np.ndarray, slack: float) -> np.ndarra
     return ~(np.abs(values - (seen.min(axis=0) + seen.max(axis=0)) / 2) < reach).all(axis=-1)
 
 
-def _is_deterministic(search: Search, pace: float) -> bool:
+def _is_deterministic(search: Search, data: Series, pace: float) -> bool:
+    """`data` is one recording: the spread between several would flatter every error."""
+
     def best(candidates: list[Keys]) -> tuple[float, float]:
-        return min(filter(None, search.scores(candidates, _errors)), default=(math.inf, math.inf))
+        found = filter(None, search.scores(candidates, _errors, data))
+        return min(found, default=(math.inf, math.inf))
 
     error, noise = best([_loop(search, _SCREENED_UNITS, pace, shape) for shape in _SCREENED])
     if error < min(_PRECISE_OF_LAST_VALUE * pace, _PRECISE_OF_SPREAD):
         return True
     if not error < _OF_LAST_VALUE * pace:
         return False
-    data = cast(Series, search.train)
     washout = cast(Forecast, search.config.task).settled(data).washout or 0
     sizes = (1 + washout * len(data.target_names) // part for part in (1, 2, 4))
     line = {"reservoir.activation": "identity", "reservoir.topology": "delay_line"}
@@ -130,5 +129,6 @@ def _doubted_error(config: Config, train: Series) -> float:
     steps = min(task.horizon or len(record), len(record) // 3)
     held = replace(train, recordings=[record])
     (runs,) = task.backtests(model, held, steps, _ORIGINS, _ORIGINS * steps)
+    # `bounded` holds a run just beyond this.
     escaped = _is_outside(runs.prediction, record.targets, 0.24) & ~np.isnan(runs.truth).any(-1)
     return error * math.exp(_ESCAPE * escaped.any(axis=1).mean())

@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import product
 from typing import cast
 
 import numpy as np
@@ -26,56 +27,55 @@ _GROWN_RIDGES = (1e-4, 0.03, 1, 30)  # factors on a smaller reservoir's
 # What a model must gain in log error. Units that read both inputs and outputs can learn one
 # trajectory by heart, which held-out data from the same experiment need not reveal.
 _PENALTY, _PENALTY_OF_BOTH = 0.03, math.log(2)
-_ROUNDS, _PARENTS, _MUTANTS, _PROGRESS = 3, 3, 6, 0.05
-_CATCHING_UP = math.log(10)
+_ROUNDS, _MUTANTS, _PROGRESS = 3, 6, 0.05
+_CATCHING_UP = math.log(
+    10
+)  # how far behind the leader a reservoir without feedback is still varied
 _MEMBERS, _NEAR = 5, math.log(1.5)  # only those this near the best may be averaged
 _FEWEST_UNITS, _SEARCHED_UNITS, _MOST_UNITS = 30, 100, 800
 _WORK, _FINAL_ROWS = 6e10, 100_000  # the most rows times units squared, and rows, of a trial
 _FOLDS, _FOLDED_ROWS = 5, 3000  # on fewer rows, each fifth is held out in turn
-_STARTS = 8
-_PRECISE = math.log(0.005)
+_STARTS, _KEPT_MISSES = 8, 50_000  # the most in a validation
+_PRECISE = math.log(0.005)  # an error that may be mostly what is left of the start
 
 
 def choose(search: Search) -> Keys:
-    assert isinstance(search.train, Series)
-    config, rng = search.config, stream(search.config.seed, "search")
-    data, rows = validation.recent(config, search.train, 1), _rows(search.train)
+    """Small networks compete on the recent rows, and the best then grow on all of them."""
+    train, rng = cast(Series, search.train), stream(search.config.seed, "search")
+    data, rows = validation.recent(search.config, train, 1), _rows(train)
     units = int(np.clip(rows // 8, _FEWEST_UNITS, _SEARCHED_UNITS))
     ridges = [short(ridge * _rows(data)) for ridge in _RIDGES]
 
     board = Leaderboard(search, data, _misses)
     board.enter(_with_ridges(seeded(_linear(search), rng), ridges), _penalty)
-    near = [e.keys for e in board.ranking if e.score < board.leader.score + math.log(2)]
-    sums = {False, *(keys.get("task.integrates", False) for keys in near)}
-    starts = seeded([k for each in sorted(sums) for k in _reservoirs(search, units, each)], rng)
-    if np.isfinite(saturation(data)).any():
-        starts += [k | {"task.saturates": True} for k in starts if not k["task.integrates"]]
+    near = [entry for entry in board.ranking if entry.score < board.leader.score + math.log(2)]
+    integrates = any(entry.keys.get("task.integrates") for entry in near)
+    starts = seeded(_reservoirs(search, units, integrates), rng)
     board.enter(_with_ridges(starts, ridges), _penalty)
     if board.leader.score == math.inf:  # too little data to hold any out
         return search.averaged(starts[:1])
     if washout := _longer_washout(search, board):
-        board = Leaderboard(search, data, _misses)  # which scores other rows
+        board = Leaderboard(search, data, _misses)  # since other rows are scored
         again = [keys | {"task.washout": washout} for keys in starts]
         board.enter(_with_ridges(again, [1e-4 * ridges[0], *ridges[:2]]), _penalty)
-    for _ in range(_ROUNDS * (2 if rows <= _FOLDED_ROWS else 1)):  # whose trials are quick
-        parents = _promising(board, _PARENTS)
-        asked = neighbours(search, board.leader.keys, search.asked)
-        board.enter(_with_ridges(mutants(parents, _MUTANTS, rng)) + asked, _penalty)
-        if _is_linear(board.leader.keys):  # no reservoir beats the linear model
+    # Precise data repays more rounds, and on few rows they are quick.
+    for _ in range(_ROUNDS * (2 if washout or rows <= _FOLDED_ROWS else 1)):
+        varied = _with_ridges(mutants(_promising(board), _MUTANTS, rng))
+        board.enter(varied + neighbours(search, board.leader.keys, search.asked), _penalty)
+        if _is_linear(board.leader.keys):
             break
 
     if rows > _rows(data):
-        finalists = [entry.keys for entry in _best(board, _MEMBERS)]
-        data = validation.recent(config, search.train, 1, _FINAL_ROWS)
+        finalists = [entry.keys for entry in _best(board)[:_MEMBERS]]
+        data = validation.recent(search.config, train, 1, _FINAL_ROWS)
         board = Leaderboard(search, data, _misses)
         board.enter(_with_ridges(finalists), _penalty)
-    largest = min(_MOST_UNITS, rows // 4, int(math.sqrt(_WORK / rows)))
-    for count in (_PARENTS, 2):
-        if units < largest:
-            units = min(3 * units, largest)
-            larger = [keys | {"reservoir.units": units} for keys in _promising(board, count)]
-            if board.enter(_with_ridges(larger, _GROWN_RIDGES), _penalty) < _PROGRESS:
-                break
+    largest, gain = min(_MOST_UNITS, rows // 4, int(math.sqrt(_WORK / rows))), math.inf
+    while units < largest and gain > _PROGRESS:
+        units = min(3 * units, largest)
+        grown = _promising(board)[: 2 if units == largest else None]
+        larger = [keys | {"reservoir.units": units} for keys in grown]
+        gain = board.enter(_with_ridges(larger, _GROWN_RIDGES), _penalty)
     return search.averaged(_members(search, board, data) or starts[:1])
 
 
@@ -97,7 +97,8 @@ def _longer_washout(search: Search, board: Leaderboard) -> int | None:
 def _linear(search: Search) -> list[Keys]:
     task, data = cast(Regress, search.config.task), cast(Series, search.train)
     return [
-        {"task.simulated": True, "task.integrates": own.integrates}
+        {"task.simulated": True}
+        | ({"task.integrates": True} if own.integrates else {})
         | {f"reservoir.{key}": value for key, value in reservoir.items()}
         | {f"readout.{key}": value for key, value in readout.items()}
         for own, reservoir, readout in task.linear_models(data)
@@ -105,18 +106,22 @@ def _linear(search: Search) -> list[Keys]:
 
 
 def _reservoirs(search: Search, units: int, integrates: bool) -> list[Keys]:
-    """Units that read the inputs, the outputs fed back, or both, beside a linear model or not."""
+    """Units that read the inputs, alone or beside lags; or the outputs fed back; or both."""
     task, data = cast(Regress, search.config.task), cast(Series, search.train)
     inputs, outputs = (len(names) ** 0.5 for names in task.names(data))
-    lags, found = task.lags(data), []
-    for *shape, scaling in _SHAPES:
-        families = (scaling, 0, 0), (scaling, 0, lags[0]), (0, 1, lags[-1]), (scaling, 1, lags[0])
-        for read, fed, lag in families:
-            keys = reservoir_keys(search, units, *shape, read / inputs, 0.7)
-            keys |= {"reservoir.feedback_scaling": short(fed / outputs), "readout.lags": lag}
-            keys |= {"task.simulated": True, "task.integrates": integrates}
-            found.append(keys | {"readout.include_inputs": not lag})
-    return found
+    families = [(1, 0, 0)]
+    if lags := task.lags(data):
+        families += [(1, 0, lags[0]), (0, 1, lags[-1]), (1, 1, lags[0])]
+    ways: list[Keys] = [{}, *[{"task.integrates": True}] * integrates]
+    if np.isfinite(saturation(data)).any():
+        ways.append({"task.saturates": True})
+    return [
+        reservoir_keys(search, units, *shape, reads * scaling / inputs, 0.7)
+        | {"reservoir.feedback_scaling": short(feeds / outputs), "task.simulated": True}
+        | {"readout.lags": lag, "readout.include_inputs": not lag}
+        | way
+        for way, (*shape, scaling), (reads, feeds, lag) in product(ways, _SHAPES, families)
+    ]
 
 
 def _is_linear(keys: Keys) -> bool:
@@ -140,35 +145,39 @@ def _with_ridges(
     ]
 
 
-def _best(board: Leaderboard, count: int | None = None) -> list[Entry]:
+def _best(board: Leaderboard) -> list[Entry]:
     """The leading networks, each with its best ridge."""
     found: dict[str, Entry] = {}
     for entry in board.ranking:
         if entry.score < math.inf:
             found.setdefault(repr(entry.keys | {"readout.ridge": None}), entry)
-    return [*found.values()][:count]
+    return [*found.values()]
 
 
-def _promising(board: Leaderboard, count: int) -> list[Keys]:
-    """The leading reservoirs; as the third, the best without feedback, which often catches up."""
+def _promising(board: Leaderboard) -> list[Keys]:
+    """The two leading reservoirs, and the best without feedback, which often catches up."""
     ranked = [entry for entry in _best(board) if not _is_linear(entry.keys)]
     near = [entry for entry in ranked if entry.score < board.leader.score + _CATCHING_UP]
     plain = [entry.keys for entry in near if not entry.keys.get("readout.lags")][:1]
     keys = [entry.keys for entry in ranked]
-    return [*keys[:2], *(k for k in plain if k not in keys[:2]), *keys[2:]][:count]
+    return [*keys[:2], *(k for k in plain if k not in keys[:2]), *keys[2:]][:3]
 
 
 def _members(search: Search, board: Leaderboard, data: Series) -> list[Keys]:
-    """The best, then whichever lowers the average's error most, while one does."""
-    pool = [e for e in _best(board, 3 * _MEMBERS) if e.score < board.leader.score + _NEAR]
-    if _rows(data) <= _FOLDED_ROWS:  # so few rows leave a loop's stability to chance
+    """The best, then whichever lowers the average's error most, while one does.
+
+    On few rows the ranking is uncertain, and a loop's stability may change with the last fifth of
+    the data. So there it is all near the best that are still sound once refitted.
+    """
+    pool = [e for e in _best(board)[: 3 * _MEMBERS] if e.score < board.leader.score + _NEAR]
+    if _rows(data) <= _FOLDED_ROWS:
         refits = search.scores([e.keys for e in pool], partial(_misses, refitted=True), data)
         pool = [
             entry
             for entry, own in zip(pool, refits, strict=True)
             if own is not None and _error([own]) < 1.5 * _error([entry.misses])
         ] or pool
-        return [entry.keys for entry in pool[: 2 * _MEMBERS]]  # and the ranking too
+        return [entry.keys for entry in pool[: 2 * _MEMBERS]]
     members, pool = pool[:1], pool[1:]
     while pool and len(members) < _MEMBERS:
         misses = [member.misses for member in members]
@@ -204,7 +213,11 @@ def _misses(config: Config, train: Series, refitted: bool = False) -> np.ndarray
     folds = [train]
     if _rows(train) <= _FOLDED_ROWS and "validation" not in config.split.model_fields_set:
         folds += trainer.split.rotations(train, _FOLDS)
-    return np.concatenate([trainer.validate(fold, simulate).predictions for fold in folds])
+    misses = np.concatenate([trainer.validate(fold, simulate).predictions for fold in folds])
+    if len(misses) <= _KEPT_MISSES:
+        return misses
+    sample = np.random.default_rng(0).choice(misses, _KEPT_MISSES, replace=False)
+    return sample * _error([misses]) / (_error([sample]) or 1)  # with the same RMS
 
 
 def _restarted(held: Series, washout: int) -> Series:
