@@ -16,13 +16,14 @@ from rcx.models.predictor import State
 from rcx.models.reservoir import ReservoirModel
 from rcx.models.series import Segment, SeriesModel
 from rcx.network import stepping
+from rcx.preprocessing import running
 from rcx.preprocessing.scaler import Scaler
 
 
 class Normal(NamedTuple):
     """What has been learnt of one series. Unlike a state, it outlasts a gap or a fresh start."""
 
-    moments: np.ndarray  # (channels,) of `kernels.MOMENTS`: the watched ones, then the inputs
+    moments: np.ndarray  # (channels,) of `running.MOMENTS`: the watched ones, then the inputs
     watches: np.ndarray  # (watched,) of `kernels.WATCH`
     readout: Posterior
 
@@ -92,18 +93,18 @@ class DetectorModel(SeriesModel):
         return cast(Posterior, self.first.weights)
 
     def _blank(self) -> Normal:
-        arrays = kernels.blank(self.first.channels, self.first.outputs)
+        arrays = running.blank(self.first.channels), kernels.blank(self.first.outputs)
         return Normal(*arrays, self._prior.fork())
 
     def _start(self, segment: Segment) -> np.ndarray:
         return segment.states[0].x.copy() if segment.states else self.first.network.rest()
 
     def _standardised(self, normal: Normal, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The output of `kernels.standardise`, and the drive. It moves the moments on."""
+        """The output of `running.standardise`, and the drive. It moves the moments on."""
         watched, standard = len(normal.watches), np.empty((3, *values.shape))
         drive = np.empty(values.shape)
         drive[0, :watched] = normal.moments["z"][:watched]
-        kernels.standardise(normal.moments, values, standard)
+        running.standardise(normal.moments, values, standard)
         drive[1:, :watched] = standard[2, :-1, :watched]
         drive[:, watched:] = standard[2, :, watched:]
         return standard, drive / np.sqrt(values.shape[1])  # many channels would saturate the units

@@ -10,11 +10,11 @@ import numpy as np
 
 from rcx._runtime.compiler import inlined, kernel
 from rcx.learning.kernels import rotate
+from rcx.preprocessing.running import FIRST, exchange
 
 BLOCK, BLOCKS = 32, 512  # extremes are kept for blocks of so many rows, and for so many blocks
 RECENT = 16  # blocks; what a quarter of them reach is the new normal
 SHAPE, STRIDE = 8, 4  # a shape is so many smoothed values, so many rows apart
-FIRST = 16  # rows that set a channel's level and scale
 UNSCORED = 4 * BLOCK  # rows before there is a normal range
 QUIET = 2 * BLOCK  # rows for which an alarm is not repeated
 SETTLING = 48  # rows after a long gap, in which only the value itself is judged
@@ -25,25 +25,14 @@ VALUE, ERROR, MEAN, ROUGHNESS, NOVELTY, UNCERTAINTY = range(6)
 _MARGINS = np.array([[1.1, 1.1], [1.1, 1.1], [1.7, 1.7], [1.7, 1.5], [1.1, 1.1], [2.4, 2.4]])
 _FLOOR = 2.15  # times the median extreme: 4.4 standard deviations of Gaussian noise
 _GAP = 1.5  # an extreme this many times the next is an anomaly
-_CLIP = 5.0  # in scales: the most that one row can move anything that has a memory
 _HIGHEST = 1e6  # the score of any change in what had never varied
 
-# One of each for a channel. Model files hold them as they are. Histories run newest first.
-MOMENTS = np.dtype(
-    [
-        ("rows", "i8"),  # those that had a value
-        ("level", "f8"),
-        ("scale", "f8"),
-        ("z", "f8"),  # the last row's
-        ("clipped", "i8"),  # how many rows running
-        ("first", "f8", FIRST),  # the first values, largest first
-    ]
-)
+# A channel's record, which model files hold as it is. Histories run newest first.
 WATCH = np.dtype(
     [
         ("rows", "i8"),
         ("unsettled", "i8"),  # rows to go; the slow units' echo lasts until -SETTLING
-        ("last", "f8"),  # the value, clipped, as in the next four
+        ("last", "f8"),  # the value, clipped, as the means have it
         ("mean", "f8"),
         ("change", "f8"),  # the mean absolute one
         ("leverage", "f8"),  # the readout's, smoothed, times the rows that it has learnt
@@ -64,12 +53,12 @@ WATCH = np.dtype(
 )
 
 
-def blank(channels: int, watched: int) -> tuple[np.ndarray, np.ndarray]:
-    """The moments of so many `channels`, and the watches of the first, before any row."""
-    moments, watches = np.zeros(channels, MOMENTS), np.zeros(watched, WATCH)
-    moments["first"] = watches["recent"] = watches["extremes"] = watches["ranked"] = -np.inf
+def blank(channels: int) -> np.ndarray:
+    """The watches of so many channels, before any row."""
+    watches = np.zeros(channels, WATCH)
+    watches["recent"] = watches["extremes"] = watches["ranked"] = -np.inf
     watches["shapes"] = watches["reach"] = watches["peak"] = np.inf
-    return moments, watches
+    return watches
 
 
 @inlined
@@ -77,53 +66,6 @@ def _push(history: np.ndarray, value: float) -> None:
     for i in range(len(history) - 1, 0, -1):
         history[i] = history[i - 1]
     history[0] = value
-
-
-@inlined
-def _replace(ranked: np.ndarray, old: float, new: float) -> None:
-    """Exchange one value of a list that runs from large to small."""
-    i = 0
-    while i + 1 < len(ranked) and ranked[i] != old:
-        i += 1
-    while i + 1 < len(ranked) and ranked[i + 1] > new:
-        ranked[i] = ranked[i + 1]
-        i += 1
-    while i > 0 and ranked[i - 1] < new:
-        ranked[i] = ranked[i - 1]
-        i -= 1
-    ranked[i] = new
-
-
-@kernel
-def standardise(moments: np.ndarray, values: np.ndarray, out: np.ndarray) -> None:
-    """Fill `out` (3, steps, channels) with the running level and scale before each row, and the
-    row's z = clip((value - level) / scale). A missing value repeats the last z."""
-    for t in range(len(values)):
-        for c in range(len(moments)):
-            own, value = moments[c], values[t, c]
-            out[0, t, c], out[1, t, c] = own.level, own.scale
-            if not np.isnan(value):
-                _move(own, value)
-            out[2, t, c] = own.z
-
-
-@inlined
-def _move(moments: Any, value: float) -> None:
-    moments.rows += 1
-    if moments.rows <= FIRST:  # by ranks, since nothing can yet say that a value is wild
-        first = moments.first[:]
-        _replace(first, -np.inf, value)
-        moments.level = first[moments.rows // 2]
-        moments.scale = (first[2] - first[FIRST - 3]) / 2 if moments.rows == FIRST else 0.0
-        return
-    change, rate = value - moments.level, max(1 / moments.rows, 1 / 256)
-    if moments.scale > 0:
-        moments.z = min(max(change / moments.scale, -_CLIP), _CLIP)
-        change = moments.z * moments.scale
-    moments.clipped = moments.clipped + 1 if abs(moments.z) == _CLIP else 0
-    # Creeping after a large jump would inflate the scale for thousands of rows.
-    moments.level = value if moments.clipped >= FIRST else moments.level + rate * change
-    moments.scale = np.hypot(np.sqrt(1 - rate) * moments.scale, np.sqrt(rate) * change)
 
 
 @inlined
@@ -171,8 +113,9 @@ def _judge(
         if reached > threshold:
             begins |= watch.rows - watch.beyond[s] > QUIET
             watch.beyond[s] = watch.rows
-    raised = begins and watch.rows - watch.alarm > QUIET
-    raised |= score > max(2 * watch.peak, threshold)
+    since = watch.rows - watch.alarm
+    worsens = score > max(2 * watch.peak, threshold) and since > QUIET // 8
+    raised = worsens or (begins and since > QUIET)
     watch.peak = score if raised else max(score, watch.peak)
     if raised:
         watch.alarm = watch.rows
@@ -202,10 +145,10 @@ def _file_block(watch: Any) -> None:
         for side in range(2):
             extreme, history = watch.recent[s, side, 0], watch.extremes[s, side]
             if not aftermath:
-                _replace(watch.ranked[s, side], history[-1], extreme)
+                exchange(watch.ranked[s, side], history[-1], extreme)
                 _push(history, extreme)
             elif extreme > history[0]:
-                _replace(watch.ranked[s, side], history[0], extreme)
+                exchange(watch.ranked[s, side], history[0], extreme)
                 history[0] = extreme
 
 
@@ -267,7 +210,7 @@ def score_rows(
     """Predict each of some rows from its `features`, score it, and learn it if it is normal.
 
     Fills `out` (3, steps, watched) with the predictions, scores and alarms, and returns how many
-    rows were learnt. `standard` is from `standardise`; the last four arguments are the posterior's.
+    rows were learnt. `standard` is from `running.standardise`; the rest is the posterior's.
     """
     channels, learnt = len(watches), 0
     unknown, target = np.full((1, channels), np.nan), np.empty((1, channels))

@@ -17,7 +17,7 @@ from rcx.models.base import Blueprint, FittedModel, Learner
 from rcx.models.classes import ClassModel
 from rcx.models.correction import Correction
 from rcx.models.detector import DetectorModel, Normal
-from rcx.models.detector_kernels import BLOCKS, MOMENTS, WATCH
+from rcx.models.detector_kernels import BLOCKS, WATCH
 from rcx.models.direct import DirectForecaster, unscaled
 from rcx.models.filter_kernels import TAPS, Signal, Units
 from rcx.models.filters import FILTERS, RESONATORS, TEMPLATES, FilterBank
@@ -35,6 +35,7 @@ from rcx.preprocessing.boxcox import BoxCox
 from rcx.preprocessing.effects import Effects
 from rcx.preprocessing.filter import Filter
 from rcx.preprocessing.preprocessor import Preprocessor
+from rcx.preprocessing.running import MOMENTS
 from rcx.preprocessing.scaler import Scaler
 
 Tree = dict[str, Any]

@@ -12,7 +12,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.signal import lfilter
 
 import rcx
-from rcx.models import detector_kernels as kernels
+from rcx.preprocessing import running
 
 RUN = {"task": "detect"}
 
@@ -153,8 +153,8 @@ def test_a_row_is_judged_by_its_past_alone_however_the_rows_are_batched(
 @given(st.lists(st.floats(-9, 9), min_size=1, max_size=60))
 def test_the_running_moments_are_those_of_plain_numpy(later):
     y = np.r_[wave(16), later]
-    found, moments = np.empty((3, len(y), 1)), kernels.blank(1, 0)[0]
-    kernels.standardise(moments, y[:, None], found)
+    found, moments = np.empty((3, len(y), 1)), running.blank(1)
+    running.standardise(moments, y[:, None], found)
     ranked, streak = np.sort(y[:16]), 0
     level, scale = ranked[7], (ranked[13] - ranked[2]) / 2
     for t in range(16, len(y)):
