@@ -89,6 +89,7 @@ BENCHMARKS = [
     Benchmark("lorenz", *VALID_TIME, at_least=30),
     Benchmark("lorenz_ngrc", *VALID_TIME, at_least=4, seeds=1),  # nothing in it is random
     Benchmark("kuramoto_sivashinsky", *VALID_TIME, at_least=8),
+    Benchmark("kuramoto_sivashinsky_large", *VALID_TIME, at_least=8, seeds=1),
     Benchmark(
         "mackey_glass",
         "NRMSE at step 84",

@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from rcx.reservoirs.identity import Identity as Identity
     from rcx.reservoirs.layered import Deep as Deep
     from rcx.reservoirs.layered import Parallel as Parallel
+    from rcx.reservoirs.local import Local as Local
     from rcx.reservoirs.ngrc import NGRC as NGRC
     from rcx.reservoirs.spiking import Spiking as Spiking
 
@@ -42,6 +43,7 @@ _HOMES = {
     "ESN": "reservoirs.esn",
     "Deep": "reservoirs.layered",
     "Parallel": "reservoirs.layered",
+    "Local": "reservoirs.local",
     "NGRC": "reservoirs.ngrc",
     "climate": "models.climate",
     "Euler": "reservoirs.euler",

@@ -16,6 +16,8 @@ from rcx.component import PACKAGES, Settings, kinds
 from rcx.config.blocks import BLOCKS
 from rcx.config.build import DEFAULT_KINDS
 from rcx.config.schema import Config
+from rcx.data.base import Source
+from rcx.data.generator import Generator
 from rcx.reservoirs.cell import Cell
 from rcx.reservoirs.esn import ESN
 from rcx.tasks.split import Split
@@ -78,6 +80,7 @@ def _values(schema: dict[str, Any]) -> str:
 def markdown() -> str:
     """A table of keys for the top level, the split, and each kind of component."""
     sections: dict[str, type[Settings]] = {"## Top-level keys": Config, "## split": Split}
+    sections |= {"## Every source": Source, "## Every generator": Generator}
     for family in PACKAGES:
         sections |= {f"## {family}: {kind}": block for kind, block in kinds(family).items()}
     lines = []
@@ -87,10 +90,11 @@ def markdown() -> str:
             parent = ESN
         own = [key for key in keys(block) if not parent or key not in keys(parent)]
         lines += ["", title, "", summary(block)]
-        if parent:
+        if parent and parent is not Source:
             lacks = [f"`{key}`" for key in parent.model_fields if key not in block.model_fields]
             but = f" but {', '.join(lacks)}" if lacks else ""
-            lines[-1] += f" It has the keys of `{parent.kind}`{but}{', and these' if own else ''}."
+            name = "every generator" if parent is Generator else f"`{parent.kind}`"
+            lines[-1] += f" It has the keys of {name}{but}{', and these' if own else ''}."
         if own:
             lines += ["", "| key | default | values | meaning |", "| --- | --- | --- | --- |"]
         for key in own:

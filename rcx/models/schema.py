@@ -12,6 +12,7 @@ import numpy as np
 
 from rcx.component import lookup
 from rcx.data.base import Recording
+from rcx.learning.windows import WindowWeights
 from rcx.models import ragged
 from rcx.models.base import Blueprint, FittedModel, Learner
 from rcx.models.classes import ClassModel
@@ -22,6 +23,7 @@ from rcx.models.direct import DirectForecaster, unscaled
 from rcx.models.filter_kernels import TAPS, Signal, Units
 from rcx.models.filters import FILTERS, RESONATORS, TEMPLATES, FilterBank
 from rcx.models.integrator import Integrator
+from rcx.models.local import LocalModel
 from rcx.models.numbers import NumberModel
 from rcx.models.pooled import Learnt, PooledModel
 from rcx.models.pooling import Pooling
@@ -49,7 +51,8 @@ def pack(model: FittedModel[Learner]) -> Tree:
 def unpack(tree: Tree, layout: Tree, device: str) -> FittedModel[Learner]:
     members = tuple(_unpack_own(each, _unpack_learner(each, device)) for each in tree["members"])
     for member, each in zip(members, tree["members"], strict=True):
-        _check_weights(member, each["weights"])
+        for weights in each["weights"].get("parts", [each["weights"]]):
+            _check_weights(member, weights)
     shared = {"members": members, "target_stats": _unpack_scaler(tree["stats"]), "layout": layout}
     return _unpack_own(tree, shared)
 
@@ -90,7 +93,9 @@ def _unpack_learner(tree: Tree, device: str) -> Tree:
         return lookup(family, keys.pop("kind"))(**keys)
 
     blueprint = Blueprint(component("reservoir"), component("readout"), tree["seed"], device)
-    weights = type(blueprint.readout.start(1, 1))(**tree["weights"])  # a plug-in's class too
+    kind, stored = type(blueprint.readout.start(1, 1)), tree["weights"]  # a plug-in's class too
+    parts = [kind(**part) for part in stored.get("parts", [stored])]
+    weights = WindowWeights(parts, stored["owns"]) if "parts" in stored else parts[0]
     network = files.unpack(tree["network"])
     return {
         "blueprint": blueprint,
@@ -102,7 +107,7 @@ def _unpack_learner(tree: Tree, device: str) -> Tree:
 
 def _check_weights(member: Learner, stored: Tree) -> None:
     """Kernels check no bounds, so the shapes that they rely on are checked here."""
-    outputs = len(member.weights.tally) - 1
+    outputs = len(stored.get("tally", member.weights.tally)) - 1
     wanted = {"mean": (member.width, outputs), "factor": (member.width + outputs,) * 2}
     if any(stored[name].shape != shape for name, shape in wanted.items() if name in stored):
         raise ValueError("its weights' shapes disagree")
@@ -174,6 +179,16 @@ def _unpack_direct(tree: Tree, shared: Tree) -> Tree:
         "correction": correction,
         "known_inputs": channels - outputs,
     }
+
+
+def _pack_local(member: LocalModel) -> Tree:
+    return _pack_reservoir(member) | {"reads": member.reads}
+
+
+def _unpack_local(tree: Tree, shared: Tree) -> Tree:
+    if tree["reads"].shape != (len(shared["weights"].owns), shared["network"].channels):
+        raise ValueError("its windows do not suit its network")
+    return _unpack_reservoir(tree, shared) | {"reads": tree["reads"]}
 
 
 def _pack_pooled(member: PooledModel) -> Tree:
@@ -368,5 +383,6 @@ _KINDS: dict[str, tuple[type, Callable[[Any], Tree], Callable[[Tree, Tree], Tree
     "reservoir": (ReservoirModel, _pack_reservoir, _unpack_reservoir),
     "direct": (DirectForecaster, _pack_direct, _unpack_direct),
     "integrator": (Integrator, _pack_reservoir, _unpack_reservoir),
+    "local": (LocalModel, _pack_local, _unpack_local),
     "pooled": (PooledModel, _pack_pooled, _unpack_pooled),
 }

@@ -138,6 +138,8 @@ class SeriesTask(Task[Series, SeriesModel, SeriesPredictions]):
     def _train(
         self, blueprint: Blueprint, data: Series, lead: int = 1, bounded: bool = False
     ) -> SeriesModel:
+        from rcx.models.local import model_class
+
         washout = self.washout or 0
         segments = [self._segment(recording, None, washout) for recording in data.recordings]
         pairs = [segment.pairs for segment in segments]
@@ -146,7 +148,9 @@ class SeriesTask(Task[Series, SeriesModel, SeriesPredictions]):
         first = max(0, len(seen) - len(data.input_names) - len(data.known_names))
         unseen = tuple(c for c in range(first, len(seen)) if not seen[c] and seen.any())
         steps = self._preprocessor(data, pairs)
-        member, ends = self._predictor().fit(blueprint, pairs, steps, lead, unseen)
+        member, ends = model_class(blueprint, self._predictor()).fit(
+            blueprint, pairs, steps, lead, unseen
+        )
         member = member.bounded_by(pairs) if bounded else member
         stats, (inputs, targets) = self._target_stats(data, pairs), self.names(data)
         model = SeriesModel((member,), stats, (), washout, inputs, targets, layout=data.layout)

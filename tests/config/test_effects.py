@@ -68,8 +68,9 @@ def test_every_accepted_change_changes_the_output(task, phases, swapped, tmp_pat
     np.savez(weights := tmp_path / "weights.npz", W=0.5 * np.eye(24))
     source, data = DATA[task]
     base = load({"data": source, "task": task} | (swapped or {}), {"phases": phases})
-    with contextlib.suppress(Inapplicable):
-        base = base.override({"units": 24})
+    for smaller in {"units": 24}, {"window": 1, "overlap": 0}:
+        with contextlib.suppress(Inapplicable):
+            base = base.override(smaller)
     expected, tried, without_effect = output(base, data), set(), []
     keys = {
         f"{name}.{key}": (field.annotation, getattr(block, key))

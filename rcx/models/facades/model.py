@@ -12,6 +12,7 @@ from rcx._runtime import limits
 from rcx.errors import ConfigError, DataError
 from rcx.models.facades.arrays import as_count, as_pairs, as_rows, by_name, is_batch, names_of
 from rcx.models.facades.base import Single, Untrained
+from rcx.models.local import model_class
 from rcx.models.predictor import Pairs, Predictor, State
 from rcx.models.reservoir import ReservoirModel
 from rcx.models.series import SeriesModel
@@ -58,7 +59,7 @@ class Model(Single):
                 "runs down the rows"
             )
         predictor, ends = (
-            scaled.refit(recordings) if scaled else ReservoirModel.fit(self._blueprint, recordings)
+            scaled.refit(recordings) if scaled else self._kind.fit(self._blueprint, recordings)
         )
         self._adopt(predictor, ends[-1], names, washout)
         return self
@@ -119,7 +120,7 @@ class Model(Single):
         """
         if self._series is None:
             channels = as_rows(inputs, "inputs", None).shape[1]
-            self._predictor = ReservoirModel.untrained(self._blueprint, channels, 0)
+            self._predictor = self._kind.untrained(self._blueprint, channels, 0)
             self.reset()
         return self._learner.features(self.state, self._inputs(inputs))
 
@@ -151,6 +152,10 @@ class Model(Single):
         return self._trained.outputs
 
     @property
+    def _kind(self) -> type[ReservoirModel]:
+        return model_class(self._blueprint, ReservoirModel)
+
+    @property
     def _learner(self) -> Predictor:
         if self._predictor is None:
             raise Untrained
@@ -174,7 +179,7 @@ class Model(Single):
         return ((), ()) if series is None else (series.input_names, series.target_names)
 
     def _start(self, channels: int, outputs: int, names: tuple[Sequence[str], ...]) -> None:
-        predictor = ReservoirModel.untrained(self._blueprint, channels, outputs)
+        predictor = self._kind.untrained(self._blueprint, channels, outputs)
         self._adopt(predictor, predictor.start(), names, 0)
 
     def _adopt(
