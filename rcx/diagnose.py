@@ -1,7 +1,9 @@
-"""Measures of a reservoir's dynamics, apart from any readout."""
+"""Measures of a reservoir's dynamics apart from any readout, and of a saved closed loop's."""
 
+import logging
 from dataclasses import dataclass, replace
-from typing import Any
+from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -10,8 +12,11 @@ from rcx._runtime import limits
 from rcx._runtime.progress import track
 from rcx.config.schema import Config
 from rcx.data.base import Data, Sequences, Series
-from rcx.errors import DataError
+from rcx.errors import DataError, RcxError
+from rcx.models import archive
 from rcx.models.base import FittedModel, Learner
+from rcx.models.climate import Climate, climate
+from rcx.models.facades.ensemble import facade_of
 from rcx.network.capacity import LARGEST, Capacities, measure, of_network
 from rcx.network.network import Network
 from rcx.network.stepping import features
@@ -51,6 +56,31 @@ class Diagnosis:
     def saturation(self) -> float | None:
         """The share of outputs on the flat ends of their activation, if any has such ends."""
         return float(np.mean(np.abs(self.activity) > SATURATED)) if self.activity.size else None
+
+
+class RunClimate(NamedTuple):
+    found: Climate
+    names: list[str]  # of the targets
+    unit: str  # the time's, in words
+    true_exponent: float | None  # the data's largest, where it is known
+
+
+def run_climate(folder: Path, config: Config, data: Data) -> RunClimate | None:
+    """The climate of a run's model or of a sweep's winner, if it has one."""
+    saved = next(filter(Path.is_file, (folder / "model.npz", folder / "best" / "model.npz")), None)
+    if saved is None or not config.task.looks_ahead:
+        return None
+    train, _ = experiment.divide(config, data)
+    truth, dt = max(train.recordings, key=len).targets, config.data.time_step(train)
+    try:
+        if train.known_names:
+            raise RcxError("it needs future inputs, which `rcx.climate(known=...)` can hold still")
+        found = climate(facade_of(archive.load(saved, "cpu")), truth, dt)
+    except RcxError as error:
+        logging.getLogger("rcx").warning("No climate is shown: %s.", error)
+        return None
+    unit, per_step = "step" if dt == 1 else "unit of time", train.lyapunov_per_step
+    return RunClimate(found, list(train.target_names), unit, per_step and per_step / dt)
 
 
 def memory_curve(reservoir: Reservoir, seed: int = 0, *, delays: int | None = None) -> np.ndarray:

@@ -4,18 +4,14 @@ import logging
 from enum import StrEnum
 from glob import glob
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from rcx.cli.options import RunName, shared
-from rcx.errors import ConfigError, RcxError
+from rcx.errors import ConfigError
 
 if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-
-    from rcx.cli.stored import Stored
-    from rcx.report.listing import Entry
     from rcx.report.tables import TextTable
 
 log = logging.getLogger("rcx")
@@ -58,13 +54,6 @@ def _print_table(table: "TextTable", form: Markup) -> None:
     print(getattr(markup, form)(table))
 
 
-def _open(run: str) -> "Stored":
-    from rcx.cli.stored import Stored
-    from rcx.store.folders import resolve
-
-    return Stored(resolve(run, shared().runs_dir))
-
-
 def ls(
     sort: Annotated[
         str, typer.Option(metavar="KEY", help="date, name, status, score, a metric or a setting.")
@@ -82,31 +71,18 @@ def ls(
       rcx ls --sort leak_rate --reverse
     """
     from rcx.cli import output
-    from rcx.cli.stored import Stored
-    from rcx.report import listing
-    from rcx.store import folders
+    from rcx.report import listing, stored
 
     runs_dir = shared().runs_dir
-    entries = []
-    for folder in folders.listing(runs_dir):
-        try:
-            entries.append(Stored(folder).entry())
-        except RcxError as error:  # one bad folder must not hide the others
-            log.warning("%s", error)
-            entries.append(listing.Entry(folder.name, {}, {"status": "damaged", "phases": {}}))
-    entries = listing.ordered(entries, sort, reverse)
+    entries = listing.ordered(stored.entries(runs_dir), sort, reverse)
     if table:
         _print_table(listing.runs(entries, sort), table)
     elif shared().json:
-        output.show_json({"runs": [_as_json(e, runs_dir / e.name) for e in entries]})
+        output.show_json({"runs": [entry.as_json() for entry in entries]})
     elif entries:
         output.show(listing.runs(entries, sort))
     else:
         log.info("There are no runs in %s yet: try `rcx run sine_online`.", runs_dir)
-
-
-def _as_json(entry: "Entry", folder: Path) -> dict[str, Any]:
-    return {**entry.metrics, "run": folder, "config": entry.config}
 
 
 def show(
@@ -123,20 +99,20 @@ def show(
       rcx show runs/latest --table latex
     """
     from rcx.cli import output
+    from rcx.report.stored import Stored
+    from rcx.store import export, folders, runs
 
     if predictions:
-        from rcx.store import export, folders, runs
-
         export.write_table(None, runs.read(folders.resolve_run(run, shared().runs_dir)).predictions)
         return
-    stored = _open(run)
+    stored = Stored(folders.resolve(run, shared().runs_dir))
     if table:
         _print_table(stored.main_table(), table)
         if trouble := stored.trouble():
             log.warning("%s", trouble)
         return
     if shared().json:
-        output.show_json(_as_json(stored.entry(), stored.folder))
+        output.show_json(stored.entry().as_json())
         return
     tables = stored.tables()
     output.show(str(stored.folder), "", tables.pop("settings"))
@@ -159,8 +135,7 @@ def compare(
       rcx compare runs/*sine_offline runs/latest -o both.pdf
     """
     from rcx.cli import output
-    from rcx.cli.stored import Stored
-    from rcx.report import listing
+    from rcx.report import listing, stored
     from rcx.store import folders
 
     path = figure_path(out, "compare")
@@ -171,42 +146,29 @@ def compare(
     chosen = list({folder.resolve(): folder for folder in found}.values())
     if len(chosen) < 2:
         raise ConfigError("compare needs at least two different runs: `rcx ls` lists them")
-    entries = [Stored(folder).entry() for folder in chosen]
+    entries = [stored.Stored(folder).entry() for folder in chosen]
     if table:
         _print_table(listing.whole_comparison(entries), table)
     elif not shared().json:
         first, *others = filter(None, [*listing.comparison(entries), listing.seeds_note(entries)])
         output.show(first, *(part for each in others for part in ("", each)))
-    figure = _overlay(chosen, entries, path) if shared().plots else None
-    if shared().json:
-        described = [_as_json(*pair) for pair in zip(entries, chosen, strict=True)]
-        drawn = None if figure is None else path
-        differences, close = listing.differences(entries), listing.within_spread(entries)
-        output.show_json(
-            {"runs": described, "differences": differences, "within_spread": close, "figure": drawn}
-        )
-    elif figure is not None:
+    figure = stored.overlaid(entries) if shared().plots else None
+    if figure is not None:
+        from rcx.report import style
+
+        style.write(figure, path)
         seed = ", each with its first seed" if any(entry.seeds > 1 for entry in entries) else ""
         if table:
             log.info("Overlaid in %s%s", path, seed)
-        else:
+        elif not shared().json:
             output.show("", f"Overlaid in {path}{seed}")
-    if show and figure is not None:
-        from rcx.report import style
-
-        style.show({"compare": figure})
-
-
-def _overlay(chosen: list[Path], entries: "list[Entry]", path: Path) -> "Figure | None":
-    from rcx.report import listing, overlay, style
-    from rcx.store import runs
-
-    if len(chosen) > overlay.MOST_RUNS:
-        log.info("Only the first %d runs are overlaid.", overlay.MOST_RUNS)
-    pairs = zip(listing.labels(entries), chosen[: overlay.MOST_RUNS], strict=False)
-    figure = overlay.overlay({label: runs.read(folder) for label, folder in pairs})
-    if figure is None:
-        log.info("The runs were not tested on the same data, so nothing is overlaid.")
-    else:
-        style.write(figure, path)
-    return figure
+        if show:
+            style.show({"compare": figure})
+    output.present(
+        {
+            "runs": [entry.as_json() for entry in entries],
+            "differences": listing.differences(entries),
+            "within_spread": listing.within_spread(entries),
+            "figure": None if figure is None else path,
+        }
+    )

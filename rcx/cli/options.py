@@ -7,7 +7,7 @@ import logging
 from collections.abc import Callable
 from contextlib import suppress
 from contextvars import ContextVar
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum
 from pathlib import Path
@@ -20,7 +20,7 @@ from rcx.cli import messages
 from rcx.errors import ConfigError, RcxError
 
 if TYPE_CHECKING:
-    from rcx.config import Config
+    pass
 
 log = logging.getLogger("rcx")
 
@@ -54,41 +54,26 @@ Pairs = Annotated[
 ]
 
 
-@dataclass(frozen=True)
+@dataclass
 class Invocation:
-    """The shared options of the running command, and what its folder records about it."""
+    """The options that every command takes, and what a run's folder records about the command."""
 
-    command: list[str]
-    runs_dir: Path
-    json: bool
-    quiet: bool
-    plots: bool
-    device: str | None
-    plugins: list[str]
-    started: datetime = field(default_factory=datetime.now)
-
-
-def _invocation(
-    context: typer.Context,
+    context: typer.Context
     runs_dir: Annotated[
         Path, typer.Option("--runs-dir", metavar="DIR", help="Where run folders are kept.")
-    ] = Path("runs"),
-    json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
-    quiet: Annotated[bool, typer.Option("--quiet", "-q", help="No progress or notes.")] = False,
-    no_plots: Annotated[bool, typer.Option("--no-plots", help="Draw no figures.")] = False,
-    device: Annotated[
-        Device | None, typer.Option("--device", help="Where large work runs.")
-    ] = None,
+    ] = Path("runs")
+    json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False
+    quiet: Annotated[bool, typer.Option("--quiet", "-q", help="No progress or notes.")] = False
+    no_plots: Annotated[bool, typer.Option("--no-plots", help="Draw no figures.")] = False
+    device: Annotated[Device | None, typer.Option("--device", help="Where large work runs.")] = None
     plugin: Annotated[
         list[str] | None,
         typer.Option("--plugin", metavar="FILE.py", help="Import your own components; repeatable."),
-    ] = None,
-) -> Invocation:
-    command = ["rcx", *context.obj]
-    where = device.value if device else None
-    return Invocation(
-        command, runs_dir.expanduser(), json, quiet, not no_plots, where, plugin or []
-    )
+    ] = None
+
+    def __post_init__(self) -> None:
+        self.runs_dir, self.plots = self.runs_dir.expanduser(), not self.no_plots
+        self.command, self.started = ["rcx", *self.context.obj], datetime.now()
 
 
 _current: ContextVar[Invocation] = ContextVar("invocation")
@@ -104,7 +89,7 @@ def overrides(pairs: list[str] | None) -> dict[str, Any]:
     from rcx.config.text import parse_pairs
 
     device = shared().device
-    return parse_pairs(pairs or []) | ({"device": device} if device else {})
+    return parse_pairs(pairs or []) | ({"device": device.value} if device else {})
 
 
 def config_file(name: str) -> Path:
@@ -120,24 +105,17 @@ def config_file(name: str) -> Path:
         raise
 
 
-def load_config(file: Path, pairs: list[str] | None) -> "Config":
-    """A file's config, with KEY=VALUE words and --device applied."""
-    from rcx.config import load
-
-    return load(file, overrides(pairs))
-
-
 def with_shared_options(command: Callable[..., None]) -> Callable[..., None]:
     """The command with the shared options added, and its failures turned into exit codes."""
-    extra = inspect.signature(_invocation).parameters
+    extra = inspect.signature(Invocation).parameters
 
     @functools.wraps(command)
     def wrapper(**arguments: Any) -> None:
-        invocation = _invocation(**{name: arguments.pop(name) for name in extra})
+        invocation = Invocation(**{name: arguments.pop(name) for name in extra})
         _current.set(invocation)
         with messages.shown(invocation.quiet):
             try:
-                plugins.import_files(invocation.plugins)
+                plugins.import_files(invocation.plugin or ())
                 command(**arguments)
             except BrokenPipeError:
                 raise  # Typer ends quietly when the reader has gone

@@ -4,6 +4,7 @@ import logging
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -34,6 +35,14 @@ def show_json(value: dict[str, Any]) -> None:
     print(to_json(value))
 
 
+def present(value: dict[str, Any], *renderables: Any) -> None:
+    """Print a command's result: `value` with --json, and else the rest."""
+    if shared().json:
+        show_json(value)
+    else:
+        show(*renderables)
+
+
 @contextmanager
 def optional_figures(plots: Path) -> Iterator[Path]:
     """Go on without the figures if they fail: the numbers are worth more."""
@@ -58,27 +67,17 @@ def fill(result: "Result", folder: Path, plots: bool = True) -> None:
     write_text(folder / "log.txt", transcript())
 
 
-def save(result: "Result", name: str) -> Path:
-    """Keep a result as a new run folder, which becomes `latest`."""
-    options = shared()
-    folder = folders.create(options.runs_dir, name, lambda d: fill(result, d), options.started)
-    folders.mark_latest(folder)
-    return folder
-
-
 def finish(result: "Result", name: str) -> None:
-    """Save a result and print it. A run that diverged exits with 1."""
+    """Save a result as the `latest` run, and print it. A run that diverged exits with 1."""
     from rcx.report.tables import results
 
     try:
-        folder = save(result, name)
+        folder = folders.create(shared().runs_dir, name, partial(fill, result), shared().started)
+        folders.mark_latest(folder)
     except OSError:
         if not shared().json:
             show(results(result))  # a full disk need not cost the user the scores
         raise
-    if shared().json:
-        show_json(result.metrics | {"run": str(folder)})
-    else:
-        show(results(result), f"Saved in {folder}")
+    present(result.metrics | {"run": folder}, results(result), f"Saved in {folder}")
     if result.metrics["status"] != "ok":
         raise RcxError(result.metrics["message"])

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from rcx.cli.look import Format, Show
+from rcx.cli.look import Format, Show, figure_path
 from rcx.cli.options import RunName, shared
 from rcx.errors import ConfigError
 
@@ -40,38 +40,30 @@ def plot(
     Examples:
       rcx plot runs/latest --format pdf
       rcx plot runs/latest --html
-      rcx plot latest --figure predictions --phase online --width 3.4 --no-titles -o fig1.pdf
+      rcx plot latest --figure predictions --width 3.4 --no-titles -o fig1.pdf
     """
     from rcx.cli import output
-    from rcx.cli.stored import Stored
     from rcx.report import printing
     from rcx.report import style as sheets
+    from rcx.report.stored import Stored
     from rcx.store.folders import resolve
 
-    stored, wanted = Stored(resolve(run, shared().runs_dir)), _split(figure)
-    for_print = bool(width or style or no_titles)
+    stored, for_print = Stored(resolve(run, shared().runs_dir)), bool(width or style or no_titles)
     with printing.styled(style) if for_print else nullcontext():
-        drawn = list(stored.figures(_split(phase), not no_band))
-    known = [name for _, figures in drawn for name in figures]
-    if unknown := [name for name in wanted if name not in known]:
-        raise ConfigError(f"--figure: there is no {unknown[0]!r}. There are {', '.join(known)}")
-    folders = {name: folder / "plots" for folder, figures in drawn for name in figures}
-    chosen = {k: v for _, figures in drawn for k, v in figures.items() if k in (wanted or known)}
-    files = [(out or folders[name]).expanduser() / f"{name}.{format}" for name in chosen]
-    if out and out.suffix[1:].lower() in list(Format):
+        drawn = stored.figures(_split(figure), _split(phase), not no_band)
+    chosen = {path.name: each for path, each in drawn.items()}
+    files = [(out or path.parent).expanduser() / f"{path.name}.{format}" for path in drawn]
+    if out and out.suffix[1:].isalpha() and not out.is_dir():
+        files = [figure_path(out, "")]
         if len(chosen) != 1:
-            raise ConfigError(f"{out} can hold one figure: choose a --figure of {', '.join(known)}")
-        files = [out.expanduser()]
+            raise ConfigError(f"{out} holds one figure: choose a --figure of {', '.join(chosen)}")
     for each, file in zip(chosen.values(), files, strict=True):
         if for_print:
             printing.lay_out(each, width, not no_titles)
         sheets.write(each, file)
     if html:
         files.append(stored.write_page(chosen))
-    if shared().json:
-        output.show_json({"run": stored.folder, "files": files})
-    else:
-        output.show(*map(str, files))
+    output.present({"run": stored.folder, "files": files}, *map(str, files))
     if show:
         sheets.show(chosen)
 

@@ -30,10 +30,9 @@ def prune(
         output.show(*map(str, old))
     for folder in old if yes else ():
         folders.remove(folder)
-    if shared().json:
-        output.show_json({"runs": old, "bytes": size, "deleted": yes})
-    elif not old:
-        output.show(f"There is nothing to prune in {shared().runs_dir}.")
-    else:
-        what = f"{len(old):,} {'folder' if len(old) == 1 else 'folders'} ({size / 1e6:,.1f} MB)"
-        output.show(f"Deleted {what}." if yes else f"Add --yes to delete {what}.")
+    what = f"{len(old):,} {'folder' if len(old) == 1 else 'folders'} ({size / 1e6:,.1f} MB)"
+    said = f"Deleted {what}." if yes else f"Add --yes to delete {what}."
+    output.present(
+        {"runs": old, "bytes": size, "deleted": yes},
+        said if old else f"There is nothing to prune in {shared().runs_dir}.",
+    )

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from rcx.cli.options import ConfigName, Pairs, config_file, load_config, shared
+from rcx.cli.options import ConfigName, Pairs, config_file, overrides, shared
 
 log = logging.getLogger("rcx")
 
@@ -30,8 +30,9 @@ def run(
       rcx run sine_online leak_rate=0.3 readout.ridge=1e-4
       rcx run lorenz --seeds 10 --json
     """
-    file = config_file(config)
-    settings = load_config(file, pairs)
+    from rcx.config import load
+
+    settings = load(file := config_file(config), overrides(pairs))
 
     from rcx import api
     from rcx.cli.output import finish

@@ -60,7 +60,7 @@ def sweep(
     named = bool(words) and ("=" not in words[0] or words[0].endswith((".yaml", ".yml")))
     source = config_file(words[0]) if named else None
     device = shared().device
-    typed = split_pairs(words[named:]) | ({"device": device} if device else {})
+    typed = split_pairs(words[named:]) | ({"device": device.value} if device else {})
     options = {"search": search, "trials": trials, "seeds": seeds, "metric": metric}
     options["test_all"] = test_all or None
     runs_dir = shared().runs_dir

@@ -6,23 +6,21 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations
-from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
 
-from rcx.config import Config, load
+from rcx.config import Config
 from rcx.data.base import Sequences, Series
 from rcx.data.sequences import Labelled
 from rcx.data.table import Table
 from rcx.errors import DataError
 from rcx.readers.dates import read_times
-from rcx.readers.files import find_format, read_grid
 from rcx.readers.gaps import GapError
 from rcx.readers.grid import Grid, counted, listing
 from rcx.readers.keys import FileKeys
-from rcx.readers.labelled import ID_NAMES, LABEL_NAMES, find_form
+from rcx.readers.labelled import ID_NAMES, LABEL_NAMES
 from rcx.readers.layout import (
     MOST_CATEGORIES,
     Layout,
@@ -33,7 +31,6 @@ from rcx.readers.layout import (
 )
 from rcx.readers.rows import UnevenError
 from rcx.readers.series import found_keys
-from rcx.readers.ucr import split_cells
 
 log = logging.getLogger("rcx")
 _HELD_OUT = re.compile(r"(Val|Valid|Validation|Test)$|(?i:(^|[_ ])(val|valid|test)([_ ]|$))")
@@ -48,50 +45,6 @@ class Survey:
     keys: dict[str, Any]  # of `data`: what the user did not state
     found: dict[str, str]  # facts, by their heading
     horizon: int | None = None
-
-
-def looks_labelled(file: Path, targets: Sequence[str], typed: dict[str, Any]) -> bool:
-    """Whether a file holds labelled sequences. Of the `typed` keys, those that read it count."""
-    keys = _reading_keys(file, typed)
-    form, lines = find_form(keys.path, keys.encoding)
-    if form in ("npz", "ts", "recordings"):
-        return True
-    rows = [split_cells(line.strip()) for line in lines[:200] if line.strip()]
-    if form == "tsv" and len(rows[0]) > 12:
-        labels = [row[0].strip(' "') for row in rows]
-        repeated = 2 * len(set(labels)) <= len(labels) and "." not in labels[0][:-2]
-        split = file.stem.upper().endswith(("_TRAIN", "_TEST"))
-        return repeated or (split and len(set(labels)) < len(labels))
-    grid = read_grid(keys.path, keys)
-    if find_format(keys.path) == ".arff" and not targets:  # its last attribute, if that is nominal
-        return len(grid.names) > 12 and grid.columns[-1].type == "string"
-    label = grid.first_of(*targets or ("label", "class"))
-    if label is None or len(targets) > 1:
-        return False
-    is_label = label == grid.first_of("label", "class") or grid.holds(label) == "text"
-    return is_label and (len(grid.names) > 12 or grid.first_of(*ID_NAMES) is not None)
-
-
-def has_number_each(file: Path, targets: Sequence[str], typed: dict[str, Any]) -> bool:
-    """Whether a regression's file has a target for each whole sequence, and not for each step."""
-    stated = {key.removeprefix("data."): value for key, value in typed.items()}
-    if "kind" in stated or stated.keys() & {"label", "channels"}:
-        return stated.get("kind", "sequences") == "sequences"
-    keys = _reading_keys(file, typed)
-    form = find_form(keys.path, keys.encoding)[0]
-    if form != "table":
-        return form != "tsv" or file.stem.upper().endswith(("_TRAIN", "_TEST"))
-    grid = read_grid(keys.path, keys)
-    id, target = keys.id or grid.first_of(*ID_NAMES), grid.first_of(*targets or LABEL_NAMES)
-    if id is None or target is None:
-        return False
-    values = pd.Series(grid.readable(target)).groupby(grid.groups(id)[0])
-    return bool(values.nunique().max() == 1)
-
-
-def _reading_keys(file: Path, typed: dict[str, Any]) -> Any:
-    reading = {k: v for k, v in typed.items() if k.removeprefix("data.") in FileKeys.model_fields}
-    return load({"data": {"kind": "table", "path": file, "wide": False}}, reading).data
 
 
 def survey(config: Config) -> Survey:
@@ -145,7 +98,7 @@ def _load_by_rows(source: Table, read: Callable[[Table], Series]) -> tuple[Serie
             return data, result
         problem = "the times are uneven"
     except DataError as error:
-        problem = str(error).split(". ")[0]
+        problem = str(error)
     data, result = _load(source.replace(time=False), read)
     result.keys["time"] = False
     result.found["time"] = f"ignored, and the rows are taken as they come: {problem}"
@@ -286,7 +239,7 @@ def _horizon(data: Series) -> int:
         return max(1, min(len(end.known) - len(end) for end in ends))
     season = round(data.clock.periods[0]) if data.clock and data.clock.periods else 0
     usual = 2 * season if 0 < season < 12 else season if 0 < season <= 48 else 12
-    return max(1, min(usual, sum(map(len, data.recordings)) // len(ends) // 10))
+    return max(1, min(usual, data.steps // len(ends) // 10))
 
 
 def _describe(

@@ -94,6 +94,11 @@ class Series:
     classes: Sequence[str] = ()  # if there are any, the one target is an index into these
     layout: dict[str, Any] = field(default_factory=dict)  # JSON: how to read more of this data
 
+    @property
+    def steps(self) -> int:
+        """The rows of all recordings, without the test set's."""
+        return sum(map(len, self.recordings))
+
 
 @dataclass(frozen=True)
 class Sequences:
@@ -113,6 +118,10 @@ class Sequences:
 
     def __len__(self) -> int:
         return len(self.lengths)
+
+    @property
+    def steps(self) -> int:
+        return int(self.lengths.sum())
 
     def take(self, rows: np.ndarray | slice) -> "Sequences":
         """Some of the sequences, without the test set."""

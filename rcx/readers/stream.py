@@ -7,7 +7,6 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import replace
-from itertools import chain
 from typing import Any, TypeVar
 
 import numpy as np
@@ -51,18 +50,22 @@ def whole_lines(chunks: Iterable[bytes], encoding: str) -> Iterator[list[Line]]:
             raise DataError(f"{SOURCE}, line {count + 1} has no end: send a row on each line")
 
 
-def sifted(
-    grid: Grid, read: Callable[[Grid], T], alone: Callable[[Grid], Iterable[T]]
-) -> Iterator[T]:
-    """`read` on as many rows at once as it takes; a row by itself goes to `alone`."""
+def sifted(grid: Grid, read: Callable[[Grid], Iterable[T]], skipping: Skipping) -> Iterator[T]:
+    """`read` on all rows at once; if that fails, on each half, down to the bad rows."""
     if len(grid) == 1:
-        yield from alone(grid)
+        with skipping():
+            yield from read(grid)
         return
     try:
-        yield read(grid)
+        yield from read(grid)
     except DataError:
         for half in np.array_split(np.arange(len(grid)), 2):
-            yield from sifted(grid.take(half), read, alone)
+            yield from sifted(grid.take(half), read, skipping)
+
+
+def _stretches(values: np.ndarray) -> list[np.ndarray]:
+    """The indices of each stretch of equal values."""
+    return np.split(np.arange(len(values)), np.flatnonzero(values[1:] != values[:-1]) + 1)
 
 
 def keeps_step(steps: np.ndarray, longest: int) -> np.ndarray:
@@ -102,10 +105,10 @@ class OpenBins:
 
     def closed(self, grid: Grid) -> Iterator[Grid]:
         """The rows of each bin that these close."""
-        for rows in chain.from_iterable(sifted(grid, self._read, self._read_alone)):
+        for rows in sifted(grid, self._read, self.skipping):
             assert rows.times is not None
             ends = bin_ends(rows.times, self.resample)
-            for part in np.split(np.arange(len(rows)), np.flatnonzero(ends[1:] != ends[:-1]) + 1):
+            for part in _stretches(ends):
                 end, grids = self._waiting.get(rows.id, (ends[part[0]], []))
                 if end != ends[part[0]]:
                     yield _joined(grids)
@@ -118,10 +121,6 @@ class OpenBins:
 
     def _read(self, grid: Grid) -> list[Rows]:
         return read_rows(grid, self._layout, live={})[0]
-
-    def _read_alone(self, grid: Grid) -> Iterator[list[Rows]]:
-        with self.skipping():
-            yield self._read(grid)
 
 
 class Cells:
@@ -224,12 +223,11 @@ class SequenceLines:
                     yield from map(tidied, self._lines.read([line]))
             return
         for grid in self._cells.grids(lines):
-            for part, ids in sifted(grid, self._named, self._named_alone):
-                for rows in np.split(np.arange(len(part)), np.flatnonzero(ids[1:] != ids[:-1]) + 1):
-                    if ids[rows[0]] != self._id:
-                        yield from self.rest()
-                    self._waiting.append(part.take(rows))
-                    self._id = ids[rows[0]]
+            for id, part in sifted(grid, self._by_sequence, self.skipping):
+                if id != self._id:
+                    yield from self.rest()
+                self._waiting.append(part)
+                self._id = id
             if self.layout.wide or self.layout.id is None:
                 yield from self.rest()
 
@@ -241,12 +239,9 @@ class SequenceLines:
         with self.skipping():
             yield from map(tidied, table_examples(_joined(grids), self.layout))
 
-    def _named(self, grid: Grid) -> tuple[Grid, np.ndarray]:
-        """With what tells each row's sequence from the next."""
-        if self.layout.wide:
-            return grid, grid.lines
-        return grid, np.array(grid.ids(self.layout.id) if self.layout.id else [""] * len(grid))
-
-    def _named_alone(self, grid: Grid) -> Iterator[tuple[Grid, np.ndarray]]:
-        with self.skipping():
-            yield self._named(grid)
+    def _by_sequence(self, grid: Grid) -> list[tuple[Any, Grid]]:
+        """Each sequence's id, or in a wide table its line, with its rows."""
+        ids = grid.lines
+        if not self.layout.wide:
+            ids = np.array(grid.ids(self.layout.id) if self.layout.id else [""] * len(grid))
+        return [(ids[rows[0]], grid.take(rows)) for rows in _stretches(ids)]

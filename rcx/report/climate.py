@@ -6,6 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from rcx.diagnose import RunClimate
 from rcx.models.climate import Climate, Statistics
 from rcx.report import style
 from rcx.report.tables import TextTable
@@ -23,8 +24,8 @@ def summary(found: Climate) -> dict[str, Any]:
     }
 
 
-def table(found: Climate, unit: str, true_exponent: float | None) -> TextTable:
-    """`unit` is the time's, in words."""
+def table(run: RunClimate) -> TextTable:
+    found, _, unit, true_exponent = run
     pairs = list(zip(found.exponents, found.errors, strict=True))
     rows = [
         [f"Lyapunov exponent {place}", f"{number(value)} ± {number(error)}", ""]
@@ -38,8 +39,9 @@ def table(found: Climate, unit: str, true_exponent: float | None) -> TextTable:
 
 
 @style.styled()
-def figure(found: Climate, names: list[str], unit: str) -> Figure:
-    """The exponents, then the last of the channels in `names` beside the truth's."""
+def figure(run: RunClimate) -> Figure:
+    """The exponents, then the last target beside the truth's."""
+    found, names, unit, _ = run
     sheet, grid = style.canvas([2.2, 2.2], 2, top=0.35, gaps=(0.85, 0.9))
     axes, places = grid[0, 0], np.arange(1, len(found.exponents) + 1)
     axes.axhline(0, color=style.GREY, lw=0.6)

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 from rcx.component import suggest
@@ -27,6 +28,10 @@ class Entry:
     name: str
     config: Mapping[str, Any]
     metrics: Mapping[str, Any]
+    folder: Path = Path()
+
+    def as_json(self) -> dict[str, Any]:
+        return {**self.metrics, "run": self.folder, "config": self.config}
 
     @property
     def phase(self) -> str:

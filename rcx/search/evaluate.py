@@ -10,7 +10,7 @@ from typing import Self
 from rcx import component, plugins
 from rcx._runtime import progress
 from rcx.config.schema import Config
-from rcx.data.base import Data, Series, Source
+from rcx.data.base import Data, Source
 from rcx.errors import ConfigError
 from rcx.network.activations import ACTIVATIONS
 from rcx.search.batch import WORKER_DIED, Lost, Outcome, Score, TrialGroup
@@ -149,8 +149,7 @@ class Evaluator:
     def _is_worth_a_pool(self, config: Config, data: Data, batches: int) -> bool:
         if min(self._jobs, batches) == 1 or config.device != "cpu":
             return False
-        steps = sum(map(len, data.recordings)) if isinstance(data, Series) else data.lengths.sum()
-        least = UNIT_STEP * steps * getattr(config.reservoir, "units", 0)
+        least = UNIT_STEP * data.steps * getattr(config.reservoir, "units", 0)
         left = max(least, self._batch_seconds or 0) * batches
         return left > (WORTH_FORKING if can_fork() else WORTH_SPAWNING)
 

@@ -10,6 +10,7 @@ from rcx._runtime.lock import exclusive
 from rcx.errors import DataError
 from rcx.store import folders
 from rcx.store.files import read_json
+from rcx.store.runs import read_config, read_metrics
 
 
 def origin(folder: Path) -> str:
@@ -66,7 +67,5 @@ def outdated(runs_dir: Path, keep: int) -> list[Path]:
 
 def _kind(folder: Path) -> object:
     """Beside its name, what a newer folder must share with this one to stand in for it."""
-    from rcx.store.runs import read_config, read_metrics
-
     trained = read_metrics(folder).get("update", {}).get("origin")
     return folders.is_sweep(folder), trained, read_config(folder)["data"].get("path")

@@ -20,9 +20,9 @@ from rcx.readers import stream
 from rcx.readers.grid import counted
 from rcx.store import folders, lineage, update
 from rcx.store.export import csv_lines
-from rcx.store.live_feeds import live_feed
-from rcx.store.predict import feed_for
+from rcx.store.live_feeds import LiveSequences, LiveSeries
 from rcx.store.saved import Saved
+from rcx.store.series_feed import SeriesFeed
 
 log = logging.getLogger("rcx")
 CHUNK = 2**16  # bytes read at once, if so many are waiting
@@ -87,10 +87,9 @@ class LiveUpdate:
         self._strict = saved.reading.get("missing") == "error"
         if getattr(saved.config.data, "missing", "error") == "error":  # a default that suits files
             saved = replace(saved, reading={"missing": "carry"} | saved.reading)
-        self._feed: Any = feed_for(saved, learning=True, resume=resume)
-        self._update = update.Update(saved, self._feed, update.KEPT)
-        self._name, self._origin = lineage.name(saved.folder), lineage.origin(saved.folder)
-        self._runs_dir, self._fill = runs_dir, fill
+        self._update = update.Update(saved, resume, update.KEPT)
+        self._feed: Any = self._update.feed
+        self._name, self._runs_dir, self._fill = lineage.name(saved.folder), runs_dir, fill
         self.signals, self.skipped = Signals(), 0
         self.folder: Path | None = None  # the last one saved
         self.metrics: dict[str, Any] = {}  # its metrics
@@ -100,7 +99,8 @@ class LiveUpdate:
 
     def follow(self, file: BufferedIOBase, out: TextIO | None) -> None:
         """Answer each row on `out`, and learn it. Whatever ends that, save what was learnt."""
-        source = live_feed(self._feed, self._skipping)
+        kind = LiveSeries if isinstance(self._feed, SeriesFeed) else LiveSequences
+        source = kind(self._feed, self._skipping)
         with self.signals.deferred():
             log.info(f"Learning from the stream, with a checkpoint every {CHECKPOINT_EVERY:g} s.")
             try:
@@ -199,7 +199,7 @@ class LiveUpdate:
 
     def _save(self, final: bool) -> Path:
         result = self._update.result()
-        result.metrics["update"] |= {"origin": self._origin, "skipped": self.skipped}
+        result.metrics["update"]["skipped"] = self.skipped
         folder = folders.create(self._runs_dir, self._name, lambda d: self._fill(result, d, final))
         # A checkpoint does not take `latest` back from a run that has ended meanwhile.
         if final or self.folder in (None, folders.follow(self._runs_dir / folders.LATEST)):

@@ -1,6 +1,9 @@
-"""A stream's lines as the data that a saved model takes next, without the bad ones."""
+"""A stream's lines as the data that a saved model takes next, without the bad ones.
 
-from collections.abc import Iterator, Sequence
+`data(lines)` yields what some lines complete, and `rest()` what the stream's end does.
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
 
 from rcx.data.base import Data
 from rcx.readers import stream
@@ -25,7 +28,7 @@ class LiveSeries:
     def data(self, lines: Sequence[Line]) -> Iterator[Data]:
         for grid in self._cells.grids(lines):
             if not (self.feed.layout.resample and self.feed.layout.time):
-                yield from stream.sifted(grid, self._take, self._take_alone)
+                yield from stream.sifted(grid, self._take_any, self.skipping)
                 continue
             for rows in self._bins.closed(grid):
                 yield from self._take_alone(rows)
@@ -42,7 +45,11 @@ class LiveSeries:
             self._dismiss(recording.id)
         return data
 
+    def _take_any(self, grid: Grid) -> Iterable[Data]:
+        return [self._take(grid)] if len(grid) > 1 else self._take_alone(grid)
+
     def _take_alone(self, grid: Grid) -> Iterator[Data]:
+        """Of one row, or one bin."""
         with self.skipping():
             try:
                 yield self._take(grid)
@@ -85,12 +92,3 @@ class LiveSequences:
         for example in examples:
             with self.skipping():
                 yield self.feed.take([example])
-
-
-def live_feed(feed: SeriesFeed | SequenceFeed, skipping: Skipping) -> LiveSeries | LiveSequences:
-    """Its `data(lines)` is what some lines complete, and its `rest()` what their end does."""
-    return (
-        LiveSeries(feed, skipping)
-        if isinstance(feed, SeriesFeed)
-        else LiveSequences(feed, skipping)
-    )

@@ -19,6 +19,10 @@ from rcx.store.files import FORMAT, read_json, reading, write_json, write_text
 if TYPE_CHECKING:
     from rcx.experiment import Result
 
+FILES = (
+    *("config.yaml", "metrics.json", "run.json", "log.txt", "model.npz", "exhibits.npz"),
+    *("predictions.csv", "predictions.parquet", "forecast.csv"),
+)
 LIBRARIES = ("rcx", "numpy", "scipy", "numba", "pandas", "torch")
 
 

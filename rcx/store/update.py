@@ -3,6 +3,7 @@
 import logging
 import time
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,8 @@ from rcx import experiment
 from rcx.data.base import Series, checksum
 from rcx.errors import DataError
 from rcx.record import FutureForecast
-from rcx.store.feed import Feed
+from rcx.store import lineage
+from rcx.store.predict import feed_for
 from rcx.store.saved import Saved
 from rcx.tasks.rows import concatenate, take
 
@@ -22,9 +24,9 @@ KEPT = 10_000  # of a stream's predictions, the latest
 class Update:
     """Scores, then learns, batches of data. With `most`, only so many predictions are kept."""
 
-    def __init__(self, saved: Saved, feed: Feed[Any, Any], most: int | None = None) -> None:
-        self.saved, self.feed, self.most = saved, feed, most
-        self.rows = 0
+    def __init__(self, saved: Saved, resume: bool | None, most: int | None = None) -> None:
+        self.saved, self.feed, self.most = saved, feed_for(saved, True, resume), most
+        self.rows, self._origin = 0, lineage.origin(saved.folder)
         self._parts: list[Any] = []
         self._last: Any = None
         self._started = time.perf_counter()
@@ -51,7 +53,7 @@ class Update:
             **experiment.verdict(failure and f"online {failure}"),
             "phases": {"online": self.saved.score("online", rows, self._last)},
             "model": model.describe(),
-            "update": {"of": self.saved.folder.name, "rows": self.rows},
+            "update": {"of": self.saved.folder.name, "rows": self.rows, "origin": self._origin},
             "seconds": {"online": round(time.perf_counter() - self._started, 4)},
         }
         fingerprint = "" if self.most else checksum(self._last)
@@ -68,6 +70,14 @@ class Update:
         except DataError as error:  # what was learnt is worth keeping without it
             log.info(f"There is no new forecast: {error}.")
             return None
+
+
+def from_file(saved: Saved, path: Path, resume: bool | None) -> experiment.Result | None:
+    """Learn a file's new rows; None if it has none."""
+    update = Update(saved, resume)
+    data = update.feed.read(path)
+    update.feed.report()
+    return None if update.learn(data) is None else update.result()
 
 
 def _latest(parts: Sequence[Any], most: int | None) -> Any:

@@ -2,8 +2,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from rcx import component
 from rcx.cli import main
 from rcx.config import load
+from rcx.tasks.regress import Regress
 
 DAYS = pd.DataFrame({"day": pd.date_range("2024-01-01", periods=60), "y": np.sin(np.arange(60))})
 
@@ -56,3 +58,13 @@ def test_labels_are_found_in_a_file_that_needs_a_key(init):
 def test_a_pattern_stays_in_the_config(init):
     frame = DAYS.assign(v1=DAYS.y**2, v2=DAYS.y**3)
     assert init(frame, "--task", "regress", "--inputs", "v*").data.inputs == ("v*",)
+
+
+def test_the_task_may_be_a_plug_ins(init, monkeypatch):
+    monkeypatch.setitem(component._registered, "task", component.kinds("task"))
+
+    class Own(Regress):
+        kind = "own"
+
+    config = init(DAYS.assign(u=np.cos(np.arange(60))), "--task", "own", "--target", "y")
+    assert (config.task.kind, config.data.inputs) == ("own", ("u",))

@@ -61,6 +61,7 @@ def test_the_command_takes_a_style_and_names_what_there_is(tmp_path, monkeypatch
     )
     words = ["plot", "--figure", "predictions", "--width", "3.4", "--style", "j.mplstyle"]
     capsys.readouterr()
+    assert main([*words, "-o", "one.eps"]) == 2 and not (tmp_path / "one.eps").exists()
     assert main([*words, "-o", "one.png", "--json"]) == 0
     assert json.loads(capsys.readouterr().out)["files"] == ["one.png"]
     image = imread("one.png")[..., :3]

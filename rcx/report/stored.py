@@ -1,9 +1,11 @@
 """What there is to show of a run's or a sweep's folder."""
 
-from collections.abc import Iterator, Sequence
+import logging
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from rcx.errors import ConfigError, RcxError
 from rcx.report import listing, sweep
 from rcx.report.tables import TextTable, results
 from rcx.search.table import TrialTable
@@ -13,7 +15,9 @@ from rcx.store.files import write_text
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+log = logging.getLogger("rcx")
 UNFINISHED: dict[str, Any] = {"status": "unfinished", "phases": {}, "sweep": {}}
+DAMAGED: dict[str, Any] = {"status": "damaged", "phases": {}}
 
 
 class Stored:
@@ -30,7 +34,7 @@ class Stored:
     def entry(self) -> listing.Entry:
         whole = self.folder.resolve()
         name = f"{whole.parent.name}/best" if folders.is_sweep(whole.parent) else whole.name
-        return listing.Entry(name, self._config, self._metrics)
+        return listing.Entry(name, self._config, self._metrics, self.folder)
 
     def trouble(self) -> str:
         """What went wrong, if anything."""
@@ -54,22 +58,53 @@ class Stored:
         return results(runs.read_summary(self.folder))
 
     def figures(
-        self, phases: Sequence[str] = (), band: bool = True
-    ) -> "Iterator[tuple[Path, dict[str, Figure]]]":
-        """A sweep's figures and a run's, each with the folder that they belong to."""
+        self, names: Sequence[str] = (), phases: Sequence[str] = (), band: bool = True
+    ) -> "dict[Path, Figure]":
+        """A sweep's figures and a run's, or those named, by their paths without a suffix."""
         from rcx.report import landscape
         from rcx.report.figures import figures
         from rcx.report.printing import excerpt
 
+        drawn = {}
         if self._is_sweep:
-            yield self.folder, landscape.figures(TrialTable.read(self.folder))
+            drawn[self.folder] = landscape.figures(TrialTable.read(self.folder))
         if self._run:
-            yield self._run, figures(excerpt(runs.read(self._run), phases, band))
+            drawn[self._run] = figures(excerpt(runs.read(self._run), phases, band))
+        found = {home / "plots" / name: each[name] for home, each in drawn.items() for name in each}
+        known = [path.name for path in found]
+        if unknown := [name for name in names if name not in known]:
+            raise ConfigError(f"--figure: there is no {unknown[0]!r}. There are {', '.join(known)}")
+        return {path: figure for path, figure in found.items() if path.name in (names or known)}
 
     def write_page(self, figures: "dict[str, Figure]") -> Path:
         from rcx.report.page import page
 
-        grids, path = self.tables(), self.folder / "report.html"
-        last = {"settings": grids.pop("settings")}
-        write_text(path, page(self.entry().name, {**grids, **figures, **last}, self.trouble()))
+        tables, path = self.tables(), self.folder / "report.html"
+        last = {"settings": tables.pop("settings")}
+        write_text(path, page(self.entry().name, {**tables, **figures, **last}, self.trouble()))
         return path
+
+
+def entries(runs_dir: Path) -> list[listing.Entry]:
+    """Every run and sweep in a folder, oldest first."""
+    found = []
+    for folder in folders.listing(runs_dir):
+        try:
+            found.append(Stored(folder).entry())
+        except RcxError as error:  # one bad folder must not hide the others
+            log.warning("%s", error)
+            found.append(listing.Entry(folder.name, {}, DAMAGED, folder))
+    return found
+
+
+def overlaid(entries: Sequence[listing.Entry]) -> "Figure | None":
+    """The predictions of several runs in one figure, if they are of the same data."""
+    from rcx.report.overlay import MOST_RUNS, overlay
+
+    if len(entries) > MOST_RUNS:
+        log.info("Only the first %d runs are overlaid.", MOST_RUNS)
+    pairs = zip(listing.labels(entries), entries[:MOST_RUNS], strict=False)
+    figure = overlay({label: runs.read(entry.folder) for label, entry in pairs})
+    if figure is None:
+        log.info("The runs were not tested on the same data, so nothing is overlaid.")
+    return figure
