@@ -67,8 +67,10 @@ def output(config, data):
 def test_every_accepted_change_changes_the_output(task, phases, swapped, tmp_path):
     np.savez(weights := tmp_path / "weights.npz", W=0.5 * np.eye(24))
     source, data = DATA[task]
+    if swapped == {"reservoir": "local"}:  # a field that is wider than a window
+        data = Series([Recording.of(np.hstack([wave, wave[::-1]]))], list("uvwxyz"))
     base = load({"data": source, "task": task} | (swapped or {}), {"phases": phases})
-    for smaller in {"units": 24}, {"window": 1, "overlap": 0}:
+    for smaller in {"units": 24}, {"window": 1, "overlap": 1}:
         with contextlib.suppress(Inapplicable):
             base = base.override(smaller)
     expected, tried, without_effect = output(base, data), set(), []
