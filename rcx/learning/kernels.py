@@ -62,29 +62,36 @@ def _absorb(factor: np.ndarray, decay: float, work: np.ndarray, target: np.ndarr
     stretch = 1 + phi' A^-1 phi / decay^2, which is returned. So `work` never meets the target.
     """
     size, stretch = len(work) - len(target), 1.0
-    for i in range(0, size, 2):  # two rows a sweep, to halve the traffic in `work`
-        upper, lower = factor[i, i:], factor[min(i + 1, size - 1), i:]
-        rest, count = work[i:], size - i
-        v0 = rest[0] * (1 / upper[0])  # the reciprocal need not wait for the last sweep
+    for i in range(0, size - 3, 4):  # four rows a sweep, to spare loop starts and traffic in `work`
+        a, b, c, d = factor[i, i:], factor[i + 1, i:], factor[i + 2, i:], factor[i + 3, i:]
+        w = work[i:]
+        v0 = w[0] * (1 / a[0])  # the reciprocals need not wait for the last sweep
+        v1 = (w[1] - v0 * a[1]) * (1 / b[1])
+        v2 = (w[2] - v0 * a[2] - v1 * b[2]) * (1 / c[2])
+        v3 = (w[3] - v0 * a[3] - v1 * b[3] - v2 * c[3]) * (1 / d[3])
         keep0, take0, stretch = _turn(v0, decay, stretch)
-        upper[0] = keep0 * upper[0] + take0 * rest[0]
-        if count == 1:
-            for k in range(len(target)):
-                z = upper[1 + k]
-                upper[1 + k] = keep0 * z + take0 * (rest[1 + k] + target[k])
-                rest[1 + k] -= v0 * z
-            break
-        v1 = (rest[1] - v0 * upper[1]) * (1 / lower[1])
         keep1, take1, stretch = _turn(v1, decay, stretch)
-        a, b, w = upper[1:], lower[1:], rest[1:]
+        keep2, take2, stretch = _turn(v2, decay, stretch)
+        keep3, take3, stretch = _turn(v3, decay, stretch)
         for j in range(len(w)):
-            above, below, before = a[j], b[j], w[j]
-            between = before - v0 * above
-            a[j], b[j] = keep0 * above + take0 * before, keep1 * below + take1 * between
-            w[j] = between - v1 * below
+            r0, r1, r2, r3, left = a[j], b[j], c[j], d[j], w[j]
+            a[j], left = keep0 * r0 + take0 * left, left - v0 * r0
+            b[j], left = keep1 * r1 + take1 * left, left - v1 * r1
+            c[j], left = keep2 * r2 + take2 * left, left - v2 * r2
+            d[j], w[j] = keep3 * r3 + take3 * left, left - v3 * r3
+        b[0] = c[0] = c[1] = d[0] = d[1] = d[2] = 0.0  # below the diagonal: only rounding
         for k in range(len(target)):
-            upper[count + k] += take0 * target[k]
-            lower[count + k] += take1 * target[k]
+            j, y = size - i + k, target[k]
+            a[j], b[j] = a[j] + take0 * y, b[j] + take1 * y
+            c[j], d[j] = c[j] + take2 * y, d[j] + take3 * y
+    for i in range(size - size % 4, size):
+        a, w = factor[i, i:], work[i:]
+        v0 = w[0] / a[0]
+        keep0, take0, stretch = _turn(v0, decay, stretch)
+        for j in range(len(w)):
+            a[j], w[j] = keep0 * a[j] + take0 * w[j], w[j] - v0 * a[j]
+        for k in range(len(target)):
+            factor[i, size + k] += take0 * target[k]
     return stretch
 
 

@@ -11,8 +11,17 @@ from numpy.testing import assert_allclose
 
 import rcx
 from rcx.errors import ConfigError
+from rcx.learning import posterior
 from rcx.learning.posterior import Posterior
 from rcx.learning.problem import LeastSquaresProblem
+
+
+@pytest.fixture(autouse=True, scope="module")
+def blocks_from_200_features():
+    """So that both online routes are tested at sizes that are quick."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(posterior, "_FEWEST_FEATURES", 200)
+        yield
 
 
 def signal(steps, noise=0.05):
@@ -76,7 +85,7 @@ def test_ridge_zero_gives_the_solution_of_least_norm(count):
 
 
 @given(
-    size=st.sampled_from([3, 30, 210]),
+    size=st.sampled_from([3, 8, 30, 210]),
     before=st.sampled_from([1, 20, 260]),
     forgetting=st.sampled_from([1, 0.99, 0.7]),
     gaps=st.booleans(),
