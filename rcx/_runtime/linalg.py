@@ -128,7 +128,8 @@ def cholesky(gram: np.ndarray, ridge: float, extra: int) -> np.ndarray | None:
     shifted[:size, :size] = gram
     shifted[np.diag_indices(size)] += ridge
     failed = np.zeros(1, np.intc)
-    with threads.for_size(size):
+    # Woken threads spin on long after this short job, and would slow the solver's next pass.
+    with threads.for_size(size // 4):
         _call("lapack", "dpotrf", "U", len(shifted), shifted, len(shifted), failed)
     return None if failed[0] else shifted
 
