@@ -1,10 +1,43 @@
 """Inner products."""
 
+from typing import Any
+
 import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
 
 from rcx._runtime.compiler import reordering
 
-_THREADED = 460_800  # entries, from which OpenBLAS spreads a matrix-vector product over threads
+THREADED = 460_800  # entries, from which OpenBLAS spreads a matrix-vector product over threads
+LANES = 8  # sparse rows summed side by side
+
+
+@intrinsic
+def add_picked(typing: Any, z: Any, values: Any, columns: Any, x: Any, start: Any, end: Any) -> Any:
+    """z[i] += values[k + i] x[columns[k + i]] for i < LANES and k in range(start, end, LANES).
+
+    It is spelt out as vectors, which LLVM would not find.
+    """
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        arrays = zip(signature.args[:4], arguments, strict=False)
+        z, values, columns, x = (context.make_array(t)(context, builder, a).data for t, a in arrays)
+        vector, integer = ir.VectorType(ir.DoubleType(), LANES), ir.IntType(64)
+        z, picked = builder.bitcast(z, vector.as_pointer()), vector(None)
+        sums = cgutils.alloca_once_value(builder, builder.load(z, align=8))
+        with cgutils.for_range_slice(builder, *arguments[4:], integer(LANES)) as (k, _):
+            for i in map(integer, range(LANES)):
+                column = builder.load(builder.gep(columns, [builder.add(k, i)]))
+                read = builder.load(builder.gep(x, [builder.zext(column, integer)]))
+                picked = builder.insert_element(picked, read, i)
+            weights = builder.load(builder.bitcast(builder.gep(values, [k]), z.type), align=8)
+            terms = builder.fmul(weights, picked, flags=["contract"])
+            builder.store(builder.fadd(builder.load(sums), terms, flags=["contract"]), sums)
+        builder.store(builder.load(sums), z, align=8)
+
+    return types.none(z, values, columns, x, start, end), generate
 
 
 @reordering
@@ -18,7 +51,7 @@ def dot(a: np.ndarray, b: np.ndarray) -> float:
 @reordering
 def multiply(matrix: np.ndarray, x: np.ndarray, out: np.ndarray, upwards: bool) -> None:
     """out = matrix x. Alternating `upwards` starts each product on the rows still in the cache."""
-    if matrix.size >= _THREADED:
+    if matrix.size >= THREADED:
         np.dot(matrix, x, out)
         return
     groups = len(out) // 4

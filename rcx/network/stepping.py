@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from rcx._runtime import cache
+from rcx._runtime import cache, relay
 from rcx._runtime.device import HOST, Array, Device
 from rcx.network import pieces
 from rcx.network.kernels.sequence import run
@@ -65,18 +65,12 @@ def outputs(
     Where sources[c] >= 0, channel c of `drive` is overwritten by that output, `lag` steps later.
     """
     out = np.empty((len(drive), len(readout)))
-    run(
-        network.wiring,
-        x,
-        drive,
-        direct_inputs,
-        _NONE,
-        _NONE,
-        readout,
-        increments,
-        sources,
-        lag,
-        out,
-        _NONE if limits is None else limits,
-    )
+    loop = sources, lag, out, _NONE if limits is None else limits
+    arguments = x, drive, direct_inputs, _NONE, _NONE, readout, increments, *loop
+    net = network.wiring
+    if len(net.layers) == 1 and relay.repays(net.dense, len(drive)):
+        with relay.serving(net.dense) as desk:
+            run(net._replace(desk=desk), *arguments)
+    else:
+        run(net, *arguments)
     return out

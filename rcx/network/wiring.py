@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from rcx._runtime.products import LANES
 from rcx.network.activations import BUILT_IN
 from rcx.network.kernels import batch, cells, sequence
 from rcx.network.structure import Structure
@@ -83,6 +84,27 @@ def _row_starts(counts: np.ndarray) -> np.ndarray:
     return np.concatenate([[0], np.cumsum(counts)]).astype(np.int64)
 
 
+def _interleaved(network: Structure, matrices: Entries) -> Entries:
+    """Three stacked matrices as `Wiring` holds them: the row starts, columns and values."""
+    rows, columns, values = matrices
+    lanes = np.tile(np.concatenate([np.arange(each.units) for each in network.layers]) % LANES, 3)
+    firsts = rows - lanes[rows]
+    slots = np.arange(len(rows)) - np.searchsorted(rows, rows)
+    depths = np.zeros(len(lanes), np.int64)
+    np.maximum.at(depths, firsts, slots + 1)
+    starts = _row_starts(LANES * depths)
+    return starts, *_padded(starts, starts[firsts] + LANES * slots + lanes[rows], columns, values)
+
+
+def _padded(
+    starts: np.ndarray, places: np.ndarray, columns: np.ndarray, values: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Columns and values at their `places`, with zeros between."""
+    padded = np.zeros(starts[-1], np.uint32), _aligned(np.zeros(starts[-1]))
+    padded[0][places], padded[1][places] = columns, values
+    return padded
+
+
 def _aligned(array: np.ndarray) -> np.ndarray:
     """A copy that starts on a cache line, so that no vector load straddles two."""
     spare = np.empty(array.size + 8)
@@ -139,16 +161,18 @@ def wire(network: Structure) -> sequence.Wiring:
     inputs = np.hstack([network.W_in, network.W_fb])
     thin = np.count_nonzero(inputs) < _DENSE_INPUTS * inputs.size
     sparse = [(rows[loose], columns[loose], values[loose]), _coupling(network)]
-    rows, columns, values = _stacked([*sparse, entries(inputs if thin else inputs[:0])], units)
+    sparse.append(entries(inputs if thin else inputs[:0]))
+    starts, columns, values = _interleaved(network, _stacked(sparse, units))
     loops, keys = _cells(network, np.float64, batch=False)
     return sequence.Wiring(
         layers=np.column_stack([_layer_table(network), bounds[:-1], bounds[1:], sources, loops]),
         offsets=np.concatenate(offsets),
         diagonals=_aligned(np.concatenate(diagonals)),
-        starts=_row_starts(np.bincount(rows, minlength=3 * units)),
-        columns=columns.astype(np.uint32),
+        starts=starts,
+        columns=columns,
         values=values,
         dense=_aligned(dense),
+        desk=np.empty(0),
         inputs=np.ascontiguousarray(inputs.T[:0] if thin else inputs.T),
         bias=network.bias,
         leak=network.leak,
@@ -170,8 +194,7 @@ def wire_batch(network: Structure, dtype: type, bundle: int) -> batch.BatchWirin
     counts = np.bincount(rows, minlength=2 * network.units)
     starts = _row_starts(counts + -counts % bundle)
     places = np.arange(len(rows)) + np.repeat(starts[:-1] - _row_starts(counts)[:-1], counts)
-    columns, values = np.zeros(starts[-1], np.uint32), np.zeros(starts[-1])
-    columns[places], values[places] = unsorted_columns[order], unsorted_values[order]
+    columns, values = _padded(starts, places, unsorted_columns[order], unsorted_values[order])
     loops, keys = _cells(network, dtype, batch=True)
     layers = np.column_stack([_layer_table(network), loops])
     reals: list[np.ndarray] = [values, dense, network.bias, network.leak, keys]

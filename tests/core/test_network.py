@@ -12,6 +12,7 @@ from scipy.sparse import coo_array, csr_array
 
 import rcx
 from rcx import config
+from rcx._runtime import relay, threads
 from rcx.errors import ConfigError, DataError
 from rcx.network import pieces, stepping
 from rcx.network.batch import Batch
@@ -87,6 +88,20 @@ def test_pieces_are_used_only_where_their_seams_agree(spectral_radius, proved):
     x = np.zeros(200)
     plain = np.vstack([stepping.features(network, x, part, 1) for part in np.split(drive, 8)])
     assert_allclose(stepping.features(network, 0 * x, drive, 1), plain, rtol=0, atol=1e-12)
+
+
+@pytest.mark.parametrize("helper", ["working", "absent"])
+def test_a_second_thread_changes_no_digit_of_a_dense_run(helper, monkeypatch):
+    network = rcx.ESN(units=371, density=1, spectral_radius=3).build(1, 1, 0)  # chaotic
+    drive, readout = np.random.default_rng(0).normal(size=(2000, 1)), np.ones((1, 372))
+    monkeypatch.setattr(threads, "count", lambda: 1)
+    alone = stepping.outputs(network, network.rest(), drive, 0, readout)
+    monkeypatch.setattr(threads, "count", lambda: 2)
+    assert relay.repays(network.wiring.dense, len(drive))
+    if helper == "absent":
+        monkeypatch.setattr(relay, "_serve", lambda *arguments: None)
+    for _ in range(2):  # the first may end while the helper still compiles
+        assert_array_equal(stepping.outputs(network, network.rest(), drive, 0, readout), alone)
 
 
 def test_ngrc_offers_the_delayed_inputs_and_their_products():

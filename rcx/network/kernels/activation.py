@@ -6,7 +6,7 @@ import numpy as np
 from numba import types
 from numba.extending import intrinsic, overload
 
-from rcx._runtime.compiler import inlined
+from rcx._runtime.compiler import inlined, pasted
 from rcx.network.activations import BUILT_IN, tanh
 
 TANH, SIGMOID, RELU = map(BUILT_IN.index, ("tanh", "sigmoid", "relu"))
@@ -68,12 +68,12 @@ def _tanh_of(z: np.ndarray) -> None:
 @inlined
 def _activate(z: np.ndarray, activation: int) -> None:
     half, zero = np.float32(0.5), np.float32(0)  # exact, and they do not widen float32
-    if activation == TANH:
-        _tanh_of(z)
-    elif activation == SIGMOID:
+    if activation == SIGMOID:
         for i in range(len(z)):
             z[i] *= half
+    if activation in (TANH, SIGMOID):  # in one place, as each copy is compiled anew
         _tanh_of(z)
+    if activation == SIGMOID:
         for i in range(len(z)):
             z[i] = half + half * z[i]
     elif activation == RELU:
@@ -92,13 +92,13 @@ def _compile_at(leak: Any, i: Any) -> Any:
     return lambda leak, i: leak
 
 
-@inlined
+@pasted
 def settle(x: np.ndarray, z: np.ndarray, leak: Any, activation: int, inside: int) -> None:
     """Move the states `x` by their summed input `z`, which is overwritten."""
-    if not inside:
-        _activate(z, activation)
-    for i in range(len(x)):
-        a = _at(leak, i)
-        x[i] = (np.float32(1) - a) * x[i] + a * z[i]
-    if inside:
-        _activate(x, activation)
+    for leaking in (inside != 0, inside == 0):  # a loop, so that each part is compiled once
+        if leaking:
+            for i in range(len(x)):
+                a = _at(leak, i)
+                x[i] = (np.float32(1) - a) * x[i] + a * z[i]
+        else:
+            _activate(x if inside else z, activation)

@@ -3,6 +3,7 @@
 import numpy as np
 
 from rcx._runtime.compiler import kernel
+from rcx._runtime.products import LANES
 from rcx.network.activations import tanh
 from rcx.network.kernels.activation import SIGMOID
 from rcx.network.kernels.sequence import Wiring, advance, gather
@@ -19,7 +20,7 @@ def adapt(
     For tanh the target is normal with the standard deviation in `aims` (Schrauwen et al. 2008);
     for the sigmoid it is exponential with that mean (Triesch 2005). An aim of 0 adapts nothing.
     """
-    x, scratch = np.zeros(len(gain)), np.empty(3 * len(gain))
+    x, scratch = np.zeros(len(gain)), np.zeros(3 * len(gain) + LANES)
     variables = np.zeros((net.variables, len(gain)))
     for t, u in enumerate(drive):
         for index, layer in enumerate(net.layers):

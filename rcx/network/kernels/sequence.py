@@ -4,8 +4,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rcx._runtime.compiler import inlined, kernel
-from rcx._runtime.products import dot, multiply
+from rcx._runtime.compiler import inlined, kernel, pasted
+from rcx._runtime.products import LANES, add_picked, dot
+from rcx._runtime.relay import multiply_at
 from rcx.network.kernels.activation import settle
 from rcx.network.kernels.cells import call
 
@@ -20,11 +21,13 @@ class Wiring(NamedTuple):
     layers: np.ndarray
     offsets: np.ndarray  # (diagonals,): unit i of a layer of n reads unit (i + offset) mod n
     diagonals: np.ndarray  # (diagonals, widest layer)
-    # Compressed rows, three to a unit: W's sparse part, then the coupling, then sparse inputs
+    # Compressed rows, three to a unit: W's sparse part, then the coupling, then sparse inputs.
+    # A layer's rows go in groups of LANES, interleaved and padded, and a group's first holds all.
     starts: np.ndarray
     columns: np.ndarray
     values: np.ndarray
     dense: np.ndarray  # (units, units read), or empty
+    desk: np.ndarray  # where a second thread shares in the dense product, or empty
     inputs: np.ndarray  # (channels, units), or no channels if they are sparse
     bias: np.ndarray  # (units,)
     leak: np.ndarray  # (units,)
@@ -60,25 +63,23 @@ def _add_bundle(z: np.ndarray, w: np.ndarray, offsets: np.ndarray, twice: np.nda
 
 @inlined
 def _add_rows(z: np.ndarray, net: Wiring, first: int, source: np.ndarray) -> None:
+    """The last group may write past the end of `z`."""
     starts = net.starts[first:]
     if starts[len(z)] > starts[0]:
-        for i in range(len(z)):
-            total = z[i]
-            for k in range(starts[i], starts[i + 1]):
-                total += net.values[np.uint64(k)] * source[net.columns[np.uint64(k)]]
-            z[i] = total
+        for i in range(0, len(z), LANES):
+            add_picked(z[i:], net.values, net.columns, source, starts[i], starts[i + 1])
 
 
-@inlined
+@pasted
 def gather(
     net: Wiring, layer: Any, x: np.ndarray, u: np.ndarray, scratch: np.ndarray, t: int
 ) -> None:
-    """Sum one layer's z at step `t` into the start of `scratch` (3 units,)."""
+    """Sum one layer's z at step `t` into the start of `scratch` (3 units + LANES,)."""
     first, n = layer[0], layer[1] - layer[0]
     own, bias, z, twice = x[first:], net.bias[first:], scratch[:n], scratch[len(x) :]
     if layer[6] >= 0:
         read = x[layer[6] : layer[6] + net.dense.shape[1]]
-        multiply(net.dense[first : first + n], read, z, t % 2 == 1)
+        multiply_at(net.desk, net.dense[first : first + n], read, z, t)
         for i in range(n):
             z[i] += bias[i]
     else:
@@ -97,7 +98,7 @@ def gather(
     _add_rows(z, net, first, x)
 
 
-@inlined
+@pasted
 def advance(
     net: Wiring, layer: Any, x: np.ndarray, variables: np.ndarray, scratch: np.ndarray
 ) -> None:
@@ -160,9 +161,10 @@ def run(
     units = len(net.bias)
     variables = state[units:].reshape((net.variables, units))
     shown = 1 + direct_inputs + (0 if net.hidden else units)
-    phi = np.ones(shown + len(net.products))
+    phi = np.empty(shown + len(net.products))
     x, products = np.empty(units) if net.hidden else phi[1 + direct_inputs : shown], phi[shown:]
-    scratch = np.empty(3 * units)
+    scratch = np.empty(3 * units + LANES)
+    phi[0], scratch[:] = 1.0, 0.0
     _copy(state[:units], x)
     for t in range(len(drive)):
         u = drive[t]
