@@ -146,7 +146,7 @@ def compare(
     chosen = list({folder.resolve(): folder for folder in found}.values())
     if len(chosen) < 2:
         raise ConfigError("compare needs at least two different runs: `rcx ls` lists them")
-    entries = [stored.Stored(folder).entry() for folder in chosen]
+    entries = stored.in_one_unit([stored.Stored(folder).entry() for folder in chosen])
     if table:
         _print_table(listing.whole_comparison(entries), table)
     elif not shared().json:

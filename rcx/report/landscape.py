@@ -84,7 +84,8 @@ def _title(
     if table.winner():
         values = ", ".join(f"{names[k]} {value_name(value)}" for k, value in winner.values.items())
         chosen = "Best" if data == "validation" else "Chosen on validation data"
-        best = f"{chosen}: {number(winner.score, plan.metric)} at {values}"
+        at_least = winner.is_lower_bound(plan.metric, data if data == "validation" else plan.phase)
+        best = f"{chosen}: {number(winner.score, plan.metric, at_least)} at {values}"
     done = "" if table.is_complete() else f"{len(table.trials):,} of {plan.trials:,} trials. "
     style.heading(figure, title[0].upper() + title[1:], shorten(done + best, 125))
 

@@ -29,6 +29,7 @@ class Entry:
     config: Mapping[str, Any]
     metrics: Mapping[str, Any]
     folder: Path = Path()
+    lyapunov_per_step: float | None = None  # if given, its valid times are shown in steps
 
     def as_json(self) -> dict[str, Any]:
         return {**self.metrics, "run": self.folder, "config": self.config}
@@ -49,10 +50,14 @@ class Entry:
     @cached_property
     def phases(self) -> dict[str, dict[str, Any]]:
         """Each phase's metrics: their medians, where the run has seeds."""
-        return {
+        phases = {
             phase: scores | {name: each["median"] for name, each in self.spread(phase).items()}
             for phase, scores in self.metrics["phases"].items()
         }
+        for scores in phases.values():
+            if self.lyapunov_per_step and scores.get("valid_time"):
+                scores["valid_time"] = round(scores["valid_time"] / self.lyapunov_per_step, 1)
+        return phases
 
     @property
     def scores(self) -> Mapping[str, Any]:
@@ -232,7 +237,9 @@ def _metric_rows(entries: Sequence[Entry]) -> Iterator[list[str]]:
         for metric in shown_metrics(scores):
             if metric in mains or phase != "train":
                 label = f"{phase_name(phase)} {text.metric_name(metric)}"
-                yield [label, *(number(each.get(metric), metric) for each in scores)]
+                if metric == "valid_time" and any(entry.lyapunov_per_step for entry in entries):
+                    label += ", in steps"
+                yield [label, *(text.score(each, metric) for each in scores)]
             if metric in mains and phase != "train":
                 for end, name in ends.items():
                     yield [f"  {name}", *(entry.quartile(phase, metric, end) for entry in entries)]

@@ -2,9 +2,12 @@
 
 import logging
 from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from rcx._runtime import npz
 from rcx.errors import ConfigError, RcxError
 from rcx.report import listing, sweep
 from rcx.report.tables import TextTable, results
@@ -94,7 +97,24 @@ def entries(runs_dir: Path) -> list[listing.Entry]:
         except RcxError as error:  # one bad folder must not hide the others
             log.warning("%s", error)
             found.append(listing.Entry(folder.name, {}, DAMAGED, folder))
-    return found
+    return in_one_unit(found)
+
+
+def in_one_unit(entries: list[listing.Entry]) -> list[listing.Entry]:
+    """If some count their valid time in steps, all do."""
+    timed = [e for e in entries if any(s.get("valid_time") for s in e.phases.values())]
+    rates = {entry.folder: _lyapunov_per_step(entry) for entry in timed}
+    if all(rates.values()):
+        return entries
+    return [replace(entry, lyapunov_per_step=rates.get(entry.folder)) for entry in entries]
+
+
+def _lyapunov_per_step(entry: listing.Entry) -> float | None:
+    run = entry.folder / "best" if "sweep" in entry.metrics else entry.folder
+    with suppress(RcxError, StopIteration):  # it has no exponent, or is damaged
+        stored = npz.read(run / "exhibits.npz", lambda name: name.endswith("lyapunov_per_step"))
+        return float(next(iter(stored.values())))
+    return None
 
 
 def overlaid(entries: Sequence[listing.Entry]) -> "Figure | None":

@@ -58,9 +58,11 @@ def _points(table: TrialTable, points: list[PointScore], numbered: bool) -> Text
     if table.test_column:
         scores["test"] = {point.index: point for point in table.ranking(table.test_column)}
 
-    def cells(point: PointScore) -> list[str]:
+    def cells(point: PointScore, data: str) -> list[str]:
         failure = next((trial.status for trial in point.trials if trial.status != "ok"), None)
-        median = failure if failure and point.score is None else number(point.score, plan.metric)
+        at_least = point.is_lower_bound(plan.metric, plan.phase if data == "test" else data)
+        shown = number(point.score, plan.metric, at_least)
+        median = failure if failure and point.score is None else shown
         return [median, *(number(end, plan.metric) for end in (point.low, point.high) if repeated)]
 
     def row(point: PointScore) -> list[str]:
@@ -68,7 +70,9 @@ def _points(table: TrialTable, points: list[PointScore], numbered: bool) -> Text
         trials = [f"{first}-{last}" if repeated else str(first)] if numbered else []
         name = value_name if numbered else setting
         values = [compact(v) if isinstance(v, float) else name(v) for v in point.values.values()]
-        return trials + values + [c for each in scores.values() for c in cells(each[point.index])]
+        return (
+            trials + values + [c for data in scores for c in cells(scores[data][point.index], data)]
+        )
 
     header = ["trials" if repeated else "trial"] if numbered else []
     header += key_names(plan.keys).values()

@@ -9,7 +9,7 @@ from rich.table import Table
 from rich.text import Text
 
 from rcx.record import Record
-from rcx.report.text import baselines, metric_name, number, phase_name, shorten
+from rcx.report.text import baselines, metric_name, phase_name, score, shorten
 from rcx.tasks.metrics import REGISTERED, about
 
 _COLUMNS, _RECALLS = 6, 10
@@ -69,7 +69,7 @@ def results(record: Record) -> TextTable:
     )
 
     def row(label: str, scores: Mapping[str, Any]) -> list[str]:
-        return [label, *(number(scores[m], m) if m in scores else "" for m in metrics)]
+        return [label, *(score(scores, m) if m in scores else "" for m in metrics)]
 
     rows = []
     for phase, scores in phases.items():

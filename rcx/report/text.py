@@ -9,7 +9,7 @@ from typing import Any
 from rcx.component import lookup
 from rcx.errors import ConfigError
 from rcx.record import Record
-from rcx.tasks.metrics import REGISTERED, about
+from rcx.tasks.metrics import REGISTERED, about, is_lower_bound
 
 ABSENT = "-"
 
@@ -20,11 +20,16 @@ class Number(str):
     value: float | None
 
 
-def number(value: float | None, metric: str = "") -> str:
+def number(value: float | None, metric: str = "", at_least: bool = False) -> str:
     """Three significant digits or the whole part, whichever says more."""
-    shown = Number(_rounded(value, metric))
+    shown = Number("at least " * at_least + _rounded(value, metric))
     shown.value = None if value is None else float(value)
     return shown
+
+
+def score(scores: Mapping[str, Any], metric: str) -> str:
+    """One of a phase's metrics."""
+    return number(scores.get(metric), metric, is_lower_bound(metric, scores))
 
 
 def _rounded(value: float | None, metric: str) -> str:
@@ -97,7 +102,7 @@ def verdict(record: Record, phase: str) -> str:
     # Any free run of a chaotic system goes wrong in the end; what counts is when.
     chaotic = "lyapunov_per_step" in record.plot_data and scores.get("valid_time") is not None
     metric = "valid_time" if chaotic else main_metric(scores)
-    text = f"{metric_name(metric)} {number(scores.get(metric), metric)}"
+    text = f"{metric_name(metric)} {score(scores, metric)}"
     text += " Lyapunov times" if chaotic else ""
     if record.predictions[phase].diverged.any():
         text = "diverged" if scores.get(metric) is None else f"diverged, {text}"

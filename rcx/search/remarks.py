@@ -14,8 +14,14 @@ from rcx.search.values import is_number
 
 def remarks(table: TrialTable, base: Config, metrics: dict[str, Any]) -> Iterator[str]:
     """A sentence for each reason. `metrics` is the sweep's metrics.json."""
+    bounded = sum(point.is_lower_bound(table.plan.metric) for point in table.ranking())
+    if bounded > 1:
+        yield (
+            f"{bounded} points stayed valid to the end of their free runs, and are ranked by their "
+            "error: to tell their valid times apart, raise `split.validation` and `horizon`."
+        )
     for place, key in enumerate(table.plan.columns):
-        if _is_idle(table, place):
+        if bounded < 2 and _is_idle(table, place):
             yield f"{key} made no difference to the score: its winning value is arbitrary."
         elif key in table.plan.keys and (edge := _edge(table, base, key)):
             yield f"The best {key} is {edge} that was tried: widen the range to find the optimum."

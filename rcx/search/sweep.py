@@ -131,7 +131,7 @@ def start(
         # A split that does not fit the data would fail every trial alike.
         config.split.hold_out(experiment.divide(config, data)[0], config.data.seed)
     with Evaluator(config.data, data, scorer(plan), jobs, scheduler, load) as workers:
-        yield Sweep(TrialTable(plan), _tuned(config, plan, data), data, workers)
+        yield Sweep(TrialTable(plan), _in_one_unit(_tuned(config, plan, data), plan), data, workers)
 
 
 def scorer(plan: Plan) -> Score:
@@ -166,6 +166,25 @@ def _rounds(table: TrialTable, seed: int) -> Iterator[dict[int, Point]]:
         trials = dict(enumerate((point | each for point in points for each in seeds), number))
         number += len(trials)
         yield trials
+
+
+def _in_one_unit(base: Config, plan: Plan) -> Config:
+    """If only some trials' data would know its Lyapunov exponent, all count valid time in steps."""
+    if "data.lyapunov_exponent" in plan.keys or base.data.lyapunov_exponent is not None:
+        return base
+    known = set()
+    for key, axis in plan.keys.items():
+        if not key.startswith("data."):
+            continue
+        # A range may hold the one value for which it is known, which is the base's if any.
+        own = getattr(base.data, key.removeprefix("data."), None)
+        for value in axis if isinstance(axis, list) else (axis.low, axis.high, own):
+            with suppress(ConfigError):  # its trials will say so
+                known.add(configure(base, {key: value}).data.known_exponent is not None)
+    if len(known) < 2:
+        return base
+    log.info("Valid time is in steps, as the Lyapunov exponent is not known for every trial.")
+    return base.override({"data.lyapunov_exponent": 0})
 
 
 def _tuned(config: Config, plan: Plan, data: Data) -> Config:

@@ -7,6 +7,7 @@ import math
 from collections import defaultdict
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from statistics import median
 from typing import Any, Self
 
 from pydantic import ValidationError
@@ -17,6 +18,7 @@ from rcx.search.plan import Plan, Point
 from rcx.store import sheets
 from rcx.store.files import read_json, reading, write_json, write_text
 from rcx.store.folders import PLAN
+from rcx.tasks.metrics import is_lower_bound
 
 TRIALS = "trials.csv"
 STATUSES = ("ok", "diverged", "error")
@@ -67,6 +69,15 @@ class PointScore:
     def usable(self) -> list[Trial]:
         return [trial for trial in self.trials if trial.score is not None]
 
+    @property
+    def error(self) -> float:
+        """The median NRMSE in validation, which breaks a tie in another metric."""
+        return median(trial.metrics.get(f"{VALIDATION}.nrmse", math.inf) for trial in self.trials)
+
+    def is_lower_bound(self, metric: str, phase: str = VALIDATION) -> bool:
+        bounds = [is_lower_bound(metric, trial.metrics, f"{phase}.") for trial in self.trials]
+        return 2 * sum(bounds) >= len(bounds)
+
 
 @dataclass
 class TrialTable:
@@ -92,7 +103,7 @@ class TrialTable:
         return len(self.trials) == self.plan.trials
 
     def ranking(self, column: str | None = None) -> list[PointScore]:
-        """The points, best first. A tie goes to the one with fewer failed seeds, then the first.
+        """The points, best first. A tie goes to the one with fewer failed seeds, then less error.
 
         With `column`, its values stand for the scores, and the order is still the validation's.
         """
@@ -111,11 +122,11 @@ class TrialTable:
             spread = ranking.spread([trial.score for trial in trials], plan.higher_is_better)
             return PointScore(index, values, trials, spread.pop("median"), **spread)
 
-        def rank(point: PointScore) -> tuple[float, int, float]:
+        def rank(point: PointScore) -> tuple[float, int, float, float]:
             best = min(ranking.loss(trial.score, plan.higher_is_better) for trial in point.trials)
             failed = len(point.trials) - len(point.usable)
             unranked = best if point.score is None else 0
-            return ranking.loss(point.score, plan.higher_is_better), failed, unranked
+            return ranking.loss(point.score, plan.higher_is_better), failed, unranked, point.error
 
         ranked = sorted((summarize(*point) for point in points.items()), key=rank)
         if column is None:

@@ -296,7 +296,9 @@ class Forecast(SeriesTask):
             own["nrmse_at_horizon"] = partial(metrics.nrmse_at_horizon, horizon=self.horizon)
         if self._runs_free(phase):
             unit = (data and data.lyapunov_per_step) or 1
-            own["valid_time"] = partial(metrics.valid_time, limit=self.valid_threshold, step=unit)
+            keys: dict[str, Any] = {"limit": self.valid_threshold, "orbit": data and data.orbit}
+            own["valid_time"] = partial(metrics.valid_time, step=unit, **keys)
+            own["still_valid"] = partial(metrics.still_valid, **keys)
         own |= {"mase": panel.mase, "wape": panel.wape, "bias": panel.bias}
         own["pinball"] = partial(panel.pinball, level=self.level)
         return own

@@ -1,6 +1,7 @@
 """Metrics: functions of a phase's predictions, each registered once. What is undefined is None."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -157,21 +158,29 @@ def nrmse_at_horizon(rows: SeriesPredictions, horizon: int) -> float:
     return nrmse(take(rows, rows.step - rows.origin == horizon))
 
 
-@metric(higher_is_better=True, of=None)
-def valid_time(rows: SeriesPredictions, limit: float, step: float = 1) -> float | None:
-    """The median time before the RMS of the errors, over their spreads, passes a `limit`.
-
-    A last run that the data's end cut short is left out, as it could only count too few.
-    """
+def _valid_steps(
+    rows: SeriesPredictions, limit: float, orbit: np.ndarray | None
+) -> tuple[np.ndarray, int]:
+    """Each run's steps before the RMS of its errors, over their spreads, passes a `limit`; and the
+    runs' length. A last run that the data's end cut short could only count too few, so it is left
+    out. An `orbit` (steps, channels) without the observations' noise stands in for the truth."""
+    rows = rows if orbit is None else replace(rows, truth=orbit[rows.step])
     varying = ~np.isnan(rows.spread)
     if not varying.any():
-        return None
+        return np.array([np.nan]), 0
     error = np.where(np.isnan(rows.truth), 0, rows.prediction - rows.truth) / rows.spread
     failed = ~(np.sqrt((error[:, varying] ** 2).mean(axis=1)) <= limit)
     starts = run_starts(rows)
     lengths = np.diff(starts, append=len(failed))
     first = np.minimum.reduceat(np.where(failed, np.arange(len(failed)), len(failed)), starts)
-    return step * np.median(np.minimum(first - starts, lengths)[lengths == lengths.max()])
+    return np.minimum(first - starts, lengths)[lengths == lengths.max()], lengths.max()
+
+
+@metric(higher_is_better=True, of=None)
+def valid_time(
+    rows: SeriesPredictions, limit: float, step: float = 1, orbit: np.ndarray | None = None
+) -> float:
+    return step * float(np.median(_valid_steps(rows, limit, orbit)[0]))
 
 
 def covered(rows: SeriesPredictions) -> np.ndarray:
@@ -196,3 +205,15 @@ def coverage(rows: SeriesPredictions) -> float | None:
 def r2(rows: SeriesPredictions) -> float:
     relative = _relative(rows)
     return 1 - relative.sum() / len(relative)
+
+
+@metric(higher_is_better=True, percent=0, of=None)
+def still_valid(rows: SeriesPredictions, limit: float, orbit: np.ndarray | None = None) -> float:
+    """The share of free runs that are valid to their end."""
+    steps, length = _valid_steps(rows, limit, orbit)
+    return float(np.mean(steps // length))
+
+
+def is_lower_bound(name: str, scores: Mapping[str, Any], prefix: str = "") -> bool:
+    """Whether a score only says how long the free runs were. `prefix` starts the scores' keys."""
+    return name == "valid_time" and (scores.get(f"{prefix}still_valid") or 0) >= 0.5
