@@ -8,7 +8,7 @@ from pydantic import ValidationError
 from rcx.component import PACKAGES, Settings, kinds, lookup
 from rcx.config import fields
 from rcx.config.blocks import BLOCKS, Blocks
-from rcx.config.problems import Inapplicable, invalid, unknown
+from rcx.config.problems import Inapplicable, invalid, no_effect, unknown
 from rcx.errors import SettingError
 from rcx.reservoirs.layered import Layered
 from rcx.tasks.split import Split
@@ -129,7 +129,7 @@ def _refuse_idle(config: Blocks) -> None:
         name, _, key = dotted.partition(".")
         block = getattr(config, name)
         if dotted in config.auto or (key in block.model_fields_set and _is_moved(block, key)):
-            raise Inapplicable(dotted, f"it has no effect here ({reason}). Leave it out")
+            raise Inapplicable(dotted, no_effect(reason))
 
 
 def _refuse_idle_in_layers(reservoir: Settings) -> None:
@@ -138,10 +138,7 @@ def _refuse_idle_in_layers(reservoir: Settings) -> None:
     for index, (own, layer) in enumerate(zip(reservoir.layers, reservoir.parts(), strict=True)):
         for key, reason in layer.idle_keys().items():
             if key in own and _is_moved(layer, key):
-                raise SettingError(
-                    f"reservoir.layers.{index}.{key}",
-                    f"it has no effect here ({reason}). Leave it out",
-                )
+                raise SettingError(f"reservoir.layers.{index}.{key}", no_effect(reason))
 
 
 def _is_moved(block: Settings, key: str) -> bool:

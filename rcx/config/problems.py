@@ -23,11 +23,13 @@ class WrongType(SettingError):
     """A value of another type than its key takes, such as text for a number."""
 
 
+def no_effect(reason: str) -> str:
+    return f"it has no effect here ({reason}). Leave it out"
+
+
 def nothing_drawn(key: str) -> SettingError:
     """The error for a key that varies the seed, where the seed draws nothing."""
-    return SettingError(
-        key, "it has no effect here (nothing in this reservoir is random). Leave it out"
-    )
+    return SettingError(key, no_effect("nothing in this reservoir is random"))
 
 
 def unknown(dotted: str, blocks: Mapping[str, type[Settings]]) -> Inapplicable:

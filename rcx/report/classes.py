@@ -16,7 +16,8 @@ _MOST_SCORES = 100
 _LETTER = 0.075  # inches
 
 
-def _describe(record: Record, phase: str) -> str:
+def describe(record: Record, phase: str) -> str:
+    """A heading: the phase, and how it fares beside the baseline."""
     return f"{phase_name(phase).capitalize()}: {verdict(record, phase)}"
 
 
@@ -76,7 +77,7 @@ def scores(record: Record, phase: str, rows: ClassPredictions) -> Figure:
         [height] * 2, left=0.5 + room(names), right=0.95, top=0.7, bottom=0.8, gaps=(0.36, 0)
     )
     above, below = grid[:, 0]
-    style.heading(figure, _describe(record, phase))
+    style.heading(figure, describe(record, phase))
     look = {"aspect": "auto", "cmap": "Blues", "vmin": 0}
     style.colorbar(above, above.imshow(rows.scores[picked].T, **look), "score")
     below.imshow(np.arange(len(names))[:, None] == label, **look)
@@ -109,7 +110,7 @@ def confusion(record: Record, phase: str, rows: ClassPredictions) -> Figure:
     width = left + side + 1.0
     figure, grid = style.canvas([side], width=width, left=left, right=1.0, top=0.5, bottom=bottom)
     axes = grid[0, 0]
-    style.heading(figure, _describe(record, phase))
+    style.heading(figure, describe(record, phase))
     image = axes.imshow(shares, cmap="Blues", vmin=0, vmax=1, aspect="auto")
     bar = style.colorbar(axes, image, "share of the true class")
     bar.ax.yaxis.set_major_formatter(PercentFormatter(1))
@@ -152,7 +153,7 @@ def learning(record: Record, phases: dict[str, ClassPredictions]) -> Figure:
     """The mistakes so far, as sequences arrive: the frozen readout beside the learning one."""
     figure, grid = style.canvas([2.4], top=0.5, bottom=0.8)
     axes = grid[0, 0]
-    style.heading(figure, _describe(record, "online"))
+    style.heading(figure, describe(record, "online"))
     for phase, rows in phases.items():
         wrong = np.r_[0, np.cumsum(rows.mistaken)]
         label = f"{phase}, {'learning' if phase == 'online' else 'frozen'}"

@@ -47,9 +47,11 @@ def backtest(record: Record, rows: SeriesPredictions) -> Figure:
     if banded:
         inside = covered(rows)
         shares = traces.means(inside.ravel(), ahead.repeat(inside.shape[1]))[steps]
-        coverage = grid[0, 1]
+        coverage, aim = grid[0, 1], traces.level(record)
         coverage.plot(steps, shares, color=style.RED, **dots)
-        coverage.axhline(0.95, color=style.INK, linewidth=0.7, linestyle=":", label="95%")
+        coverage.axhline(
+            aim, color=style.INK, linewidth=0.7, linestyle=":", label=f"{100 * aim:g}%"
+        )
         share = number(scores.get("coverage"), "coverage")
         coverage.set(title=f"Truth inside the interval: {share}", ylim=(0, 1.04), ylabel="coverage")
         coverage.yaxis.set_major_formatter(PercentFormatter(1))
@@ -99,7 +101,7 @@ def _outlook(axes: Axes, record: Record, future: SeriesPredictions, channel: int
     lines.name_channel(axes, future, channel)
     lines.truth(axes, time, past, channel, label="data")
     lines.prediction(axes, time, future, channel, color=style.RED, label="forecast")
-    lines.band(axes, time, future, channel, style.RED)
+    lines.band(axes, time, future, channel, style.RED, traces.level(record))
     if len(past.step):
         lines.border(axes, time(past)[-1], "the data ends")
     axes.margins(x=0.01)

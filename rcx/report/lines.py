@@ -58,8 +58,10 @@ def prediction(
     line(axes, x, rows.prediction[:, channel], breaks, **({"linewidth": 1.9} | look))
 
 
-def band(axes: Axes, time: Timeline, rows: SeriesPredictions, channel: int, color: str) -> None:
-    """The 95% interval, where there is one."""
+def band(
+    axes: Axes, time: Timeline, rows: SeriesPredictions, channel: int, color: str, level: float
+) -> None:
+    """The interval that should hold a share `level` of the truth, where there is one."""
     if not np.isfinite(rows.low[:, channel]).any():
         return
     x, breaks = time(rows), restarts(rows)
@@ -69,8 +71,8 @@ def band(axes: Axes, time: Timeline, rows: SeriesPredictions, channel: int, colo
     filled = np.nanmean(np.ptp(np.clip(edges, *axes.get_ylim()), axis=0)) / np.ptp(axes.get_ylim())
     fill, outline = (np.interp(filled, (0.4, 0.8), ends) for ends in ((0.14, 0.035), (0.14, 0.3)))
     look: dict[str, Any] = {"facecolor": (color, fill), "edgecolor": (color, outline)}
-    width = 0.5 if len(x) > 1 else 6
-    axes.fill_between(stretched(x, breaks), low, high, lw=width, label="95% interval", **look)
+    width, label = 0.5 if len(x) > 1 else 6, f"{100 * level:g}% interval"
+    axes.fill_between(stretched(x, breaks), low, high, lw=width, label=label, **look)
 
 
 def border(axes: Axes, x: Any, label: str) -> None:

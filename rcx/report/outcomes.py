@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 
 from rcx.record import AlarmPredictions, NumberPredictions, Record, StepPredictions, evenly
 from rcx.report import classes, lines, style, traces
-from rcx.report.text import phase_name, shorten, verdict
+from rcx.report.text import phase_name, shorten
 from rcx.tasks.rows import concatenate, take
 
 _CHANNELS, _BINS, _SEGMENTS, _POINTS = 4, 1500, 30, 3000
@@ -61,7 +61,7 @@ def segments(record: Record) -> Iterator[tuple[str, Figure]]:
     heights = [1.2] * (inputs is not None) + [0.6, float(np.clip(0.17 * len(names), 0.7, 4))]
     left = max(0.85, 0.5 + classes.room(names))
     figure, grid = style.canvas(heights, left=left, right=0.95, top=0.5, gaps=(0.15, 0))
-    style.heading(figure, f"{phase_name(phase).capitalize()}: {verdict(record, phase)}")
+    style.heading(figure, classes.describe(record, phase))
     if inputs is not None:
         for values in inputs[:count].T:
             peaks = traces.extremes(values, _BINS)
@@ -98,6 +98,6 @@ def numbers(record: Record) -> Iterator[tuple[str, Figure]]:
     middle = np.mean(axes.get_xlim())
     axes.axline((middle, middle), slope=1, label="exact", **style.BASELINE)
     axes.set(xlabel="true", ylabel="predicted")
-    style.heading(figure, f"{phase_name(last).capitalize()}: {verdict(record, last)}")
+    style.heading(figure, classes.describe(record, last))
     style.legend(figure)
     yield "predictions", figure

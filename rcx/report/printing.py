@@ -47,7 +47,10 @@ def excerpt(record: Record, phases: Sequence[str] = (), band: bool = True) -> Re
 
     kept = {p: shown(rows) for p, rows in record.predictions.items() if p in phases or not phases}
     future = record.future and replace(record.future, rows=shown(record.future.rows))
-    return replace(record, predictions=kept, future=future)
+    plot_data = dict(record.plot_data)
+    if list(kept) == ["train"] != list(record.predictions):
+        plot_data.pop("drive", None)  # the test's inputs
+    return replace(record, predictions=kept, future=future, plot_data=plot_data)
 
 
 @contextmanager

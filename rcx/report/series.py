@@ -168,7 +168,7 @@ def _panel(axes: Axes, view: View, phase: str, channel: int) -> None:
     if context is not None:
         lines.prediction(axes, view.time, context, channel, color=style.GREEN, label="training fit")
     lines.prediction(axes, view.time, rows, channel, color=color, label=phase_name(phase))
-    lines.band(axes, view.time, rows, channel, color)
+    lines.band(axes, view.time, rows, channel, color, traces.level(view.record))
     x = view.time(rows)
     if rows.baseline is not None:
         label = baselines(view.record.config)["baseline"]

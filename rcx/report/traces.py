@@ -31,6 +31,11 @@ def of_id(record: Record, id: str) -> dict[str, SeriesPredictions]:
     return {phase: take(rows, span) for phase, (rows, span) in spans.items() if span}
 
 
+def level(record: Record) -> float:
+    """The share of true values that a record's intervals should hold."""
+    return record.config["task"].get("level", 0.95)
+
+
 def restarts(rows: SeriesPredictions) -> np.ndarray:
     """The rows that do not go on from the one before: after a gap, or from a fresh origin."""
     ahead = rows.step - rows.origin

@@ -61,7 +61,7 @@ class SeriesTask(Task[Series, SeriesModel, SeriesPredictions]):
 
     def check(self, data: Series, train: Series) -> None:
         if not train.recordings:
-            rows = sum(map(len, data.recordings))
+            rows = data.steps
             raise ConfigError(
                 f"split.train leaves none of the {rows:,} usable rows to train on: "
                 "raise it, or bring more rows"

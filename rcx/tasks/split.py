@@ -46,7 +46,7 @@ class Split(Settings):
         parts: tuple[D, D]
         if isinstance(train, Series):
             parts = self._cut(train, type(self)(test=self.validation))
-            sizes = [sum(map(len, part.recordings)) for part in parts]
+            sizes = [part.steps for part in parts]
         else:
             order = _stratified(train.labels, seed)
             kept = len(train) - _count(self.validation, len(train), "validation")

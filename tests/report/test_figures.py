@@ -13,6 +13,7 @@ from records import class_record, forecast_record, series_rows
 from rcx.report import lines, style, traces
 from rcx.report.figures import draw, figures
 from rcx.report.overlay import overlay
+from rcx.report.printing import excerpt
 from rcx.tasks.metrics import nrmse
 from rcx.tasks.rows import take
 
@@ -201,6 +202,21 @@ def test_one_constant_or_unknown_test_row_still_draws(value, tmp_path):
     for rows in record.predictions.values():
         rows.truth[:] = rows.prediction[:] = value
     assert [path.name for path in draw(record, tmp_path)] == ["forecast.png", "predictions.png"]
+
+
+def test_an_interval_is_named_by_its_level():
+    record = forecast_record(horizon=12)
+    record.config["task"]["level"] = 0.8
+    drawn = figures(record)
+    labels = {name: [text.get_text() for text in drawn[name].legends[0].texts] for name in drawn}
+    assert "80% interval" in labels["predictions"] and "80% interval" in labels["forecast"]
+    assert "80%" in labels["backtest"]
+
+
+def test_the_training_phase_is_not_drawn_under_the_tests_inputs():
+    record = replace(forecast_record(), plot_data={"drive": np.zeros((750, 1))})
+    assert "drive" in excerpt(record, ["closed_loop"]).plot_data
+    assert "drive" not in excerpt(record, ["train"]).plot_data
 
 
 def test_runs_are_overlaid_only_on_the_same_data():

@@ -19,7 +19,7 @@ def choose(search: Search) -> Keys:
     assert isinstance(train, Series)
     channels, rows = (
         len(train.input_names) + len(train.known_names),
-        sum(map(len, train.recordings)),
+        train.steps,
     )
     shapes: list[Keys] = [
         {

@@ -48,7 +48,7 @@ def choose(
     If none beats the error of a `rival` from elsewhere, no keys are chosen.
     """
     assert isinstance(search.train, Series)
-    rows = sum(map(len, search.train.recordings))
+    rows = search.train.steps
     windows = validation.windows(search.config, data, horizon)
     largest = max(_FEWEST_UNITS, min(_MOST_UNITS, rows, int(math.sqrt(_WORK / rows))))
     units = min(largest, _SEARCHED_UNITS, max(_FEWEST_UNITS, rows // 5))

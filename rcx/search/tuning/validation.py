@@ -38,7 +38,7 @@ def windows(config: Config, train: Series, horizon: int) -> float:
         validation = config.split.hold_out(train, config.data.seed)[1]
     except ConfigError:
         return 0.0
-    return sum(map(len, validation.recordings)) / np.clip(horizon, *_WINDOW)
+    return validation.steps / np.clip(horizon, *_WINDOW)
 
 
 def error(
