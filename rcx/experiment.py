@@ -2,13 +2,14 @@
 
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from rcx._runtime import cache
 from rcx._runtime.progress import track
 from rcx.config.schema import Config
 from rcx.data.base import Data, Series, checksum
@@ -52,7 +53,10 @@ def run(config: Config, data: Data | None = None) -> Result:
     task, predictions = config.task, {}
     if len(config.phases) > 1 and not _size(test):
         raise ConfigError("the split leaves no samples to test: lower `split.train`")
-    with _timed(seconds, "train"):
+    # Sequences are dear to read, and both the solver and the scores read them. Members would
+    # each leave a summary in the cache, so an ensemble reads them again.
+    once = not isinstance(train, Series) and config.ensemble == 1
+    with _timed(seconds, "train"), cache.sharing() if once else nullcontext():
         model = trained = task.calibrated(fit(config, train), train)
         predictions["train"] = task.apply(trained, "train", train)[0]
     for phase in config.phases[1:]:
