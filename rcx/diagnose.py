@@ -92,7 +92,7 @@ def memory_curve(reservoir: Reservoir, seed: int = 0, *, delays: int | None = No
 
 
 def capacities(config: Config, data: Data, degree: int = 0) -> Capacities:
-    """Of a config's reservoir, on white noise; or with `identity`, of the device that it reads."""
+    """The capacities of a config's reservoir on white noise; with `identity`, of its device."""
     if isinstance(config.reservoir, Identity):
         return _of_device(experiment.divide(config, data)[0], degree)
     return of_network(_fitted(config, data)[0].first.network, config.seed, degree)

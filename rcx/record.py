@@ -135,7 +135,7 @@ class FutureForecast:
 
     @property
     def columns(self) -> list[tuple[str, np.ndarray]]:
-        """With their names: the time, the id if any, then each target with its bounds."""
+        """The named columns: the time, the id if any, then each target with its bounds."""
         rows = self.rows
         columns = [(self.time_name, rows.step if rows.time is None else rows.time)]
         if self.id_name is not None:

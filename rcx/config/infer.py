@@ -233,7 +233,7 @@ def _known_ahead(
 
 
 def _horizon(data: Series) -> int:
-    """As far as the known inputs go; else about one season, and a tenth of the rows at most."""
+    """A horizon: as far as known inputs go, else about a season, up to a tenth of the rows."""
     ends = {recording.id: recording for recording in (*data.recordings, *data.test)}.values()
     if data.known_names:
         return max(1, min(len(end.known) - len(end) for end in ends))

@@ -162,7 +162,7 @@ class Clock:
 
 
 def utc_offsets(times: np.ndarray, zone: str, fold: int = 0) -> np.ndarray:
-    """Of local times. In an hour that is skipped or repeated, `fold` 1 gives the later offset."""
+    """Local times' offsets. In an hour that is skipped or repeated, `fold` 1 gives the later."""
 
     def of(some: np.ndarray) -> np.ndarray:
         distinct, at = np.unique(some.astype("M8[15m]"), return_inverse=True)

@@ -149,7 +149,7 @@ class Grid:
 
     @cached_property
     def _evident_decimal(self) -> str | None:
-        """By the columns that are mostly filled: a remark like 1,5 says nothing of the others."""
+        """The decimal mark that the well-filled columns show: a remark like 1,5 is no evidence."""
         half = min(len(self), cells.SAMPLE) / 2
         full = [some for some in map(self._texts, range(len(self.names[:50]))) if len(some) >= half]
         return _winner(list(map(cells.decimal_votes, full)))

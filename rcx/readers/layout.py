@@ -107,7 +107,7 @@ class Layout(TableKeys):
         return np.hstack(blocks)
 
     def with_classes(self, grids: Sequence[Grid], test_targets: Sequence[str]) -> "Layout":
-        """With the target's classes in these files, and in the columns that test."""
+        """This layout with the classes that occur in these files' target and test columns."""
         if len(self.targets) > 1 or self.missing == "zero":
             raise DataError(
                 "name the one column of classes with data.targets"

@@ -47,7 +47,7 @@ class Rows:
         return replace(self, index=self.index[rows], values=self.values[rows], times=times)
 
     def repeated(self, at: Any, times: Any) -> "Rows":
-        """With the row before each of these places once more, at a new time."""
+        """These rows, with the one before each place in `at` repeated at a new time."""
         assert self.times is not None
         rows = self[np.insert(np.arange(len(self)), at, at - 1)]
         return replace(rows, times=np.insert(self.times, at, times))
@@ -165,7 +165,7 @@ def _times(grid: Grid, layout: Layout) -> Times:
 
 
 def _zoned(rows: Rows, layout: Layout, utc: bool, last: Any) -> Rows:
-    """With times in UTC, or with `local_seasons`, as the training file's clocks showed them."""
+    """The rows with their times in UTC, or with `local_seasons` in the training file's zone."""
     zone, times = layout.timezone, pd.DatetimeIndex(rows.times)
     summer = ~times.duplicated()  # of an hour that comes twice, the first is summer time
     zoned = times.tz_localize("UTC" if utc else zone, ambiguous=summer, nonexistent="NaT")

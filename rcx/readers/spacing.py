@@ -68,7 +68,7 @@ def _rounded(step: float, times: np.ndarray, apart: np.ndarray) -> float:
 
 
 def _monthly(clock: Clock, times: np.ndarray) -> Clock:
-    """With the day of the month, and the way round weekends, that give most of the dates."""
+    """The clock with the day of the month, and the way round weekends, that fit most dates."""
     dates, months = times.astype("M8[D]"), times.astype("M8[M]")
     middle = int(np.median((dates - months).astype(int))) + 1
     days = [31] * (middle > 25) + [middle] + [1] * (middle < 5)
@@ -127,7 +127,7 @@ def _days_of_month(clock: Clock, dates: np.ndarray) -> Clock | None:
 
 
 def _distinct(values: np.ndarray) -> np.ndarray:
-    """As `np.unique`, which hashes, and so takes a second for a million sorted times."""
+    """The sorted distinct times. `np.unique` hashes, and so takes a second for a million."""
     ticks = np.sort(values.view(np.int64), kind="stable")
     return ticks[np.append(True, ticks[1:] != ticks[:-1])].view(values.dtype)
 

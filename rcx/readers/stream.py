@@ -185,7 +185,7 @@ class Cells:
         return None
 
     def _grids(self, rows: Sequence[tuple[int, list[str]]]) -> Iterator[Grid]:
-        """Of rows that are equally long, and so are all good or all bad."""
+        """One grid of rows that are equally long; if that length is wrong, each is skipped."""
         for start in range(len(rows)):
             with self.skipping():
                 yield self._grid(rows[start : start + 1] if start else rows)

@@ -18,7 +18,7 @@ def _week_one(years: np.ndarray, rule: str) -> np.ndarray:
 
 
 def to_dates(numbers: np.ndarray, rule: str) -> np.ndarray:
-    """With NaT for a week that its year does not have. Only %U and %W have a week 0."""
+    """Each week's first day, or NaT if its year lacks it. Only %U and %W have a week 0."""
     years, week = (numbers // 100 - 1970).astype("M8[Y]"), numbers % 100
     dates = _week_one(years, rule) + 7 * (week - 1)
     exists = (numbers > 0) & (week >= (RULES[rule][1] != 7)) & (dates < _week_one(years + 1, rule))

@@ -29,7 +29,7 @@ _DURATIONS = {"weekly": "w", "daily": "d", "hourly": "h", "half_hourly": "30min"
 
 
 def _may_be_wide(keys: Any, names: Sequence[str]) -> bool:
-    """Not if the keys name columns of a long table. One target that is none names the values."""
+    """False if the keys name columns of a long table. A lone target may name the values."""
     if not isinstance(keys, TableKeys) or keys.wide is False or keys.targets[1:]:
         return False
     if any(cells.plain(t) in map(cells.plain, names) or {*t} & {*"*?["} for t in keys.targets):

@@ -84,7 +84,7 @@ def forecast(record: Record, future: FutureForecast) -> Figure:
     style.heading(figure, title, detail)
     for panel, axes in enumerate(style.first(grid, count)):
         series, channel = divmod(panel, channels)
-        _outlook(axes, record, take(future.rows, spans[ids[series]]), channel)
+        _forecast_panel(axes, record, take(future.rows, spans[ids[series]]), channel)
         if future.id_name is not None:
             axes.set_title(f"{shorten(future.id_name, 20)} {short_names(ids)[series]}")
         if panel >= count - columns:
@@ -93,7 +93,7 @@ def forecast(record: Record, future: FutureForecast) -> Figure:
     return figure
 
 
-def _outlook(axes: Axes, record: Record, future: SeriesPredictions, channel: int) -> None:
+def _forecast_panel(axes: Axes, record: Record, future: SeriesPredictions, channel: int) -> None:
     time = traces.Timeline("", weeks=traces.Timeline.of(record, future).weeks)
     past = _latest(record, future)
     central = np.r_[past.truth[:, channel], future.prediction[:, channel]]

@@ -113,7 +113,7 @@ def error(
 def naive_error(
     axes: Axes, time: Timeline, rows: SeriesPredictions, scale: np.ndarray, **look: Any
 ) -> np.ndarray:
-    """The same for the baseline, in few stretches: it is there to show a level."""
+    """Draw and return the baseline's error, in few stretches: it is there to show a level."""
     if rows.baseline is None:
         return np.empty(0)
     naive, points = replace(rows, prediction=rows.baseline), min(max(len(rows.step) // 12, 3), 12)

@@ -52,7 +52,7 @@ def latex(table: TextTable) -> str:
 
     def cell(text: str) -> str:
         if isinstance(text, Number) and text.value is not None:
-            digits = re.sub(r"e(-?\d+)", r" \\times 10^{\1}", text)
+            digits = re.sub(r"e(-?\d+)", r" \\times 10^{\1}", text).replace("at least", r"\geq")
             return "$" + digits.replace(",", "{,}").replace("%", r"\%") + "$"
         escaped = _one_line(text).translate(_LATEX)
         return r"\quad " * text.startswith(" ") + re.sub("-(?=-)", "-{}", escaped)

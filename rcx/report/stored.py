@@ -126,5 +126,5 @@ def overlaid(entries: Sequence[listing.Entry]) -> "Figure | None":
     pairs = zip(listing.labels(entries), entries[:MOST_RUNS], strict=False)
     figure = overlay({label: runs.read(entry.folder) for label, entry in pairs})
     if figure is None:
-        log.info("The runs were not tested on the same data, so nothing is overlaid.")
+        log.info("Nothing is overlaid: that takes series or classes, tested on the same data.")
     return figure

@@ -66,15 +66,15 @@ class Pool:
         ready = wait([worker.pipe for worker in self._workers])
         for worker in [worker for worker in self._workers if worker.pipe in ready]:
             try:
-                ticket, outcome = worker.pipe.recv()
+                trial, outcome = worker.pipe.recv()
             except (EOFError, OSError):
                 self._workers.remove(worker)
                 _stop(worker)
                 yield Lost(worker.batch, f"exit code {worker.process.exitcode}")
             else:
-                rest = {key: value for key, value in worker.batch.configs.items() if key != ticket}
+                rest = {key: value for key, value in worker.batch.configs.items() if key != trial}
                 worker.batch = replace(worker.batch, configs=rest)
-                yield ticket, outcome
+                yield trial, outcome
 
     def close(self) -> None:
         while self._workers:

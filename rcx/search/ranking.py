@@ -7,16 +7,16 @@ from typing import Any
 from rcx.component import suggest
 from rcx.config.schema import Config
 from rcx.errors import ConfigError
-from rcx.tasks.metrics import MEMORY, of_points
+from rcx.tasks.metrics import MEMORY, about, of_points
 
 
 def checked(metric: Any, config: Config) -> str:
     """The metric that ranks trials like `config`: the one asked for, or the task's usual one."""
-    known = list(of_points(config.task.metrics(config.task.judged_phase(config.phases))))
-    known.append(MEMORY)
+    measures = of_points(config.task.metrics(config.task.judged_phase(config.phases)))
+    known = [*(name for name in measures if about(name).ranks), MEMORY]
     if metric is not None and metric not in known:
         raise ConfigError(
-            f"metric: the validation of this task's last phase has no {metric!r}."
+            f"metric: the validation of this task's last phase has no {metric!r} to rank by."
             f"{suggest(str(metric), known)} It has {', '.join(known)}"
         )
     return metric or known[0]

@@ -35,7 +35,7 @@ def check_outputs(outputs: Iterable[Path | None], file: Path | None, source: Sou
 
 
 def write_table(path: Path | None, table: Mapping[str, Predictions] | FutureForecast) -> None:
-    """In the form of predictions.csv, by phase, or of forecast.csv; with no path, to stdout."""
+    """Write as predictions.csv or forecast.csv is written; with no path, to stdout."""
     if path is None:
         with tempfile.TemporaryDirectory() as folder:
             write_table(path := Path(folder, "table.csv"), table)
@@ -55,7 +55,7 @@ def csv_lines(rows: Predictions, phase: str, header: bool) -> str:
 
 
 def write_matrix(path: Path, matrix: np.ndarray, noun: str) -> None:
-    """As .npy if the name says so, else as CSV."""
+    """Write a matrix as .npy if the name says so, else as CSV."""
     if path.suffix.lower() == ".npy":
         with replacing(path) as draft, draft.open("wb") as file:
             np.save(file, matrix)

@@ -47,5 +47,5 @@ class Feed(ABC, Generic[D, M]):
         """The model to save, whose layout remembers what it has learnt."""
 
     def forecast(self) -> FutureForecast:
-        """Past the end of the new data, for a task that `looks_ahead`."""
+        """The forecast past the new data, for a task that `looks_ahead`."""
         raise NotImplementedError

@@ -49,7 +49,7 @@ class LiveSeries:
         return [self._take(grid)] if len(grid) > 1 else self._take_alone(grid)
 
     def _take_alone(self, grid: Grid) -> Iterator[Data]:
-        """Of one row, or one bin."""
+        """The data of one row or one bin, after that of a stray row which it confirms."""
         with self.skipping():
             try:
                 yield self._take(grid)

@@ -44,7 +44,7 @@ class Saved:
         return stored.replace(**self.reading)
 
     def score(self, phase: str, rows: Predictions, data: Data) -> Scores:
-        """Without a seasonal baseline, which would need a season of rows from before `data`."""
+        """The metrics of new rows. A seasonal baseline would need the season before `data`."""
         seen = replace(data, clock=None) if isinstance(data, Series) else data
         if isinstance(rows, SeriesPredictions) and rows.warming is not None:
             rows = replace(rows, truth=np.where(rows.warming[:, None], np.nan, rows.truth))

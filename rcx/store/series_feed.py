@@ -125,7 +125,7 @@ class SeriesFeed(Feed[Series, SeriesModel]):
         return last
 
     def _time(self, point: Checkpoint | None) -> Any:
-        """Of a checkpoint's last row, unless times are ignored."""
+        """The time of a checkpoint's last row, unless times are ignored."""
         return point.time if point and self.layout.clock else None
 
     def _end(self, point: Checkpoint) -> Recording:
@@ -133,7 +133,7 @@ class SeriesFeed(Feed[Series, SeriesModel]):
         return point.tail if self.layout.clock else replace(point.tail, times=None)
 
     def _completed(self, grid: Grid) -> Grid:
-        """With the training file's names, and empty targets where a regression needs none."""
+        """The grid under the training file's names, with empty columns where it may lack them."""
         layout = self.layout
         optional = () if self.task.reads_targets or self.learning else layout.targets
         grid = layout.align(grid, *layout.targets)
@@ -228,7 +228,7 @@ class SeriesFeed(Feed[Series, SeriesModel]):
         return None
 
     def _after(self, rows: Rows, before: Any, values: np.ndarray) -> Rows:
-        """With the row before them, so that a gap at the join is a gap like any other."""
+        """The rows behind the saved one, so that a gap at the join is a gap like any other."""
         times = rows.times
         if times is not None and self.layout.clock:
             times = np.append(
@@ -266,7 +266,7 @@ class SeriesFeed(Feed[Series, SeriesModel]):
         return self.model.features(self.task.segments(self.model, data), states_only)
 
     def forecast(self) -> FutureForecast:
-        """Past the end of the new rows, or of the saved state if none were given."""
+        """The forecast past the new rows, or past the saved state if none were given."""
         ends, points = list(self.ends.values()), self.model.checkpoints
         if not ends and self.layout.known_inputs:
             raise DataError(

@@ -26,7 +26,7 @@ log = logging.getLogger("rcx")
 _LISTED = 10
 
 
-@metric(percent=3, of=AlarmPredictions)
+@metric(percent=3, of=AlarmPredictions, ranks=False)
 def alarm_rate(rows: AlarmPredictions) -> float:
     """The share of rows at which any channel raises an alarm."""
     return rows.alarm.any(axis=1).sum() / (~np.isnan(rows.truth)).any(axis=1).sum()

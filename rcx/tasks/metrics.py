@@ -21,6 +21,7 @@ class Metric(NamedTuple):
     percent: int | None = None  # it is shown as a percentage, with so many decimals
     of: type | None = None  # all predictions of this type get it; else only where a task asks
     intervals: bool = False  # it judges intervals, which baselines and trials lack
+    ranks: bool = True  # false if neither the least nor the greatest is best
     measure: Callable[..., Any] | None = None
 
     @property
@@ -40,13 +41,14 @@ def metric(
     percent: int | None = None,
     of: type | None = SeriesPredictions,
     intervals: bool = False,
+    ranks: bool = True,
 ) -> Callable[[F], F]:
     """Register a function of the predictions under its own name. See `Metric` for the arguments."""
 
     def register(measure: F) -> F:
         name = measure.__name__
         shown = label or name.replace("_", " ")
-        REGISTERED[name] = Metric(shown, higher_is_better, percent, of, intervals, measure)
+        REGISTERED[name] = Metric(shown, higher_is_better, percent, of, intervals, ranks, measure)
         return measure
 
     return register

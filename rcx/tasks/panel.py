@@ -57,7 +57,7 @@ def wape(rows: SeriesPredictions) -> float:
     return np.nansum(np.abs(_errors(rows))) / np.nansum(np.abs(rows.truth))
 
 
-@metric(of=None)
+@metric(of=None, ranks=False)
 def bias(rows: SeriesPredictions) -> float:
     """The mean of the prediction less the truth."""
     return np.nansum(_errors(rows)) / rows.known.sum()

@@ -194,3 +194,8 @@ def test_a_page_is_self_contained_and_keeps_text_as_text():
     assert "script" not in tags
     assert words.count(hostile) == 5
     assert [link[:22] for link in links] == ["data:image/png;base64,"]
+
+
+def test_a_lower_bound_is_a_sign_in_latex():
+    table = TextTable(["phase", "valid time"], [["test", number(12, "valid_time", at_least=True)]])
+    assert r"test & $\geq 12$" in markup.latex(table)

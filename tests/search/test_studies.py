@@ -26,6 +26,11 @@ def test_the_table_holds_every_metric_of_the_validation_and_none_of_the_test(swe
     assert {"validation.rmse", "validation.mae", "validation.r2"} < found.keys()
 
 
+def test_a_signed_metric_ranks_nothing(sweep):
+    ended = sweep("tiny.yaml seed=1,2 --metric bias")  # the least would be the most negative
+    assert (ended.code, "no 'bias' to rank by" in ended.err) == (2, True)
+
+
 def test_test_all_gives_each_trial_the_scores_of_its_own_run(sweep):
     ended = sweep(f"{STUDY} --test-all", plots=True)
     best = ended.metrics["sweep"]["best"]["values"]
