@@ -130,7 +130,7 @@ def cholesky(gram: np.ndarray, ridge: float, extra: int) -> np.ndarray | None:
     failed = np.zeros(1, np.intc)
     # Woken threads spin on long after this short job, and would slow the solver's next pass.
     with threads.for_size(size // 4):
-        _call("lapack", "dpotrf", "U", len(shifted), shifted, len(shifted), failed)
+        _call("lapack", "dpotrf", "U", size, shifted, len(shifted), failed)
     return None if failed[0] else shifted
 
 
@@ -150,7 +150,7 @@ def qr_update(factor: np.ndarray, rows: np.ndarray, triangular: bool = False) ->
 @_on_any_device
 def add_ridge(factor: np.ndarray, size: int, ridge: float) -> np.ndarray:
     """A new factor, with `ridge` added to the first `size` diagonal entries of its Gram matrix."""
-    prior = square(len(factor))
+    prior = np.zeros((size, len(factor)), order="F")
     prior[np.diag_indices(size)] = ridge**0.5
     return qr_update(np.array(factor, order="F"), prior, triangular=True)
 
