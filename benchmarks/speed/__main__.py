@@ -1,6 +1,7 @@
 """Times rcx beside its peers: `python -m benchmarks.speed [PATTERN]` prints a Markdown table.
 
-PATTERN is a regular expression that picks rows by their name and units, such as "fit 500".
+Without PATTERN it times the core rows, and with "all" every row. Any other is a regular expression
+that picks rows by their name and units, such as "fit 500".
 """
 
 import json
@@ -11,7 +12,8 @@ import subprocess
 import sys
 from contextlib import suppress
 
-from benchmarks.speed.cases import CASES
+from benchmarks.speed.cases import CASES, CORE
+from rcx._runtime.threads import blas
 
 PEERS = {
     "rclib": ("with_rclib", {}),
@@ -46,7 +48,8 @@ def peers(case):
     results = {}
     # The likely winner goes first, so that the others can be cut short.
     likely = "ReservoirPy" if case.work in ("fit", "sweep") and case.units > 100 else "rclib"
-    likely = "ReservoirPy" if "density" in case.keys else likely
+    if "density" in case.keys or case.work == "image_columns":
+        likely = "ReservoirPy JAX"
     for name, (module, environment) in sorted(PEERS.items(), key=lambda peer: peer[0] != likely):
         if case.work == "sweep" and "OMP_NUM_THREADS" in environment:
             continue  # its trials have one thread each already
@@ -63,38 +66,54 @@ def blas_share(case, seconds):
     return f"{timed('blas', {}, case, 300)['seconds'] / seconds:.0%}"
 
 
+def compared(case, ours, faults):
+    """A row's cells from `peer` on."""
+    theirs = peers(case)
+    if not theirs:
+        faults.append(f"{case.name}: no peer's result")
+        return []
+    name, peer = min(theirs.items(), key=lambda item: item[1]["seconds"])
+    ratio = peer["seconds"] / ours["seconds"]
+    # No contender may fail at the task, and rcx may not buy its speed with error.
+    errors = {name: result["error"] for name, result in (theirs | {"rcx": ours}).items()}
+    worse = ours["error"] > 1.5 * peer["error"] + 0.01
+    if worse or not all(error < 0.5 for error in errors.values()):
+        faults.append(f"{case.name} at {case.units} units: incomparable errors {errors}")
+    return [
+        f"{peer['seconds']:.3g}",
+        name,
+        f"{ratio:.1f}" + " (missed)" * (ratio < case.target),
+        f"{case.target:g}",
+        f"{ours['error']:.2g} / {peer['error']:.2g}",
+        f"{ours['peak'] / 1e6:.0f} / {peer['peak'] / 1e6:.0f}",
+        blas_share(case, ours["seconds"]),
+    ]
+
+
+def unrivalled(case, ours, faults):
+    """The same cells, where the target is a time."""
+    if not ours["error"] < 0.5:
+        faults.append(f"{case.name}: an error of {ours['error']}")
+    target = f"{case.limit:g} s" + " (missed)" * (ours["seconds"] > case.limit)
+    return ["", "", "", target, f"{ours['error']:.2g}", f"{ours['peak'] / 1e6:.0f}", ""]
+
+
 def main():
-    cases = [c for c in CASES if re.search("".join(sys.argv[1:]), f"{c.name} {c.units}")]
+    pattern = " ".join(sys.argv[1:])
+    matching = [case for case in CASES if re.search(pattern, f"{case.name} {case.units}")]
+    kernels = {f"{pool['internal_api']} {pool.get('architecture')}" for pool in blas().info()}
+    print(f"BLAS: {', '.join(kernels)}\n")
     print("| " + " | ".join(COLUMNS.split()) + " |\n" + "| --- " * len(COLUMNS.split()) + "|")
     faults = []
-    for case in cases:
+    for case in {"": CORE, "all": CASES}.get(pattern, matching):
         if case.work.startswith("image") and "RCX_DATA" not in os.environ:
             print(f"{case.name} needs RCX_DATA, the folder that holds MNIST/raw", file=sys.stderr)
-            continue
-        ours, theirs = timed("ours", {}, case, 300), peers(case)
-        if not ours or not theirs:
+        elif ours := timed("ours", {}, case, 300):
+            cells = [case.name, f"{case.units:,}" * bool(case.units), f"{ours['seconds']:.3g}"]
+            cells += (unrivalled if case.limit else compared)(case, ours, faults)
+            print("| " + " | ".join(cells) + " |", flush=True)
+        else:
             faults.append(f"{case.name}: no result")
-            continue
-        name, peer = min(theirs.items(), key=lambda item: item[1]["seconds"])
-        ratio = peer["seconds"] / ours["seconds"]
-        # No contender may fail at the task, and rcx may not buy its speed with error.
-        errors = {name: result["error"] for name, result in (theirs | {"rcx": ours}).items()}
-        worse = ours["error"] > 1.5 * peer["error"] + 0.01
-        if worse or not all(error < 0.5 for error in errors.values()):
-            faults.append(f"{case.name} at {case.units} units: incomparable errors {errors}")
-        cells = [
-            case.name,
-            f"{case.units:,}",
-            f"{ours['seconds']:.3g}",
-            f"{peer['seconds']:.3g}",
-            name,
-            f"{ratio:.1f}" + " (missed)" * (ratio < case.target),
-            f"{case.target:g}",
-            f"{ours['error']:.2g} / {peer['error']:.2g}",
-            f"{ours['peak'] / 1e6:.0f} / {peer['peak'] / 1e6:.0f}",
-            blas_share(case, ours["seconds"]),
-        ]
-        print("| " + " | ".join(cells) + " |", flush=True)
     return "\n".join(faults) or 0
 
 

@@ -17,6 +17,7 @@ class Case:
     channels: int = 1
     keys: dict = field(default_factory=dict)  # the reservoir's, in rcx's words
     note: str = ""
+    limit: float = 0  # seconds: the target of a row that has no peer
 
     @property
     def name(self):
@@ -39,29 +40,47 @@ class Case:
 
 
 def _sizes(work, targets, **rest):
-    return [Case(work, n, t, **rest) for n, t in zip((100, 500, 2000), targets, strict=True)]
+    return [Case(work, units, target, **rest) for units, target in targets.items()]
 
 
+RANDOM, DENSE = {"topology": "random"}, {"density": 1}
+CELLS = [{"kind": "es2n"}, {"kind": "spiking"}]
+CORE = [
+    *_sizes("predict", {100: 3, 2000: 3}),
+    *(Case("predict", 500, 2, steps=10_000, keys=keys) for keys in CELLS),
+    Case("generate", 2000, 4, steps=5000),
+    Case("generate", 2000, 2.5, steps=5000, keys=RANDOM),
+    Case("generate", 500, 2, steps=5000, keys=DENSE),
+    *_sizes("fit", {500: 4, 1000: 4}),
+    *_sizes("update", {50: 4, 230: 4, 500: 4, 1000: 4}, steps=2000),
+    Case("update_singly", 100, 2, steps=500),
+    Case("image_columns", 1000, 2),
+    Case("sweep", 500, 20, steps=10_000, note="9 leak rates x 8 ridges x 3 seeds"),
+    Case("first_run", 150, limit=4),
+    *(
+        Case("wide_table", 0, steps=500, channels=1000, note=task, limit=15)
+        for task in ("forecast", "regress")
+    ),
+]
 CASES = [
-    *_sizes("predict", (3, 3, 3)),
-    *_sizes("generate", (2, 2, 2)),
-    *_sizes("fit", (2, 3, 1.5)),
-    *_sizes("update", (3, 3, 8), steps=2000),
-    *_sizes("update_singly", (1, 1, 1), steps=500),
-    *_sizes("learn_in_loop", (2, 2, 2), steps=500),
+    *CORE,
+    Case("predict", 500, 3),
+    *_sizes("generate", {100: 2, 500: 2}),
+    *_sizes("fit", {100: 2, 2000: 1.5}),
+    *_sizes("update", {100: 4, 350: 4, 700: 4, 2000: 8}, steps=2000),
+    *_sizes("update_singly", {500: 1, 2000: 1}, steps=500),
+    *_sizes("learn_in_loop", {100: 2, 500: 2, 2000: 2}, steps=500),
     Case("image_states", 1000, 10, note="float32 in rcx"),
     Case("sine_process", 150, 1, note="all plots"),
     Case("sine_process", 150, 2, note="no plots"),
-    Case("sweep", 500, 10, steps=10_000, note="9 leak rates x 8 ridges x 3 seeds"),
     Case("sweep", 500, 2, steps=10_000, note="72 seeds"),
-    *(Case(work, 500, keys={"topology": "random"}) for work in ("predict", "generate", "fit")),
+    *(Case(work, 500, keys=RANDOM) for work in ("predict", "generate", "fit")),
     *(Case(work, n) for n in (37, 300, 1300) for work in ("predict", "fit")),
     *(Case(work, 10_000, steps=2000, note="2,000 steps") for work in ("predict", "fit")),
-    *(Case(work, 500, steps=5000, keys={"density": 1}) for work in ("predict", "generate", "fit")),
+    *(Case(work, 500, steps=5000, keys=DENSE) for work in ("predict", "fit")),
     *(Case(work, 500, channels=50) for work in ("predict", "fit")),
     *(Case("predict", 500, keys={"activation": f}) for f in ("sigmoid", "relu", "identity")),
     Case("predict", 500, keys={"leak": "inside"}),
-    Case("image_columns", 1000),
     *(
         Case("fit", 500, 2, steps=10_000, keys=keys)
         for keys in (
@@ -84,9 +103,9 @@ CASES = [
     ),
     Case("fit", 27, 2, channels=3, keys={"kind": "ngrc"}),
     *(
-        Case(work, units, 2, steps=10_000, keys={"kind": kind})
-        for kind in ("es2n", "spiking")
-        for work, units in (("predict", 100), ("predict", 500), ("fit", 500))
+        Case(work, units, 2, steps=10_000, keys=keys)
+        for keys in CELLS
+        for work, units in (("predict", 100), ("fit", 500))
     ),
     Case("ensemble", 200, 2, steps=10_000, note="5 seeds"),
     *(Case("label", n, 2, note="sine or square") for n in (100, 500)),

@@ -1,6 +1,7 @@
 """rcx's side. Each function prepares a case and returns the work to time, which gives its error."""
 
 import json
+import os
 import subprocess
 import sys
 import tempfile
@@ -157,6 +158,35 @@ def sine_process(case):
         with tempfile.TemporaryDirectory() as folder:
             plots = ["--no-plots"] * (case.note == "no plots")
             return _command(folder, "run", "sine_online", *plots)["phases"]["online"]["nrmse"]
+
+    return work
+
+
+def first_run(case):
+    def work():
+        with tempfile.TemporaryDirectory() as folder:
+            os.environ["NUMBA_CACHE_DIR"] = folder  # as empty as after an install
+            return _command(folder, "run", "sine_online")["phases"]["online"]["nrmse"]
+
+    return work
+
+
+def wide_table(case):
+    """An untouched `init` and `run`: each target mixes three cycles, a regression's inputs."""
+    rng, steps = np.random.default_rng(0), np.arange(case.steps)[:, None]
+    cycles = np.sin(steps / [1.9, 3.3, 8.2])
+    targets = rng.normal(cycles @ rng.normal(size=(3, case.channels)), 0.1)
+    names = [f"y{index}" for index in range(case.channels)]
+    keys = ["--horizon", "12"] if case.note == "forecast" else ["--inputs", "a,b,c"]
+
+    def work():
+        with tempfile.TemporaryDirectory() as folder:
+            header = {"header": ",".join([*"abc", *names]), "comments": ""}
+            np.savetxt(Path(folder, "t.csv"), np.hstack([cycles, targets]), "%.5f", ",", **header)
+            _command(
+                folder, "init", "t.csv", "--task", case.note, "--target", ",".join(names), *keys
+            )
+            return [*_command(folder, "run", "t.yaml")["phases"].values()][-1]["nrmse"]
 
     return work
 

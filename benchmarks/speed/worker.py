@@ -15,7 +15,7 @@ from benchmarks.speed.cases import CASES
 from benchmarks.speed.shared import Later, Unsupported
 
 ENOUGH = 0.7  # seconds of repeats, once there are three
-LONG = 4.0  # a peer's call this long is timed once: warming up changes it little
+LONG = 4.0  # a call this long is timed once, if it is a peer's or has no peer
 
 
 def measure(work, rival, once_if_long):
@@ -45,6 +45,6 @@ if __name__ == "__main__":
         if not hasattr(contender, case.work):
             raise Unsupported
         work = getattr(contender, case.work)(case)
-        print(json.dumps(measure(work, float(sys.argv[3]), sys.argv[1] != "ours")))
+        print(json.dumps(measure(work, float(sys.argv[3]), sys.argv[1] != "ours" or case.limit)))
     except Unsupported:
         print("null")
