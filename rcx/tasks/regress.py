@@ -116,7 +116,7 @@ class Regress(SeriesTask):
 
     def lags(self, data: Series) -> list[int]:
         """The values of `readout.lags` that are worth trying, from the least."""
-        most = _LAGGED // sum(map(len, self.names(data)))
+        most = _LAGGED // (self.channels(data) + len(data.target_names))
         return sorted({min(lags, most) for lags in _LAGS} - {0})
 
     def conclude(self, run: SeriesRun, model: SeriesModel) -> Conclusion:

@@ -59,6 +59,11 @@ class SeriesTask(Task[Series, SeriesModel, SeriesPredictions]):
         """Of the pairs' input channels, if they are the data's, and of their target channels."""
         return [], list(data.target_names)
 
+    def channels(self, train: Series) -> int:
+        """How many inputs a model reads. A category that first occurs later is not one."""
+        seen = np.any([self.pairs(each).inputs.any(axis=0) for each in train.recordings], axis=0)
+        return max(1, int(np.sum(seen)))
+
     def check(self, data: Series, train: Series) -> None:
         if not train.recordings:
             rows = data.steps

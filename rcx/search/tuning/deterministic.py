@@ -102,8 +102,7 @@ def _loop(
     search: Search, units: int, pace: float, shape: tuple[float, ...], size: float = 1.0
 ) -> Keys:
     data, (rate, radius, scaling) = cast(Series, search.train), shape
-    channels = len(data.target_names) + len(data.input_names) + len(data.known_names)
-    scaling /= size * channels**0.5
+    scaling /= size * cast(Forecast, search.config.task).channels(data) ** 0.5
     keys = reservoir_keys(search, units, min(1, rate * pace), None, radius, scaling, 1.0)
     return keys | {"readout.include_inputs": True, "task.bounded": True}
 

@@ -31,7 +31,7 @@ _ROUNDS, _MUTANTS, _PROGRESS = 3, 6, 0.05
 _CATCHING_UP = math.log(
     10
 )  # how far behind the leader a reservoir without feedback is still varied
-_MEMBERS, _NEAR = 5, math.log(1.5)  # only those this near the best may be averaged
+_FINALISTS, _MEMBERS, _NEAR = 4, 5, math.log(1.5)  # only those this near the best may be averaged
 _FEWEST_UNITS, _SEARCHED_UNITS, _MOST_UNITS = 30, 100, 800
 _WORK, _FINAL_ROWS = 6e10, 100_000  # the most rows times units squared, and rows, of a trial
 _FOLDS, _FOLDED_ROWS = 5, 3000  # on fewer rows, each fifth is held out in turn
@@ -65,18 +65,24 @@ def choose(search: Search) -> Keys:
         if _is_linear(board.leader.keys):
             break
 
+    largest = min(_MOST_UNITS, rows // 4, int(math.sqrt(_WORK / rows)))
+    grows = units < largest and _grow(board, min(3 * units, largest), 3)
+    if grows and rows > _rows(data):  # the best settings shift with the size
+        board.enter(_with_ridges(mutants(_promising(board)[:2], _MUTANTS, rng)), _penalty)
     if rows > _rows(data):
-        finalists = [entry.keys for entry in _best(board)[:_MEMBERS]]
+        finalists = [entry.keys for entry in _best(board)[:_FINALISTS]]
         data = validation.recent(search.config, train, 1, _FINAL_ROWS)
         board = Leaderboard(search, data, _misses)
         board.enter(_with_ridges(finalists), _penalty)
-    largest, gain = min(_MOST_UNITS, rows // 4, int(math.sqrt(_WORK / rows))), math.inf
-    while units < largest and gain > _PROGRESS:
-        units = min(3 * units, largest)
-        grown = _promising(board)[: 2 if units == largest else None]
-        larger = [keys | {"reservoir.units": units} for keys in grown]
-        gain = board.enter(_with_ridges(larger, _GROWN_RIDGES), _penalty)
+    if grows and 3 * units < largest:
+        _grow(board, largest, 2)
     return search.averaged(_members(search, board, data) or starts[:1])
+
+
+def _grow(board: Leaderboard, units: int, count: int) -> bool:
+    """Whether the most promising reservoirs gain from having so many units."""
+    larger = [keys | {"reservoir.units": units} for keys in _promising(board)[:count]]
+    return board.enter(_with_ridges(larger, _GROWN_RIDGES), _penalty) > _PROGRESS
 
 
 def _rows(data: Series) -> int:
@@ -108,7 +114,7 @@ def _linear(search: Search) -> list[Keys]:
 def _reservoirs(search: Search, units: int, integrates: bool) -> list[Keys]:
     """Units that read the inputs, alone or beside lags; or the outputs fed back; or both."""
     task, data = cast(Regress, search.config.task), cast(Series, search.train)
-    inputs, outputs = (len(names) ** 0.5 for names in task.names(data))
+    inputs, outputs = task.channels(data) ** 0.5, len(data.target_names) ** 0.5
     families = [(1, 0, 0)]
     if lags := task.lags(data):
         families += [(1, 0, lags[0]), (0, 1, lags[-1]), (1, 1, lags[0])]
@@ -169,15 +175,20 @@ def _members(search: Search, board: Leaderboard, data: Series) -> list[Keys]:
     On few rows the ranking is uncertain, and a loop's stability may change with the last fifth of
     the data. So there it is all near the best that are still sound once refitted.
     """
+    few = _rows(data) <= _FOLDED_ROWS
+    if board.leader.keys.get("task.integrates") and not few:  # only a long run shows the drift
+        leaders = [entry.keys for entry in _best(board)[: 2 * _FINALISTS]]
+        board = Leaderboard(search, data, _refitted_misses)
+        board.enter(leaders, _penalty)
     pool = [e for e in _best(board)[: 3 * _MEMBERS] if e.score < board.leader.score + _NEAR]
-    if _rows(data) <= _FOLDED_ROWS:
-        refits = search.scores([e.keys for e in pool], partial(_misses, refitted=True), data)
-        pool = [
+    if few:
+        refits = search.scores([entry.keys for entry in pool], _refitted_misses, data)
+        sound = [
             entry
             for entry, own in zip(pool, refits, strict=True)
             if own is not None and _error([own]) < 1.5 * _error([entry.misses])
-        ] or pool
-        return [entry.keys for entry in pool[: 2 * _MEMBERS]]
+        ]
+        return [entry.keys for entry in (sound or pool)[: 2 * _MEMBERS]]
     members, pool = pool[:1], pool[1:]
     while pool and len(members) < _MEMBERS:
         misses = [member.misses for member in members]
@@ -193,31 +204,31 @@ def _error(misses: list[np.ndarray]) -> float:
     return float(np.sqrt(np.mean(np.mean(misses, axis=0) ** 2)))
 
 
-@np.errstate(over="ignore", invalid="ignore")
-def _misses(config: Config, train: Series, refitted: bool = False) -> np.ndarray:
-    """One member's errors on the validation data, over each target's spread.
-
-    If `refitted`, they are those of the member as it ships, which has learnt that data too.
-    """
+def _misses(config: Config, train: Series) -> np.ndarray:
+    """One member's errors on the validation data."""
     config = experiment.settled(config.model_copy(update={"ensemble": 1}), train)
-    task, trainer = cast(Regress, config.task), experiment.trainer(config)
-    if refitted:
-        shipped = trainer.fit(train)
-        trainer = replace(trainer, fit=lambda _: shipped)
-
-    def simulate(model: SeriesModel, held: Series) -> np.ndarray:
-        rows = task.simulate(model, _restarted(held, model.washout))
-        misses = (rows.prediction - rows.truth) / model.target_stats.scale
-        return misses[~np.isnan(rows.truth)]
-
-    folds = [train]
+    trainer, folds = experiment.trainer(config), [train]
     if _rows(train) <= _FOLDED_ROWS and "validation" not in config.split.model_fields_set:
         folds += trainer.split.rotations(train, _FOLDS)
-    misses = np.concatenate([trainer.validate(fold, simulate).predictions for fold in folds])
+    simulate = partial(_simulated, cast(Regress, config.task))
+    return np.concatenate([trainer.validate(fold, simulate).predictions for fold in folds])
+
+
+def _refitted_misses(config: Config, train: Series) -> np.ndarray:
+    """One member's errors on all the training data, once it has learnt that, as it will ship."""
+    model = experiment.fit(config.model_copy(update={"ensemble": 1}), train)
+    return _simulated(cast(Regress, config.task), cast(SeriesModel, model), train)
+
+
+@np.errstate(over="ignore", invalid="ignore")
+def _simulated(task: Regress, model: SeriesModel, data: Series) -> np.ndarray:
+    """The errors over each target's spread; of very many, a sample with the same RMS."""
+    rows = task.simulate(model, _restarted(data, model.washout))
+    misses = ((rows.prediction - rows.truth) / model.target_stats.scale)[~np.isnan(rows.truth)]
     if len(misses) <= _KEPT_MISSES:
         return misses
     sample = np.random.default_rng(0).choice(misses, _KEPT_MISSES, replace=False)
-    return sample * _error([misses]) / (_error([sample]) or 1)  # with the same RMS
+    return sample * _error([misses]) / (_error([sample]) or 1)
 
 
 def _restarted(held: Series, washout: int) -> Series:
