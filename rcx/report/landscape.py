@@ -25,9 +25,9 @@ MARKERS = "osDP<>"  # one for each colour of the palette, so that lines differ i
 def figures(table: TrialTable) -> dict[str, Figure]:
     """A sweep's figures by name, finished or not; none before its first trial has ended."""
     drawn = {"sweep": landscape(table)} if table.trials else {}
-    return drawn | (
-        {"sweep_test": landscape(table, table.test_column)} if table.test_column else {}
-    )
+    if table.test_column:
+        drawn["sweep_test"] = landscape(table, table.test_column)
+    return drawn
 
 
 @style.styled()

@@ -26,9 +26,14 @@ def series_phases(record: Record) -> dict[str, SeriesPredictions]:
 
 
 def of_id(record: Record, id: str) -> dict[str, SeriesPredictions]:
-    """One series' rows, in the phases that have any."""
-    spans = {phase: (rows, by_id(rows).get(id)) for phase, rows in series_phases(record).items()}
-    return {phase: take(rows, span) for phase, (rows, span) in spans.items() if span}
+    """One series' rows, in the phases that have any; since its last fresh start, if it had one."""
+    found = {}
+    for phase, rows in series_phases(record).items():
+        if span := by_id(rows).get(id):
+            # A stream counts its steps from 0 again after a long gap.
+            start = np.flatnonzero(np.diff(rows.origin[span]) < 0).max(initial=-1) + 1
+            found[phase] = take(rows, slice(span.start + start, span.stop))
+    return found
 
 
 def level(record: Record) -> float:

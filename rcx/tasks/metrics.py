@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from rcx import plugins
+from rcx.component import kinds
 from rcx.record import ClassPredictions, Predictions, SeriesPredictions
 from rcx.tasks.rows import run_starts, take
 
@@ -57,7 +58,7 @@ def metric(
 def about(name: str) -> Metric:
     """A stored run may hold the metric of a plug-in that is absent."""
     if name not in REGISTERED:
-        plugins.import_all()
+        kinds("task")  # imports those that register more, and the plug-ins
     return REGISTERED.get(name) or Metric(name.replace("_", " "))
 
 

@@ -15,7 +15,7 @@ from rcx.report.figures import draw, figures
 from rcx.report.overlay import overlay
 from rcx.report.printing import excerpt
 from rcx.tasks.metrics import nrmse
-from rcx.tasks.rows import take
+from rcx.tasks.rows import concatenate, take
 
 pytestmark = pytest.mark.filterwarnings("error")
 AWKWARD = ("$x$", "=1+1", "売上", r"$\bad{", "_<b>&")
@@ -217,6 +217,12 @@ def test_the_training_phase_is_not_drawn_under_the_tests_inputs():
     record = replace(forecast_record(), plot_data={"drive": np.zeros((750, 1))})
     assert "drive" in excerpt(record, ["closed_loop"]).plot_data
     assert "drive" not in excerpt(record, ["train"]).plot_data
+
+
+def test_a_series_that_started_afresh_is_drawn_from_there():
+    again = concatenate([series_rows(300, 305), series_rows(1, 4)])
+    drawn = figures(replace(forecast_record(), predictions={"online": again}))
+    assert len(drawn["predictions"].axes[0].lines[0].get_xdata()) == 3
 
 
 def test_runs_are_overlaid_only_on_the_same_data():

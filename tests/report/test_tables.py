@@ -1,5 +1,7 @@
 import csv
 import io
+import subprocess
+import sys
 from html.parser import HTMLParser
 
 import pytest
@@ -199,3 +201,8 @@ def test_a_page_is_self_contained_and_keeps_text_as_text():
 def test_a_lower_bound_is_a_sign_in_latex():
     table = TextTable(["phase", "valid time"], [["test", number(12, "valid_time", at_least=True)]])
     assert r"test & $\geq 12$" in markup.latex(table)
+
+
+def test_a_tasks_own_metric_is_known_before_the_task_is_imported():
+    script = "from rcx.report.text import number; print(number(0.03, 'wape'))"
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "3.0%\n"
