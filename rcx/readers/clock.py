@@ -101,15 +101,20 @@ class Clock:
 
     def _places(self, times: Any) -> np.ndarray:
         """The nearest slots' numbers, plus the share of a step by which the times miss them."""
-        times = np.asarray(times, "M8[us]" if self.hourly else "M8[D]").astype("M8[us]")
-        starts, length = times.astype(f"M8[{self.cycle}]"), CYCLES[self.cycle or ""]
-        slots = np.array([self.slots[-1] - length, *self.slots, self.slots[0] + length])
-        offsets = (times - starts).astype(float)
-        nearest = np.searchsorted((slots[1:] + slots[:-1]) / 2, offsets)
-        places = starts.astype(np.int64) * len(self.slots) + nearest - 1
-        if np.all(offsets == slots[nearest]):
+        ticks, length = np.asarray(times, "M8[us]").view(np.int64), CYCLES[self.cycle or ""]
+        ticks = ticks if self.hourly else ticks // DAY * DAY
+        if self.cycle in ("D", "W"):  # far quicker than converting dates
+            cycles = ticks // int(length)
+            offsets = ticks - cycles * int(length)
+        else:
+            starts = ticks.astype("M8[us]").astype(f"M8[{self.cycle}]")
+            cycles, offsets = starts.view(np.int64), ticks - starts.astype("M8[us]").view(np.int64)
+        slots = np.array([self.slots[-1] - length, *self.slots, self.slots[0] + length], np.int64)
+        nearest = np.searchsorted((slots[1:] + slots[:-1]) // 2, offsets)
+        places = cycles * len(self.slots) + nearest - 1
+        if (offsets == slots[nearest]).all():
             return 1.0 * places
-        return places + np.clip((times - self._slot(places)).astype(float) / self.step, -0.5, 0.5)
+        return places + np.clip((ticks - self._slot(places).view(np.int64)) / self.step, -0.5, 0.5)
 
     def ahead(self, last: Any, count: int) -> tuple[np.ndarray, np.ndarray]:
         """For the `count` rows of a forecast: the index of each one's step, and its time as text.

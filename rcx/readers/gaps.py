@@ -90,7 +90,7 @@ def _pieces(
     empty = np.isnan(values)
     end = len(rows)
     if places[-1] + 1 == end and not empty.any() and not len(skipped):
-        parts = np.split(values, [first_input, first_known], axis=1)
+        parts = values[:, :first_input], values[:, first_input:first_known], values[:, first_known:]
         targets, inputs, known = map(np.ascontiguousarray, parts)
         return [Recording(targets, inputs, known, times=times, id=rows.id)]
     if trim:

@@ -62,7 +62,7 @@ class Rows:
         if self.times is None or clock is None:
             return np.arange(len(self))
         steps = clock.apart(self.times)
-        if np.all(steps == 1):
+        if (steps == 1).all():
             return np.arange(len(self))
         whole = np.round(steps)
         if (off := (whole < 1) | (np.abs(steps - whole) > JITTER) | (whole > 1e12)).any():
@@ -112,7 +112,7 @@ def read_rows(
             codes = _respelt(codes, ids, whole.times, notes)
         members = np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes))[:-1])
         groups = [replace(whole[rows], id=ids[codes[rows[0]]]) for rows in members if len(rows)]
-    if times:
+    if times and (layout.timezone or layout.resample or not all(map(_rises, groups))):
         groups = [rows if live is not None else _turned(rows, notes) for rows in groups]
         if layout.timezone and not times.local:
             groups = [_zoned(r, layout, times.utc, (live or {}).get(r.id)) for r in groups]
@@ -192,6 +192,13 @@ def clock_of(groups: Sequence[Rows], times: Times, layout: Layout) -> Clock:
         clock = replace(clock, step=7 * DAY, cycle="Y", slots=tuple(range(0, 365 * DAY, 7 * DAY)))
     compact = not parts and groups[0].grid.holds(first) == "numbers"
     return replace(clock, numbering=times.format if compact else None)
+
+
+def _rises(rows: Rows) -> bool:
+    """Whether the times are in order and distinct, as most are. Integers compare the quickest."""
+    times: Any = rows.times
+    ticks = times.view(np.int64) if times.dtype.kind == "M" else times
+    return bool((ticks[1:] > ticks[:-1]).all())
 
 
 def _turned(rows: Rows, notes: set[str]) -> Rows:

@@ -78,10 +78,10 @@ def _monthly(clock: Clock, times: np.ndarray) -> Clock:
 
 def _with_slots(clock: Clock, times: np.ndarray) -> Clock | None:
     """The slots of a day or week that describe the times most briefly, or else a month's."""
-    times = _distinct(times.astype("M8[D]").astype("M8[us]") if clock.step > 0.9 * DAY else times)
-    tick, phase = int(clock.step), np.angle(_phase(times, clock.step)) / (2 * np.pi)
-    ticks, even = times.view(np.int64), DAY % tick == 0
-    if even and np.ptp(ticks % tick):
+    ticks, tick = _distinct(times.view(np.int64)), int(clock.step)
+    ticks = _distinct(ticks // DAY * DAY) if clock.step > 0.9 * DAY else ticks
+    phase, even = np.angle(_phase(ticks, clock.step)) / (2 * np.pi), DAY % tick == 0
+    if even and np.ptp(_within(ticks, tick)):
         start = round(12 * phase) * tick // 12
         snapped = (ticks - start + tick // 2) // tick * tick + start
         even = bool(np.all(np.abs(ticks - snapped) <= JITTER * tick))
@@ -93,7 +93,8 @@ def _with_slots(clock: Clock, times: np.ndarray) -> Clock | None:
     for cycle in ("D", "W")[tick == DAY :]:
         if tick < UNITS["minute"] or span < 2 * CYCLES[cycle]:
             break
-        slots, counts = np.unique(ticks % int(CYCLES[cycle]), return_counts=True)
+        counts = np.bincount(_within(ticks, int(CYCLES[cycle])) // tick)
+        slots, counts = np.flatnonzero(counts) * tick + ticks[0] % tick, counts[counts > 0]
         # Jitter and strays fill many slots now and then; a timetable fills its own nearly always.
         timetable = counts.min() > max(1, span / CYCLES[cycle] / 2)
         if not (1 < len(slots) < CYCLES[cycle] / tick and (even or timetable)):
@@ -126,10 +127,15 @@ def _days_of_month(clock: Clock, dates: np.ndarray) -> Clock | None:
     return None
 
 
+def _within(ticks: np.ndarray, length: int) -> np.ndarray:
+    """`ticks % length`, which NumPy computes several times more slowly."""
+    return ticks - ticks // length * length
+
+
 def _distinct(values: np.ndarray) -> np.ndarray:
     """The sorted distinct times. `np.unique` hashes, and so takes a second for a million."""
-    ticks = np.sort(values.view(np.int64), kind="stable")
-    return ticks[np.append(True, ticks[1:] != ticks[:-1])].view(values.dtype)
+    ticks = values if (values[1:] >= values[:-1]).all() else np.sort(values)
+    return ticks[np.append(True, ticks[1:] != ticks[:-1])]
 
 
 def _choices(among: float, count: int) -> float:
