@@ -173,14 +173,16 @@ class Cells:
         return usual if usual and DELIMITERS[usual] in line else find_separator([line])
 
     def _header(self, line: str) -> tuple[str, list[str]] | None:
+        """The separator and the names, if the line is a header."""
         wanted = {plain(name) for name in self.layout.roles}
-        if self.started and not any(name in plain(line) for name in wanted):
+        # Midway it must have every name: a garbled line taken for one would spoil all later rows.
+        needed = (*wanted, *map(plain, self.layout.time_columns)) if self.started else ()
+        if not all(name in plain(line) for name in needed):
             return None
         for separator in [self.separator] if self.separator else sorted(DELIMITERS, key=",".__ne__):
             row = next(split_rows([line[:100_000]], separator))[1]
-            if wanted & set(map(plain, row)) and not any(
-                is_value(cell) and plain(cell) not in wanted for cell in row
-            ):
+            names, values = set(map(plain, row)), set(map(plain, filter(is_value, row)))
+            if wanted & names and names.issuperset(needed) and values <= wanted:
                 return separator, row[:-1] if not row[-1] else row
         return None
 

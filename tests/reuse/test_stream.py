@@ -53,7 +53,7 @@ def step_reached():
 
 @pytest.mark.parametrize(
     ("kind", "at"),
-    [("text", 204), ("cut off", 200), ("too long", 204), ("no time", 209)]
+    [("text", 204), ("cut off", 200), ("too long", 204), ("no time", 209), ("a name", 204)]
     + [("late", at) for at in (200, 204, 209)],
 )
 def test_a_bad_row_is_reported_counted_and_bridged(rcx, run, stream, at, kind):
@@ -63,6 +63,7 @@ def test_a_bad_row_is_reported_counted_and_bridged(rcx, run, stream, at, kind):
         "cut off": row(at)[-4:],
         "too long": row(at) + ",1",
         "no time": "soon,0.5",
+        "a name": "fault,y,restarting",
     }[kind]
     answers, skipped = stream([bad if step == at else row(step) for step in range(200, 210)])
     assert answers.step.tolist() == [step for step in range(200, 210) if step != at]
