@@ -127,8 +127,7 @@ class Clock:
         first, second = (times - utc_offsets(times, self.zone, fold) for fold in (0, 1))
         real = np.flatnonzero(first <= second)
         instants, at = np.unique(np.append(first[real], second[real]), return_index=True)
-        steps = np.minimum(np.tile(real, 2)[at], count - 1)
-        return steps[:count], self._iso(instants[:count], True)
+        return np.tile(real, 2)[at][:count], self._iso(instants[:count], True)
 
     def text(self, times: np.ndarray) -> np.ndarray:
         """Times as they are written into result files: ISO 8601, or plain numbers."""

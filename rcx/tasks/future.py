@@ -43,14 +43,13 @@ def forecast(model: SeriesModel, data: Series, horizon: int, levels: Levels) -> 
     require_known_inputs(data, horizon)
     parts, ends = [], _ends(data.recordings)
     for id, recording in ends.items():
-        known = recording.known[len(recording) :][:horizon]
-        rows = _outlook(
-            model, data, id, known if data.known_names else np.empty((horizon, 0)), levels
-        )
+        steps, time = np.arange(horizon), None
         if data.clock is not None and recording.times is not None:
             steps, time = data.clock.ahead(recording.times[-1], horizon)
-            rows = replace(take(rows, steps), step=rows.step, time=time)
-        parts.append(rows)
+        needed = steps.max() + 1  # more than the horizon, where the clocks skip an hour
+        known = recording.known[len(recording) :] if data.known_names else np.empty((1, 0))
+        rows = _outlook(model, data, id, known.take(np.arange(needed), 0, mode="clip"), levels)
+        parts.append(replace(take(rows, steps), step=rows.step[0] + np.arange(horizon), time=time))
     if cold := [id for id in ends if _is_cold(model.checkpoints[id])]:
         log.warning(
             "%s needs %d more rows to warm the reservoir up, so its forecast is its last value, "

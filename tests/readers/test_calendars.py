@@ -167,7 +167,7 @@ def test_local_seasons_give_every_day_24_rows(load, end, filled, offsets):
 
 
 @pytest.mark.parametrize(
-    ("end", "steps"), [("2024-10-27 00:00", [0, 1, 1, 2]), ("2024-03-31 00:00", [0, 2, 3, 3])]
+    ("end", "steps"), [("2024-10-27 00:00", [0, 1, 1, 2]), ("2024-03-31 00:00", [0, 2, 3, 4])]
 )
 def test_a_forecast_across_a_change_of_the_clocks_has_each_real_hour(load, end, steps):
     data = load(zoned(end), timezone="Europe/Berlin", local_seasons=True)
