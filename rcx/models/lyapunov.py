@@ -18,7 +18,7 @@ Advance = Callable[[np.ndarray, int], tuple[np.ndarray, np.ndarray]]
 _GAP = 1e-6  # between the rounding in a readout's sum and the curvature of a unit
 _SPREAD = 6.0  # the most by which two directions' log growths part before the gaps are set back
 _LOST = -11.0  # a gap that shrinks by this log is mostly rounding
-_PILOT, _ROUNDS, _BLOCKS = 400, 10_000, 10
+_PILOT, _ROUNDS, _BLOCKS = 400, 5000, 10
 _CLEARLY = -1 / _PILOT  # below 0: in so short a run, an exponent of 0 has either sign
 
 

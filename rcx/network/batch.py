@@ -8,7 +8,7 @@ import numpy as np
 from rcx._runtime.device import HOST, Array, Device, host
 from rcx.network.kernels.batch import BUNDLE, BatchWiring, step
 from rcx.network.network import Network
-from rcx.network.wiring import wire_batch
+from rcx.network.wiring import aligned, wire_batch
 
 
 @lru_cache(maxsize=2)
@@ -45,8 +45,11 @@ class Batch:
         self._device = device = stepping_device(network, device)
         self._wiring, self._products = _wire(network, dtype, device)
         shape = network.units + network.channels + network.feedback, lanes
-        self._signals = device.zeros(shape, dtype)
-        self._spare = device.zeros((2 * network.units, lanes) if device is HOST else shape, dtype)
+        if device is HOST:
+            self._signals = aligned(np.zeros(shape, dtype))
+            self._spare = aligned(np.zeros((2 * network.units, lanes), dtype))
+        else:
+            self._signals, self._spare = device.zeros(shape, dtype), device.empty(shape, dtype)
         self._variables: np.ndarray = np.zeros((network.variables, network.units, lanes), dtype)
         self.x, self._drive = self._signals[: network.units], self._signals[network.units :]
 

@@ -15,15 +15,18 @@ _DENSE_INPUTS = 0.05
 Entries = tuple[np.ndarray, np.ndarray, np.ndarray]  # rows, columns and values
 
 
-def is_dense(network: Structure) -> bool:
+def _links(network: Structure) -> int:
     W = network.W
-    count = np.count_nonzero(W) if isinstance(W, np.ndarray) else W.nnz
-    return bool(count > network.units * max(16, _DENSE * network.units))
+    return int(np.count_nonzero(W) if isinstance(W, np.ndarray) else W.nnz)
+
+
+def is_dense(network: Structure) -> bool:
+    return _links(network) > network.units * max(16, _DENSE * network.units)
 
 
 def step_cost(network: Structure) -> int:
     """About how many multiplications a step takes; an activation counts as ten."""
-    return network.W.size + np.count_nonzero(network.W_in) + 10 * network.units
+    return _links(network) + int(np.count_nonzero(network.W_in)) + 10 * network.units
 
 
 def _layer_table(network: Structure) -> np.ndarray:
@@ -100,15 +103,15 @@ def _padded(
     starts: np.ndarray, places: np.ndarray, columns: np.ndarray, values: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """Columns and values at their `places`, with zeros between."""
-    padded = np.zeros(starts[-1], np.uint32), _aligned(np.zeros(starts[-1]))
+    padded = np.zeros(starts[-1], np.uint32), aligned(np.zeros(starts[-1]))
     padded[0][places], padded[1][places] = columns, values
     return padded
 
 
-def _aligned(array: np.ndarray) -> np.ndarray:
+def aligned(array: np.ndarray) -> np.ndarray:
     """A copy that starts on a cache line, so that no vector load straddles two."""
-    spare = np.empty(array.size + 8)
-    start = -spare.ctypes.data % 64 // 8
+    spare = np.empty(array.size + 64, array.dtype)
+    start = -spare.ctypes.data % 64 // array.itemsize
     copy = spare[start : start + array.size].reshape(array.shape)
     copy[...] = array
     return copy
@@ -167,11 +170,11 @@ def wire(network: Structure) -> sequence.Wiring:
     return sequence.Wiring(
         layers=np.column_stack([_layer_table(network), bounds[:-1], bounds[1:], sources, loops]),
         offsets=np.concatenate(offsets),
-        diagonals=_aligned(np.concatenate(diagonals)),
+        diagonals=aligned(np.concatenate(diagonals)),
         starts=starts,
         columns=columns,
         values=values,
-        dense=_aligned(dense),
+        dense=aligned(dense),
         desk=np.empty(0),
         inputs=np.ascontiguousarray(inputs.T[:0] if thin else inputs.T),
         bias=network.bias,
