@@ -211,6 +211,8 @@ class SequenceLines:
     """Turns lines into sequences: one a line, or in a long table, one whenever the id changes."""
 
     def __init__(self, layout: SequenceLayout, skipping: Skipping) -> None:
+        if layout.form == "recordings":
+            raise DataError("the model reads a file for each recording: give a file or a folder")
         self.layout, self.skipping = layout, skipping
         self._cells = layout.table and Cells(layout.table, skipping, layout.label or "")
         self._lines = Lines(SOURCE, layout, layout.form != "tsv", layout.steps)
