@@ -7,6 +7,8 @@ from typing import Any, Self
 
 import numpy as np
 
+SERIES_SCORES = "series."  # starts the names of their columns in `Record.plot_data`
+
 
 @dataclass(frozen=True)
 class SeriesPredictions:
@@ -176,3 +178,9 @@ class Record:
     predictions: dict[str, Predictions]  # by phase
     future: FutureForecast | None = None
     plot_data: dict[str, np.ndarray] = field(default_factory=dict)
+
+    @property
+    def series_scores(self) -> dict[str, np.ndarray]:
+        """The columns of series.csv, if a backtest had several series."""
+        names = (name for name in self.plot_data if name.startswith(SERIES_SCORES))
+        return {name.removeprefix(SERIES_SCORES): self.plot_data[name] for name in names}

@@ -4,16 +4,17 @@ import argparse
 import os
 from pathlib import Path
 
-from benchmarks.compare import anomalies, classes, forecasts, systems
+from benchmarks.compare import anomalies, classes, competitions, forecasts, systems
 
 PARTS = {
+    "competitions": (competitions.report, "competitions"),
     "forecasts": (forecasts.report, "series"),
     "classes": (classes.report, "sequences"),
     "archive": (classes.archive, "archive"),
     "digits": (classes.digits, "digits"),
     "anomalies": (anomalies.report, "anomalies"),
     "systems": (lambda folder: systems.report(folder, range(asked.seeds), asked.rows), ""),
-    "ablation": (forecasts.ablate, "series"),
+    "ablation": (competitions.ablate, "competitions"),
     "class_ablation": (lambda folder: classes.ablation(), ""),
 }
 

@@ -13,9 +13,13 @@ from rcx.preprocessing import tracking
 from rcx.readouts.bayesian import Bayesian
 
 _REACH = 3.0  # of the filters' spreads: the furthest that the readouts move a forecast
-_RIDGES = 1e5, 1e4, 1e3, 200, 40, 8, 1
+_RIDGES = 1e5, 3e3, 300, 40, 6, 1
+_SHARES, _NAIVE_DOUBT = (0.0, 0.25, 0.5, 0.75, 1.0), 1.0
 _RELIANCES = 0.5, 0.75, 1.0
 _DOUBT = 0.3  # what a weaker ridge must gain in log error, times the windows that judge it
+# The ridge and reliance that stand, for a few series and for many, unless another gains this much
+# for each step away: held-out errors choose badly among near equals.
+_USUAL, _TIE = ((3e3, 0.75), (300, 1.0)), 0.01
 _ROUNDS = 6
 _FOLDS, _MANY = 4, 10_000  # with more samples than this, only the last fold is held out
 _SCORES = np.linspace(-3.5, 3.5, 29)  # the normal scores at which quantiles are kept
@@ -26,6 +30,7 @@ _PRIOR_WINDOWS = 10.0  # the weight of the filters' own spreads, against the err
 class Correction:
     """How the readouts' outputs move the filters' forecast, and how wide its intervals are."""
 
+    naive: float  # the seasonal naive forecast's share, beside the filters'
     reliance: float  # the share of the outputs that is applied
     typical: np.ndarray  # (steps,): the mean size of a departure
     widths: np.ndarray  # (steps,): the errors' spread, over the filters'
@@ -37,8 +42,20 @@ class Correction:
         """The forecasts (origins, channels, steps). No readout can carry one off."""
         steps = outputs.shape[2]
         reach = _REACH * reading.spreads[..., :steps]
-        moves = outputs * (self.reliance * reading.trust * reading.scale)[..., None]
+        moves = self.reliance * outputs * reading.scale[..., None]
+        moves = (moves + self.naive * reading.naive[..., :steps]) * reading.trust[..., None]
         return reading.forecasts[..., :steps] + moves.clip(-reach, reach)
+
+    def targets(self, reading: Reading) -> np.ndarray:
+        """What the readouts should give."""
+        naive = reading.naive[..., : len(self.typical)] / reading.scale[..., None]
+        return reading.departures - self.naive * naive
+
+    def loss(self, reading: Reading, outputs: np.ndarray) -> float:
+        """The log of the absolute errors. Steps count alike, and a wild one no more than ten."""
+        moves = (self.applied(reading, outputs) - reading.forecasts) / reading.scale[..., None]
+        misses = (np.abs(moves - reading.departures) / self.typical).clip(max=10)
+        return np.log(np.nansum(misses * reading.trust[..., None]) + 1e-300)
 
     def spreads(self, reading: Reading, steps: int) -> np.ndarray:
         return reading.spreads[..., :steps] * self.widths.take(np.arange(steps), mode="clip")
@@ -60,7 +77,7 @@ class Correction:
         """Of samples (origins, channels). The further one departs, the less it counts, as in a fit
         of absolute errors; but counts are forecast by their mean."""
         known = ~np.isnan(reading.departures)
-        sizes = np.nansum(np.abs(reading.departures) / self.typical, axis=2)
+        sizes = np.nansum(np.abs(self.targets(reading)) / self.typical, axis=2)
         robust = 0.7 / np.maximum(sizes / known.sum(axis=2).clip(1), 0.3)
         counts = reading.summaries[..., tracking.COUNTS]
         return np.where(counts, 0.7, robust) * reading.trust * known.any(axis=2)
@@ -73,6 +90,7 @@ def fit_correction(
     truth: np.ndarray,
     places: np.ndarray,
     overlap: float,
+    panel: bool,
 ) -> tuple[Posterior, Correction]:
     """`places` (origins, 2) says how far along its series each sample starts and ends, from 0 to 1,
     and `overlap` how many samples share a step. `truth` has the wild values too."""
@@ -81,7 +99,9 @@ def fit_correction(
     typical = (np.where(known, sizes.clip(max=30), 0).sum(axis=(0, 1)) + 1) / (
         known.sum((0, 1)) + 1
     )
-    correction = Correction(1.0, typical, np.ones(steps), np.empty(0))
+    blends = [Correction(share, 1.0, typical, np.ones(steps), np.empty(0)) for share in _SHARES]
+    doubt = _NAIVE_DOUBT * overlap / (samples.scale.size + 1)
+    correction = min(blends, key=lambda c: c.loss(samples, np.zeros(sizes.shape)) + doubt * c.naive)
     ridges = _RIDGES if readout.ridge == "auto" else (max(readout.ridge, 1e-6),)
     fold = (places[:, 0] * _FOLDS).astype(int)
     first = _FOLDS - 1 if samples.scale.size > _MANY else 0
@@ -89,9 +109,12 @@ def fit_correction(
     outputs = np.empty((len(ridges), len(held), *truth.shape[1:]))
     for index in range(first, _FOLDS):
         own = fold[held] == index
-        after = places[:, 0] >= places[held[own], 1].max(initial=0)
-        kept = (places[:, 1] <= index / _FOLDS) | after  # no step of theirs is held out
-        problem = _Problem(correction, samples.take(kept), features[kept])
+        kept = (fold < index) | (places[:, 0] >= places[held[own], 1].max(initial=0))
+        ends = np.linspace(*places[kept].T, steps + 1, axis=1)[:, None, 1:]
+        unseen = (ends >= index / _FOLDS) & (fold[kept] < index)[:, None, None]
+        taught = samples.take(kept)
+        taught = taught._replace(departures=np.where(unseen, np.nan, taught.departures))
+        problem = _Problem(correction, taught, features[kept])
         means = np.hstack([problem.solve(ridge, 3)[0] for ridge in ridges])
         answers = (features[held[own]] @ means).reshape(-1, truth.shape[1], len(ridges), steps)
         outputs[:, own] = np.moveaxis(answers, 2, 0)
@@ -99,18 +122,20 @@ def fit_correction(
     windows = judged.scale.size / overlap
 
     def loss(choice: tuple[int, float]) -> float:
-        moved = replace(correction, reliance=choice[1]).applied(judged, outputs[choice[0]])
-        misses = (moved - judged.forecasts) / judged.scale[..., None] - judged.departures
-        # Each step's error counts alike, and a wild one no more than ten.
-        total = np.nansum((np.abs(misses) / typical).clip(max=10) * judged.trust[..., None])
-        return np.log(total + 1e-300) + _DOUBT * (choice[0] + 2 * choice[1]) / (windows + 1)
+        error = replace(correction, reliance=choice[1]).loss(judged, outputs[choice[0]])
+        usual = _USUAL[panel]
+        unusual = abs(np.log10(ridges[choice[0]] / usual[0])) + 4 * abs(choice[1] - usual[1])
+        boldness = (choice[0] + 2 * choice[1]) / (windows + 1)
+        return error + _DOUBT * boldness + _TIE * unusual
 
     best, reliance = min(((i, r) for i in range(len(ridges)) for r in _RELIANCES), key=loss)
     correction = replace(correction, reliance=reliance)
     errors = (truth - correction.applied(judged, outputs[best])) / np.where(
         judged.spreads, judged.spreads, np.nan
     )
-    correction = Correction(reliance, typical, *_calibrated(errors, judged.trust > 0.5, overlap))
+    correction = Correction(
+        correction.naive, reliance, typical, *_calibrated(errors, judged.trust > 0.5, overlap)
+    )
     posterior = _Problem(correction, samples, features).posterior(ridges[best])
     return posterior.set(0.0, readout.forgetting), correction
 
@@ -125,7 +150,9 @@ class _Problem:
     def __init__(self, correction: Correction, samples: Reading, features: np.ndarray) -> None:
         weights = correction.weights(samples).reshape(-1, 1)
         self.rows = features.reshape(-1, features.shape[2]) * np.sqrt(weights)
-        self.targets = samples.departures.reshape(-1, len(correction.typical)) * np.sqrt(weights)
+        self.targets = correction.targets(samples).reshape(-1, len(correction.typical)) * np.sqrt(
+            weights
+        )
         counts = samples.summaries[..., tracking.COUNTS].reshape(-1, 1)
         self.bounds = np.where(counts, 10, 0.7) * correction.typical / np.sqrt(weights + 1e-9)
         self.gram = linalg.square(features.shape[2])

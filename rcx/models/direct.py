@@ -22,6 +22,7 @@ from rcx.preprocessing.seasons import PANEL, mark
 from rcx.readouts.bayesian import Bayesian
 
 _MOST_STEPS = 400  # that have a readout of their own; later ones keep the last one's correction
+_OVERLAP = 24  # the most samples that share a step: further ones would add little
 _SAMPLES, _CELLS = 40_000, 25_000_000  # the most that a fit reads, and those times their features
 
 
@@ -56,6 +57,7 @@ class DirectForecaster(Predictor):
             reader, starts = _with_effects(reader, recordings, whole, marks)
         wanted = min(_SAMPLES, _CELLS // (reader.direct_inputs + network.width)) / channels
         share = wanted / max(wanted, sum(len(pairs.inputs) for pairs in recordings))
+        share = min(share, _OVERLAP / steps)
         parts, ends = [], []
         for index in track(range(len(recordings)), "Reading the series"):
             part, end = _sample(reader, starts[index], recordings[index], share, marks[index])
@@ -67,7 +69,7 @@ class DirectForecaster(Predictor):
             reader = replace(reader, traits=samples.traits.mean(axis=(0, 1)))
         features = reader.features(samples)
         weights, correction = fit_correction(
-            blueprint.readout, samples, features, truth, places, overlap
+            blueprint.readout, samples, features, truth, places, overlap, bool(len(traits))
         )
         shared = blueprint, network, weights, samples.scale.size, unscaled(width, channels), 1
         return cls(*shared, reader, correction, width - channels), ends
@@ -218,7 +220,9 @@ class DirectForecaster(Predictor):
         samples = reading.take(due.clip(0))
         weights = np.sqrt(self.correction.weights(samples) * (learnt & (due >= 0))[:, None])
         rows = self.reader.features(samples) * weights[..., None]
-        targets = samples.departures * np.where(weights > 0, weights, np.nan)[..., None]
+        targets = (
+            self.correction.targets(samples) * np.where(weights > 0, weights, np.nan)[..., None]
+        )
         flat = (part.reshape(-1, part.shape[2]) for part in (rows, targets, queries))
         return self.weights.update(*flat)[0][:, :1].reshape(*queries.shape[:2], 1)
 

@@ -27,7 +27,8 @@ class Reading(NamedTuple):
     innovations: np.ndarray  # the last few
     forecasts: np.ndarray  # the filters'
     spreads: np.ndarray
-    departures: np.ndarray  # what the readouts should give, or NaN past the rows that were read
+    naive: np.ndarray  # the seasonal naive forecast, less the filters'
+    departures: np.ndarray  # of the truth from the filters' forecast, over the scale; or NaN
     scale: np.ndarray
     trust: np.ndarray
     summaries: np.ndarray
@@ -136,6 +137,7 @@ class Reader:
             innovations[origins[:, None] + np.arange(1, _RECENT + 1)],
             forecasts,
             spreads,
+            course.naive(bank, origins, forecasts),
             course.departures(origins, near),
             course.scale[origins],
             course.trust(origins),

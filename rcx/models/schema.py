@@ -148,9 +148,9 @@ def _unpack_reservoir(tree: Tree, shared: Tree) -> Tree:
     return {"lead": tree["lead"], "preprocessor": preprocessor}
 
 
-_BANK = "trend", "seasons", "powers", "variances", "lags"
+_BANK = "trend", "seasons", "powers", "variances", "lags", "stride"
 _EFFECTS = "relative", "centre", "scale", "limits", "knots", "proportional", "shared"
-_CORRECTION = "reliance", "typical", "widths", "shapes"
+_CORRECTION = "naive", "reliance", "typical", "widths", "shapes"
 
 
 def _pack_direct(member: DirectForecaster) -> Tree:

@@ -8,7 +8,7 @@ from rcx.preprocessing import tracking
 from rcx.preprocessing.bank import Bank
 from rcx.preprocessing.tracking import AGE, CLEAN, COUNTS, LEVEL, OFFSET
 
-DRIVES, TRAITS = 7, 3  # the reservoir's inputs, and the traits among them
+DRIVES, TRAITS = 8, 3  # the reservoir's inputs, and the traits among them
 _MOST_LAGS, _MOST_STEPS = 176, 48  # that are features; more are averaged in blocks
 _FARTHEST = 100.0  # scales from the last value
 
@@ -34,24 +34,37 @@ class Course(NamedTuple):
         drive[:, 0] = history[now] - history[now - step]
         drive[:, 1] = history[now] - history[now - np.where(age > season, season, step)]
         drive[:, 2] = summaries[:, tracking.INNOVATION]
-        drive[:, :3] = np.arcsinh(drive[:, :3] / scale[:, None])
-        drive[:, 3] = np.log(age + 1).clip(max=6) / 2 - 1.5
+        drive[:, 3] = (history[now] - summaries[:, tracking.MEAN]) / 3
+        drive[:, :4] = np.arcsinh(drive[:, :4] / scale[:, None])
+        drive[:, 4] = np.log(age + 1).clip(max=6) / 2 - 1.5
         # The traits: how noisy the series is, how well the filters do, and how strong its season.
-        drive[:, 4] = (np.log(scale / level) / 2 + 1.25).clip(-2, 2)
-        drive[:, 5] = np.log(spread / seasonal).clip(-2, 2)
-        drive[:, 6] = np.log(change / seasonal).clip(-2, 2)
+        drive[:, 5] = (np.log(scale / level) / 2 + 1.25).clip(-2, 2)
+        drive[:, 6] = np.log(spread / seasonal).clip(-2, 2)
+        drive[:, 7] = np.log(change / seasonal).clip(-2, 2)
         return cls(summaries, history, scale, drive)
 
     def window(self, bank: Bank, origins: np.ndarray, forecasts: np.ndarray) -> np.ndarray:
-        """The last seasons and the filters' forecast, less the last value, over the scale."""
-        own, season = self.summaries[origins], bank.periods[0]
-        back, known = np.arange(1, bank.lags), own[:, AGE, None].astype(int) - 1
-        if known.min(initial=bank.lags) < bank.lags:  # a young series repeats its first season
-            back = np.where(back > known, (known - (known - back) % season).clip(0), back)
-        lags = self.history[bank.lags + origins[:, None] - back]
+        """The mean, last seasons and filters' forecast, less the last value, over the scale."""
+        own, lags = self.summaries[origins], self._earlier(bank, origins, np.arange(1, bank.lags))
         parts = _blocks(lags, _MOST_LAGS), _blocks(forecasts, _MOST_STEPS) - own[:, OFFSET, None]
-        window = (np.hstack(parts) - own[:, CLEAN, None]) / self.scale[origins, None]
+        window = (
+            np.hstack([own[:, tracking.MEAN, None], *parts]) - own[:, CLEAN, None]
+        ) / self.scale[origins, None]
         return np.column_stack([own[:, COUNTS], window.clip(-_FARTHEST, _FARTHEST)])
+
+    def naive(self, bank: Bank, origins: np.ndarray, forecasts: np.ndarray) -> np.ndarray:
+        """The last season, or the mean of each period's, less the filters' forecast."""
+        ahead = np.arange(forecasts.shape[1])
+        seasons = [self._earlier(bank, origins, p - 1 - ahead % p) for p in bank.periods]
+        return sum(seasons) / len(seasons) + self.summaries[origins, OFFSET, None] - forecasts
+
+    def _earlier(self, bank: Bank, origins: np.ndarray, back: np.ndarray) -> np.ndarray:
+        """The clean values so many rows before each origin's."""
+        known = self.summaries[origins, AGE, None].astype(int) - 1
+        if known.min(initial=bank.lags) < bank.lags:  # a young series repeats its first season
+            first = known - (known - back) % bank.periods[0]
+            back = np.where(back > known, first.clip(0), back)
+        return self.history[bank.lags + origins[:, None] - back]
 
     def departures(self, origins: np.ndarray, forecasts: np.ndarray) -> np.ndarray:
         """Of the clean values to come from the filters' forecast, over the scale; else NaN."""
@@ -74,7 +87,7 @@ class Course(NamedTuple):
 
 
 def window_width(bank: Bank, steps: int) -> int:
-    return 1 + min(bank.lags - 1, _MOST_LAGS) + min(steps, _MOST_STEPS)
+    return 2 + min(bank.lags - 1, _MOST_LAGS) + min(steps, _MOST_STEPS)
 
 
 def _blocks(columns: np.ndarray, most: int) -> np.ndarray:

@@ -14,17 +14,17 @@ from rcx.preprocessing.structure import Structure
 # Each variance's prior: the range of its decimal logarithm, and the chance that it is 0. Only
 # their ratios matter. A season's `sharp` harmonics are measured against its size.
 _PRIORS = {
-    "level": (-3.0, 0.5, 0.15),
+    "level": (-2.3, 0.5, 0.15),
     "bend": (-3.0, 0.0, 0.8),
-    "slope": (-3.0, 0.5, 0.15),
+    "slope": (-2.5, 0.2, 0.12),
     "swing": (-1.5, 0.5, 0.5),
-    "season": (-1.5, 2.5, 0.15),
+    "season": (-1.5, 3.0, 0.12),
     "sharp": (-2.0, 0.3, 0.0),
-    "drift": (-2.5, 0.5, 0.15),
-    "noise": (-0.7, 0.5, 0.1),
+    "drift": (-2.2, 1.0, 0.15),
+    "noise": (-1.0, 0.5, 0.12),
 }
 # The first filters are the textbook's: the mean, the last value, that with a drift, a line with a
-# fixed season, a walk with one, and nearly the last season.
+# fixed season, a walk with one, nearly the last season, and two slow exponential smoothers.
 _SEASON = {"season": 1e3, "sharp": 1}
 _SIMPLE: list[dict[str, float]] = [
     {"noise": 1},
@@ -33,6 +33,7 @@ _SIMPLE: list[dict[str, float]] = [
     {"noise": 1, "slope": 100} | _SEASON,
     {"level": 1, "slope": 1} | _SEASON,
     {"level": 0.1, "drift": 10} | _SEASON,
+    *({"noise": 1, "level": level, "season": 0.1, "sharp": 1} for level in (5e-4, 5e-3)),
 ]
 _WANDERING = "level", "bend", "swing", "drift"
 _CALM = -3.0, 0.25  # in this share of the filters, all those shrink together by up to so much
@@ -60,6 +61,7 @@ class Bank:
     powers: Sequence[float]
     variances: np.ndarray  # (filters, 2 states + 1), as `kalman.riccati` reads them
     lags: int  # the clean values that a series' memory keeps
+    stride: int  # `tracking.PENDING` of these are how far ahead the filters are tested
 
     def __post_init__(self) -> None:
         if self.variances.shape[1] != 2 * len(self.structure.seen) + 1 or self.lags < 1:
@@ -73,6 +75,7 @@ class Bank:
         powers: Sequence[float],
         count: int,
         lags: int = 1,
+        horizon: int = 1,
     ) -> "Bank":
         """With `count` filters, spread evenly over the priors. Nothing is random or fitted."""
         structure = Structure(trend, seasons)
@@ -97,7 +100,14 @@ class Bank:
             sources.append(variance)
         variances = np.transpose(sources) @ structure.shares
         variances[:, 0], variances[:, -1] = _UNKNOWN, variances[:, -1] + _LEAST_NOISE
-        return cls(trend, seasons, powers, variances, lags)
+        return cls(
+            trend,
+            seasons,
+            powers,
+            variances,
+            lags,
+            max(1, round(0.75 * horizon / tracking.PENDING)),
+        )
 
     def thinned(self) -> "Bank":
         """Its first filters, which span the priors too: enough where one run follows another."""
@@ -179,6 +189,7 @@ def _filters(bank: Bank, ages: int) -> tracking.Filters:
     seasons = tuple(map(tuple, bank.seasons))
     gains = _gains(bank.trend, seasons, bank.variances.tobytes(), ages)
     periods = [round(season[0]) for season in bank.seasons if season[0] <= FULL_SEASON]
+    echoes = _projections(structure, 30)[1:] @ gains[60, :-2]  # of one error, in later forecasts
     return tracking.Filters(
         structure.forward,
         structure.seen,
@@ -187,6 +198,9 @@ def _filters(bank: Bank, ages: int) -> tracking.Filters:
         np.array(bank.periods),
         max([4, *periods]) + 1,
         max(50.0, 2.0 * bank._longest),
+        np.log1p(echoes.sum(axis=0) ** 2 / len(echoes)),
+        bank.stride,
+        _projections(structure, tracking.PENDING * bank.stride)[-1],
     )
 
 
@@ -209,11 +223,15 @@ def _gains(trend: str, seasons: Sequence[Sequence[float]], packed: bytes, ages: 
 @lru_cache(maxsize=8)
 def _ahead(bank: Bank, steps: int) -> tuple[np.ndarray, np.ndarray]:
     """What maps a state to each value to come, and how each filter's error variance grows."""
-    seen, back = bank.structure.seen, bank.structure.back
-    ahead = np.tile(seen, (steps, 1))
-    for step in range(1, steps):
-        ahead[step] = back.own * ahead[step - 1] + back.cross * ahead[step - 1, back.partner]
+    ahead = _projections(bank.structure, steps)
     age = 30 + int(3 * bank._longest)
     echoes = (ahead @ bank.filters(age).gains[age, :-2]) ** 2
     echoes[0] = 1
     return ahead, echoes.cumsum(axis=0)
+
+
+def _projections(structure: Structure, steps: int) -> np.ndarray:
+    back, ahead = structure.back, np.tile(structure.seen, (steps, 1))
+    for step in range(1, steps):
+        ahead[step] = back.own * ahead[step - 1] + back.cross * ahead[step - 1, back.partner]
+    return ahead

@@ -53,7 +53,9 @@ def bank_for(
     probe = Bank.of(trend, seasons, powers, 1)
     states, ages = len(probe.structure.seen), probe.ages(longest)
     count = min(_WORK / (sum(lengths) * states), _GAINS_WORK / (ages * states**2))
-    return Bank.of(trend, seasons, powers, int(np.clip(count // 8 * 8, *_FILTERS)), lags + 1)
+    return Bank.of(
+        trend, seasons, powers, int(np.clip(count // 8 * 8, *_FILTERS)), lags + 1, horizon
+    )
 
 
 def _harmonics(periods: Sequence[float]) -> list[list[float]]:

@@ -17,16 +17,25 @@ from rcx.preprocessing.kalman import Transition
 PREDICTION, SPREAD, INNOVATION, EXCESS = range(4)  # the excess is what was discounted
 CLEAN, OFFSET = 4, 5  # the value without its excess, less the offset: the sum of sudden shifts
 LEVEL, CHANGE, SEASONAL_CHANGE, ZEROS = range(6, 10)  # moving means: of sizes, and of being 0
-AGE, COUNTS, SIGNED, PEAK = range(10, 14)  # rows read; all were small whole numbers; one was < 0
-_FRACTIONS, _MASS, _WEIGHT, _VOLATILITY, _STRAYS, _STREAK, _ABSENT, _BARRED = range(14, 22)
-SUMMARY = 22
-_BASE, _SQUARES, _LOG_SPREADS, SHARE = range(4)  # what is kept of each filter
-SCORES = 4
+MEAN, PEAK = 10, 11  # the clean values' mean over the long run, and the largest size
+AGE, COUNTS, SIGNED = range(12, 15)  # the rows read; all were small whole numbers; one was below 0
+_FRACTIONS, _MASS, _WEIGHT, _TESTS, _VOLATILITY, _STRAYS, _STREAK, _ABSENT, _BARRED = range(15, 24)
+SUMMARY = 24
+# What is kept of each filter. Its last few forecasts far ahead are pending, until their rows come.
+_BASE, _SQUARES, _LOG_SPREADS, _MISSES, SHARE, _PENDING = range(6)
+PENDING = 4
+SCORES = _PENDING + PENDING
 
-_TEMPER = 0.35  # of the log-likelihood: no filter is the truth, so none should win outright
+# No filter is the truth, so none should win outright. Its log-likelihood counts by this share, and
+# for no more than so many rows; its log error far ahead by this much a window, once there are many.
+_NEAR, _ROWS = 0.45, 100
+_FAR, _WINDOWS = 3.0, 40
+_CALM = 3.0  # how far restless filters are doubted for a rate, which few rows cannot show to move
 _RECENT = 0.97  # what the moving means keep at each step
+_LONG_RUN = 1000
 _WILD = 5.0  # spreads from the prediction, past which a value is discounted
 _LASTING = 3  # so many wild values in a row, on one side, are a shift of level
+MILD = 0.25  # nearly the logarithm, but a trend after it is not carried on exponentially
 _SMALL_COUNT = 100
 _GROWTH = 10.0  # times the series' peak: the most that a forecast after a power may reach
 
@@ -41,6 +50,9 @@ class Filters(NamedTuple):
     periods: np.ndarray  # rounded: those within the history, the shortest first; or else [1]
     patience: int  # the first rows, in which a peak may yet turn out to be seasonal
     memory: float  # the fewest rows over which the filters are compared
+    restless: np.ndarray  # (filters,): the log of how far an error moves each one's forecasts
+    stride: int  # the rows from one forecast far ahead to the next
+    far: np.ndarray  # (states,): maps a state to the value `PENDING` strides ahead
 
 
 class Memory(NamedTuple):
@@ -64,7 +76,17 @@ def _bent(y: float, power: float, level: float) -> float:
 def _unbent(z: float, power: float, peak: float) -> float:
     if power == 1:
         return z
-    return min(max(power * z, 0.0) ** (1 / power) if power else np.exp(z), _GROWTH * peak)
+    if power == MILD:  # the usual one, for which `**` would take most of the time
+        y = (max(power * z, 0.0) ** 2) ** 2
+    else:
+        y = max(power * z, 0.0) ** (1 / power) if power else np.exp(z)
+    return min(y, _GROWTH * peak)
+
+
+@inlined
+def _is_rate(own: np.ndarray) -> bool:
+    """Of small counts and sporadic values, only the mean is of use, and one row says little."""
+    return own[COUNTS] > 0 or own[ZEROS] > 0.1
 
 
 @inlined
@@ -88,7 +110,7 @@ def _correct(bank: Filters, known: Memory, y: float, work: np.ndarray) -> None:
     """Weigh `y` into every filter's state and likelihood."""
     own, scores, size = known.summary, known.scores, len(bank.seen)
     gains = bank.gains[min(int(own[AGE]), len(bank.gains) - 1)]
-    kept = 1 - 1 / max(bank.memory, own[AGE] / 5)
+    kept = 1 - 1 / (max(bank.memory, own[AGE] / 5) * (10 if _is_rate(own) else 1))
     own[_WEIGHT] = kept * own[_WEIGHT] + 1
     errors = work[0]
     for p, power in enumerate(bank.powers):
@@ -141,15 +163,40 @@ def _advance(bank: Filters, known: Memory, work: np.ndarray) -> None:
 
 
 @inlined
+def _test(bank: Filters, known: Memory, y: float) -> None:
+    """Score each filter's forecast of `y` from far back, and let it make the next."""
+    own, turn = known.summary, int(known.summary[AGE]) // bank.stride
+    kept = 1 - bank.stride / max(bank.memory, own[AGE] / 5, _WINDOWS * PENDING * bank.stride)
+    due = turn > PENDING and own[AGE] > PENDING * bank.stride + bank.periods[0] + 2
+    own[_TESTS] = kept * own[_TESTS] + due
+    for p, power in enumerate(bank.powers):
+        pending, misses = known.scores[_PENDING + turn % PENDING, p], known.scores[_MISSES, p]
+        for m in range(len(pending)):
+            if due:
+                misses[m] = kept * misses[m] + abs(y - _unbent(pending[m], power, own[PEAK]))
+            pending[m] = 0.0
+        for i in range(len(bank.far)):
+            state, far = known.states[p, i], bank.far[i]
+            for m in range(len(pending)):
+                pending[m] += far * state[m]
+
+
+@inlined
 def _reweigh(bank: Filters, known: Memory) -> None:
-    """Each filter's share: its tempered likelihood, over the sum of all."""
+    """Each filter's share: by its likelihood, and by its errors far ahead."""
     own, scores, shares = known.summary, known.scores, known.scores[SHARE]
-    best = -np.inf
+    best, windows = -np.inf, own[_TESTS] / PENDING
+    near, far = _NEAR / (1 + own[_WEIGHT] / _ROWS), _FAR * windows**2 / (windows + _WINDOWS)
+    doubt = 0.0
+    if _is_rate(own):
+        near, far, doubt = 1.0, 0.0, _CALM
     for p, power in enumerate(bank.powers):
         rounding = 1e-24 * own[LEVEL] ** (2 * power) + 1e-300
         for m in range(shares.shape[1]):
             misfit = own[_WEIGHT] / 2 * np.log(scores[_SQUARES, p, m] + rounding)
-            shares[p, m] = -_TEMPER * (misfit + scores[_LOG_SPREADS, p, m])
+            misses = np.log(scores[_MISSES, p, m] + 1e-12 * own[LEVEL] + 1e-300)
+            shares[p, m] = -near * (misfit + scores[_LOG_SPREADS, p, m]) - far * misses
+            shares[p, m] -= doubt * bank.restless[m]
             if power < 1 and len(bank.powers) > 1 and own[_BARRED]:
                 shares[p, m] = -np.inf
             best = max(best, shares[p, m])
@@ -208,6 +255,7 @@ def _summarise(known: Memory, y: float, season: int) -> None:
     own[_MASS] = _RECENT * own[_MASS] + 1
     own[LEVEL] += (abs(y) - own[LEVEL]) / own[_MASS]
     own[ZEROS] += ((y == 0) - own[ZEROS]) / own[_MASS]
+    own[MEAN] += (value - own[MEAN]) / min(age + 1, _LONG_RUN)
     own[PEAK], own[SIGNED] = max(own[PEAK], abs(y)), max(own[SIGNED], y < 0)
     if age:
         rate = 1 / max(1.0, own[_MASS] - _RECENT**age)  # the first row brought no change
@@ -282,6 +330,8 @@ def track(
         changed, own[_BARRED] = barred != own[_BARRED], barred
         own[AGE] += own[_MASS] > 0
         _advance(bank, known, work)
+        if own[AGE] % bank.stride == 0:
+            _test(bank, known, believed)
         if own[AGE] < 100 or own[AGE] % 4 == 0 or changed:  # the dearest part, and slow to move
             _reweigh(bank, known)
         _foresee(bank, known, ahead, growth, coming, scratch)

@@ -35,6 +35,8 @@ def _of_series(record: Record) -> Iterator[tuple[str, Figure]]:
         return
     if record.future is not None:
         yield "forecast", horizon.forecast(record, record.future)
+        if len(record.series_scores.get("id", ())) > horizon.MOST_PANELS:
+            yield "forecast_worst", horizon.forecast(record, record.future, worst=True)
     first, *others = series.views(record)
     yield "predictions", series.predictions(first)
     for number, view in enumerate(others, 2):

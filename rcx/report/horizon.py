@@ -62,11 +62,25 @@ def backtest(record: Record, rows: SeriesPredictions) -> Figure:
     return figure
 
 
-def forecast(record: Record, future: FutureForecast) -> Figure:
-    """The forecast after the latest data: a panel for each series and target."""
-    spans, channels = by_id(future.rows), len(future.rows.channels)
-    ids = list(spans)[:MOST_PANELS]
-    count = min(len(ids) * channels, MOST_PANELS)
+def forecast(record: Record, future: FutureForecast, worst: bool = False) -> Figure:
+    """The forecast after the latest data: a panel for each series and target.
+
+    Of many, those with the largest forecasts, or the `worst` in the backtest.
+    """
+    spans, channels = by_id(future.rows), list(future.rows.channels)
+    ranks = {
+        (id, channel): size
+        for id, span in spans.items()
+        for channel, size in zip(channels, np.abs(future.rows.prediction[span]).sum(0), strict=True)
+    }
+    if worst:
+        table = record.series_scores
+        errors = zip(table["id"], table["channel"], np.nan_to_num(table["mase"]), strict=True)
+        ranks = dict.fromkeys(ranks, 0) | {(id, c): e for id, c, e in errors if id in spans}
+    shown = list(ranks)
+    if len(shown) > MOST_PANELS:
+        shown = sorted(shown, key=lambda series: -ranks[series])[:MOST_PANELS]
+    count, names = len(shown), short_names([id for id, _ in shown])
     columns = 1 if count <= 3 else 2
     figure, grid = style.canvas(
         [2.6 if count == 1 else 1.35] * -(-count // columns),
@@ -77,16 +91,19 @@ def forecast(record: Record, future: FutureForecast) -> Figure:
         gaps=(0.7, 0.85),
     )
     title = "Forecast past the data's end"
-    if count < len(spans) * channels:
-        title += f": the first {count} of {len(spans) * channels:,}"
+    if count < len(ranks):
+        title += (
+            f": the {count} {'worst in the backtest' if worst else 'largest'} of {len(ranks):,}"
+        )
     tested = "closed_loop" in record.predictions
     detail = f"In the closed-loop backtest: {verdict(record, 'closed_loop')}" if tested else ""
     style.heading(figure, title, detail)
     for panel, axes in enumerate(style.first(grid, count)):
-        series, channel = divmod(panel, channels)
-        _forecast_panel(axes, record, take(future.rows, spans[ids[series]]), channel)
+        id, channel = shown[panel]
+        _forecast_panel(axes, record, take(future.rows, spans[id]), channels.index(channel))
         if future.id_name is not None:
-            axes.set_title(f"{shorten(future.id_name, 20)} {short_names(ids)[series]}")
+            error = f": MASE {number(ranks[id, channel])}" * worst
+            axes.set_title(f"{shorten(future.id_name, 20)} {names[panel]}{error}")
         if panel >= count - columns:
             axes.set_xlabel(shorten(future.time_name))
     style.legend(figure)

@@ -67,6 +67,8 @@ def results(record: Record) -> TextTable:
     metrics = shown_metrics(
         part for scores in phases.values() for part in (scores, scores.get("baseline") or {})
     )
+    if record.series_scores:  # pooled errors would speak of the largest series alone
+        metrics = ["mase", "wape", "bias", "rmse", "mae", "coverage"]
 
     def row(label: str, scores: Mapping[str, Any]) -> list[str]:
         return [label, *(score(scores, m) if m in scores else "" for m in metrics)]

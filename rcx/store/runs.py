@@ -13,7 +13,7 @@ import numpy as np
 from rcx._runtime import npz
 from rcx.config.text import Document, dump
 from rcx.record import FutureForecast, Record, SeriesPredictions
-from rcx.store import predictions
+from rcx.store import predictions, sheets
 from rcx.store.files import FORMAT, read_json, reading, write_json, write_text
 
 if TYPE_CHECKING:
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 FILES = (
     *("config.yaml", "metrics.json", "run.json", "log.txt", "model.npz", "exhibits.npz"),
-    *("predictions.csv", "predictions.parquet", "forecast.csv"),
+    *("predictions.csv", "predictions.parquet", "forecast.csv", "series.csv"),
 )
 LIBRARIES = ("rcx", "numpy", "scipy", "numba", "pandas", "torch")
 
@@ -34,6 +34,8 @@ def write(result: "Result", folder: Path, command: list[str], started: datetime)
     predictions.store(folder, result.predictions)
     if result.future is not None:
         predictions.write_forecast(folder / "forecast.csv", result.future)
+    if table := result.series_scores:
+        sheets.write(folder / "series.csv", table, [list(table.values())])
     npz.write(folder / "exhibits.npz", _arrays(result))
     archive.save(result.fitted, folder / "model.npz")
     write_json(folder / "run.json", provenance(command, started, result.checksum))
@@ -134,6 +136,7 @@ def read(folder: Path) -> Record:
 def _future(arrays: dict[str, Any]) -> FutureForecast:
     rows = {f.name: arrays.pop(f"outlook.{f.name}", None) for f in fields(SeriesPredictions)}
     rows["channels"] = rows["channels"].tolist()
+    rows["levels"] = None if rows["levels"] is None else tuple(rows["levels"].tolist())
     id_name = arrays.pop("outlook.id_name", None)
     return FutureForecast(
         SeriesPredictions(**rows),

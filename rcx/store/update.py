@@ -77,7 +77,12 @@ def from_file(saved: Saved, path: Path, resume: bool | None) -> experiment.Resul
     update = Update(saved, resume)
     data = update.feed.read(path)
     update.feed.report()
-    return None if update.learn(data) is None else update.result()
+    reviewed = saved.config.task.review(update.feed.model, data)
+    if update.learn(data) is None:
+        return None
+    result = update.result()
+    result.metrics["phases"] |= reviewed
+    return result
 
 
 def _latest(parts: Sequence[Any], most: int | None) -> Any:

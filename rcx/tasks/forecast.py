@@ -16,7 +16,7 @@ from rcx.models.predictor import Pairs, Prediction
 from rcx.models.series import Segment, SeriesModel
 from rcx.preprocessing.boxcox import BoxCox
 from rcx.preprocessing.scaler import Scaler
-from rcx.record import FutureForecast, SeriesPredictions
+from rcx.record import SERIES_SCORES, FutureForecast, SeriesPredictions
 from rcx.tasks import future, metrics, notes, panel
 from rcx.tasks.base import Conclusion, Phase
 from rcx.tasks.future import Backtest
@@ -79,7 +79,7 @@ class Forecast(SeriesTask):
     power: Annotated[float, Field(ge=0, le=1)] | Literal["mixed"] = Field(
         1.0,
         description="The targets' Box-Cox exponent: 1 is none, 0 the logarithm, and `mixed` lets "
-        "each series of a `direct` forecast weigh the two.",
+        "each series of a `direct` forecast weigh 1 against 0.25.",
     )
     trend: Literal["none", "level", "linear", "damped", "curved"] = Field(
         "none",
@@ -201,11 +201,12 @@ class Forecast(SeriesTask):
     def _train_direct(self, blueprint: Blueprint, data: Series) -> SeriesModel:
         from rcx.models.direct import DirectForecaster
         from rcx.preprocessing.seasons import bank_for
+        from rcx.preprocessing.tracking import MILD
 
         washout, horizon = self.washout or 0, self.horizon or OPEN_HORIZON
         segments = [self._segment(recording, None, washout) for recording in data.recordings]
         pairs, names = [segment.pairs for segment in segments], self.names(data)
-        powers = (1, 0) if self.power == "mixed" else (self.power,)
+        powers = (1, MILD) if self.power == "mixed" else (self.power,)
         lengths = [len(recording) for recording in data.recordings] * len(names[1])
         bank = bank_for(lengths, self.trend, self.seasons, powers, horizon)
         member, ends = DirectForecaster.fit(blueprint, pairs, bank, horizon)
@@ -376,7 +377,7 @@ class Forecast(SeriesTask):
         naive = self.baselines(run.trained, "closed_loop", rows, [run.train, run.test])
         notes.note_losses(rows, {self.baseline_names[key]: own for key, own in naive.items()})
         table = panel.series_table(rows, naive)
-        return {f"series.{name}": column for name, column in table.items() if len(column) > 1}
+        return {SERIES_SCORES + name: column for name, column in table.items() if len(column) > 1}
 
 
 def _last_season(
