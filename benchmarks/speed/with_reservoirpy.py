@@ -76,7 +76,7 @@ def _reservoir(case, seed=0, leak=LEAK):
         return nodes.ES2N(case.units, proximity=0.3, O=_given(_rotation(case.units, 4)), **settings)
     if keys.get("kind") == "spiking":  # one tick a step and no filter, so it does less work
         del settings["bias"], settings["activation"]
-        return nodes.LIF(case.units, inhibitory=0.5, **settings | {"input_scaling": 4.0})
+        return nodes.LIF(case.units, inhibitory=0.5, **settings | {"input_scaling": 10.0})
     if "plasticity" in keys:
         return nodes.IPReservoir(case.units, sigma=keys["plasticity"], **settings)
     return nodes.Reservoir(case.units, **settings)

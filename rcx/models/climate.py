@@ -18,7 +18,7 @@ _WORK = 2e10  # multiplications: a few seconds
 _STEPS = 2000, 200_000  # the fewest and the most, unless asked
 _SETTLING = 500  # steps, in which the loop finds its own attractor
 _MOST_EXPONENTS = 64
-_ESCAPED = 100  # the truth's standard deviations
+_ESCAPED = 100  # times the largest value of the truth, or else of the settling
 
 
 class Statistics(NamedTuple):
@@ -72,10 +72,11 @@ def climate(
         truth = as_rows(by_name(truth, "truth", series.target_names), "truth", None)
         if len(truth) < 8 or truth.shape[1] > first.outputs:
             raise DataError(f"`truth` must have 8 rows or more, of up to {first.outputs} channels")
-    found = None
+    found, shown = None, first.outputs if truth is None else truth.shape[1]
     if np.isfinite(opening).all():
         found = _spectrum(series.first, settled.state, opening, held, steps, exponents)
-    if found is None or (truth is not None and _has_escaped(found.values, truth)):
+    usual = np.abs(opening if truth is None else truth).max()
+    if found is None or np.abs(found.values[:, :shown]).max() > _ESCAPED * usual:
         raise ConfigError(
             "the closed loop diverges in the long run, so it has no climate: raise `ridge`, or "
             "train with a little `input_noise`"
@@ -89,14 +90,9 @@ def climate(
         found.errors / dt,
         lyapunov.kaplan_yorke(rounded),
         run,
-        statistics(run[:, : like.shape[1]], like, dt),
+        statistics(run[:, :shown], like, dt),
         None if truth is None else statistics(truth, like, dt),
     )
-
-
-def _has_escaped(run: np.ndarray, truth: np.ndarray) -> bool:
-    far = np.abs(run[:, : truth.shape[1]] - truth.mean(axis=0)).max(axis=0)
-    return bool(far.max() > _ESCAPED * truth.std(axis=0).max() > 0)
 
 
 def _spectrum(
