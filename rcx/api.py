@@ -2,7 +2,7 @@
 
 import logging
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
@@ -39,15 +39,11 @@ class Result(experiment.Result):
         """The steps past the data's end, with the columns of forecast.csv."""
         if self.future is None:
             raise ConfigError("only a table with a `horizon` is forecast past its end: set one")
-        return _frame(self.future.columns, self.future.time_name)
+        return _frame(self.future, self.future.time_name)
 
     def frame(self) -> "pd.DataFrame":
         """Every phase's predictions, with the columns of predictions.csv."""
-        phases = self.predictions.items()
-        blocks = (block for phase, rows in phases for block in predictions.blocks(phase, rows))
-        columns = map(np.concatenate, zip(*blocks, strict=True))
-        names = predictions.names(self.predictions["train"])
-        return _frame(zip(names, columns, strict=True), "time")
+        return _frame(self.predictions, "time")
 
     def figures(self) -> dict[str, "Figure"]:
         """The run's Matplotlib figures, by name."""
@@ -111,11 +107,13 @@ class SweepResult:
         return f"<SweepResult {headline(self._table.plan)}; best: {best and best['values']}>"
 
 
-def _frame(columns: Iterable[tuple[str, np.ndarray]], time: str) -> "pd.DataFrame":
+def _frame(rows: predictions.Rows, time: str) -> "pd.DataFrame":
     """A DataFrame whose times are numbers or dates again; in UTC, if they have offsets."""
     import pandas as pd
 
-    frame = pd.DataFrame(dict(columns))
+    names, blocks = predictions.table(rows)
+    columns = map(np.concatenate, zip(*blocks, strict=True))
+    frame = pd.DataFrame(dict(zip(names, columns, strict=True)))
     if time in frame:
         try:
             frame[time] = pd.to_numeric(frame[time])

@@ -14,6 +14,8 @@ from rcx.tasks.metrics import REGISTERED, about
 
 _COLUMNS, _RECALLS = 6, 10
 _UNBROKEN = 46
+# Shown first for many series, whose pooled NRMSE would speak of the largest alone.
+_OF_MANY = ("mase", "wape", "bias", "rmse", "mae", "coverage")
 _SPREAD = ("median", "low", "high")
 
 
@@ -43,10 +45,10 @@ class TextTable:
         return table
 
 
-def shown_metrics(phases: Iterable[Mapping[str, Any]]) -> list[str]:
+def shown_metrics(phases: Iterable[Mapping[str, Any]], first: Sequence[str] = ()) -> list[str]:
     """The metrics that some phase has. When columns run out, rcx's last give way to a plug-in's."""
     present = {k: v for scores in phases for k, v in scores.items() if isinstance(v, int | float)}
-    names = [name for name in dict.fromkeys((*REGISTERED, *present)) if name in present]
+    names = [name for name in dict.fromkeys((*first, *REGISTERED, *present)) if name in present]
     added = [name for name in names if not about(name).is_built_in]
     own = [name for name in names if name not in added][: max(1, _COLUMNS - len(added))]
     return own + added or ["nrmse"]
@@ -64,11 +66,8 @@ def results(record: Record) -> TextTable:
     """Each phase's metrics above its baselines'. With seeds, their medians and quartiles."""
     phases = record.metrics["phases"]
     seeds = record.metrics.get("seeds")
-    metrics = shown_metrics(
-        part for scores in phases.values() for part in (scores, scores.get("baseline") or {})
-    )
-    if record.series_scores:  # pooled errors would speak of the largest series alone
-        metrics = ["mase", "wape", "bias", "rmse", "mae", "coverage"]
+    parts = (part for scores in phases.values() for part in (scores, scores.get("baseline") or {}))
+    metrics = shown_metrics(parts, _OF_MANY if record.series_scores else ())
 
     def row(label: str, scores: Mapping[str, Any]) -> list[str]:
         return [label, *(score(scores, m) if m in scores else "" for m in metrics)]

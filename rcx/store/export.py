@@ -1,8 +1,7 @@
 """Predictions, states and features, written as a run's own files are."""
 
 import sys
-import tempfile
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +10,6 @@ from rcx._runtime.atomic import replacing
 from rcx.config import fields
 from rcx.data.base import Source
 from rcx.errors import ConfigError
-from rcx.record import FutureForecast, Predictions
 from rcx.store import predictions, runs, sheets
 from rcx.store.files import inert
 
@@ -34,24 +32,12 @@ def check_outputs(outputs: Iterable[Path | None], file: Path | None, source: Sou
             raise ConfigError(f"the folder {path.parent} does not exist: make it first")
 
 
-def write_table(path: Path | None, table: Mapping[str, Predictions] | FutureForecast) -> None:
+def write_table(path: Path | None, rows: predictions.Rows) -> None:
     """Write as predictions.csv or forecast.csv is written; with no path, to stdout."""
     if path is None:
-        with tempfile.TemporaryDirectory() as folder:
-            write_table(path := Path(folder, "table.csv"), table)
-            with path.open(encoding="utf-8", newline="") as file:
-                while text := file.read(2**20):
-                    sys.stdout.write(inert(text))
-    elif isinstance(table, FutureForecast):
-        predictions.write_forecast(path, table)
+        sys.stdout.writelines(map(inert, sheets.text(*predictions.table(rows))))
     else:
-        predictions.write(path, table)
-
-
-def csv_lines(rows: Predictions, phase: str, header: bool) -> str:
-    """Some rows of predictions.csv, for stdout."""
-    text = sheets.header(predictions.names(rows)) if header else ""
-    return inert(text + "".join(map(sheets.lines, predictions.blocks(phase, rows))))
+        predictions.write(path, rows)
 
 
 def write_matrix(path: Path, matrix: np.ndarray, noun: str) -> None:

@@ -18,8 +18,8 @@ from rcx.errors import DataError, RcxError
 from rcx.experiment import Result
 from rcx.readers import stream
 from rcx.readers.grid import counted
-from rcx.store import folders, lineage, update
-from rcx.store.export import csv_lines
+from rcx.store import folders, lineage, predictions, sheets, update
+from rcx.store.files import inert
 from rcx.store.live_feeds import LiveSequences, LiveSeries
 from rcx.store.saved import Saved
 from rcx.store.series_feed import SeriesFeed
@@ -131,7 +131,7 @@ class LiveUpdate:
             log.warning(f"Skipped a bad row: {error}")
 
     def _answer(self, batches: Iterator[Data], out: TextIO | None) -> None:
-        answers = []
+        answers: list[str] = []
         try:
             with self._busy:
                 for data in batches:
@@ -141,10 +141,11 @@ class LiveUpdate:
                     if first:
                         self._feed.report()
                     if out:
-                        answers.append(csv_lines(rows, "online", first))
+                        header, *lines = sheets.text(*predictions.table({"online": rows}))
+                        answers += [header, *lines] if first else lines
         finally:
             if out and answers:  # outside the lock: a reader that stalls must not stop checkpoints
-                self._write("".join(answers), out)
+                self._write(inert("".join(answers)), out)
         self._checkpoint_if_due()
 
     def _write(self, text: str, out: TextIO) -> None:

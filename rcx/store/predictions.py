@@ -1,6 +1,6 @@
 """predictions.csv, or predictions.parquet in its place, and forecast.csv."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -19,6 +19,8 @@ from rcx.record import (
 from rcx.store import sheets
 from rcx.tasks.rows import take
 
+Rows = Mapping[str, Predictions] | FutureForecast  # predictions by their phase, or a forecast
+
 # A wide run repeats its names and steps for each channel, which only a columnar file stores once.
 WIDE, LARGE = 8, 250_000  # channels, and rows of the table
 VALUES = ("truth", "prediction", "low", "high")
@@ -33,10 +35,18 @@ COLUMNS: dict[type, tuple[str, ...]] = {
 }
 
 
-def write(path: Path, phases: Mapping[str, Predictions]) -> None:
-    """Write each phase's rows: one per sample and channel, or one per sequence."""
-    parts = (block for phase, rows in phases.items() for block in blocks(phase, rows))
-    sheets.write(path, names(next(iter(phases.values()))), parts)
+def table(rows: Rows) -> tuple[Sequence[str], Iterable[Sequence[np.ndarray]]]:
+    """The column names and the blocks of rows of predictions.csv, or of forecast.csv."""
+    if isinstance(rows, FutureForecast):
+        names, columns = zip(*rows.columns, strict=True)
+        return names, [columns]
+    first = next(iter(rows.values()))
+    names = (*COLUMNS[type(first)], *(f"score_{label}" for label in getattr(first, "classes", ())))
+    return names, (block for phase, own in rows.items() for block in _blocks(phase, own))
+
+
+def write(path: Path, rows: Rows) -> None:
+    sheets.write(path, *table(rows))
 
 
 def store(folder: Path, phases: Mapping[str, Predictions]) -> None:
@@ -55,12 +65,12 @@ def store(folder: Path, phases: Mapping[str, Predictions]) -> None:
         coded = pa.array(values.tolist(), pa.string()).dictionary_encode()
         return pa.array(map(sheets.protected, coded.dictionary.to_pylist())).take(coded.indices)
 
-    parts = (block for phase, rows in phases.items() for block in blocks(phase, rows))
-    table = pa.concat_tables(pa.table([*map(column, part)], names(first)) for part in parts)
-    repeated = [name for name in table.column_names if name not in (*VALUES, "score")]
+    names, blocks = table(phases)
+    whole = pa.concat_tables(pa.table([*map(column, block)], names) for block in blocks)
+    repeated = [name for name in names if name not in (*VALUES, "score")]
     with replacing(folder / "predictions.parquet") as draft:
         parquet.write_table(
-            table, draft, compression="zstd", use_dictionary=repeated, use_byte_stream_split=VALUES
+            whole, draft, compression="zstd", use_dictionary=repeated, use_byte_stream_split=VALUES
         )
 
 
@@ -69,12 +79,7 @@ def stored(folder: Path) -> Path:
     return path if (path := folder / "predictions.parquet").exists() else path.with_suffix(".csv")
 
 
-def names(rows: Predictions) -> tuple[str, ...]:
-    """The names of the columns."""
-    return (*COLUMNS[type(rows)], *(f"score_{label}" for label in getattr(rows, "classes", ())))
-
-
-def blocks(phase: str, rows: Predictions) -> Iterator[list[np.ndarray]]:
+def _blocks(phase: str, rows: Predictions) -> Iterator[list[np.ndarray]]:
     """A phase's columns, a few thousand rows at a time."""
     channels = np.array(getattr(rows, "channels", [""]), object)
     labels = np.array([*getattr(rows, "classes", ()), ""], object)  # the label -1 is the last
@@ -95,23 +100,17 @@ def blocks(phase: str, rows: Predictions) -> Iterator[list[np.ndarray]]:
         yield [*columns, *(part.scores.T if isinstance(part, ClassPredictions) else ())]
 
 
-def write_forecast(path: Path, future: FutureForecast) -> None:
-    """Write the steps past the data's end."""
-    header, columns = zip(*future.columns, strict=True)
-    sheets.write(path, header, [columns])
-
-
 def read(path: Path) -> dict[str, Predictions]:
     """The predictions of each phase, as `write` was given them but for the baseline."""
     from pyarrow import compute, parquet
 
     with path.open("rb") as file:
-        table = parquet.ParquetFile(file).read() if path.suffix == ".parquet" else _from_csv(file)
-    kind = _kind(tuple(table.column_names))
+        whole = parquet.ParquetFile(file).read() if path.suffix == ".parquet" else _from_csv(file)
+    kind = _kind(tuple(whole.column_names))
     classes = issubclass(kind, ClassPredictions)
     phases = {
-        phase: table.filter(compute.field("phase") == phase)
-        for phase in table["phase"].unique().to_pylist()
+        phase: whole.filter(compute.field("phase") == phase)
+        for phase in whole["phase"].unique().to_pylist()
     }
     return {phase: (_classes if classes else _series)(kind, rows) for phase, rows in phases.items()}
 

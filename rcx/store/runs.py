@@ -33,7 +33,7 @@ def write(result: "Result", folder: Path, command: list[str], started: datetime)
     write_text(folder / "config.yaml", dump(result.config))
     predictions.store(folder, result.predictions)
     if result.future is not None:
-        predictions.write_forecast(folder / "forecast.csv", result.future)
+        predictions.write(folder / "forecast.csv", result.future)
     if table := result.series_scores:
         sheets.write(folder / "series.csv", table, [list(table.values())])
     npz.write(folder / "exhibits.npz", _arrays(result))

@@ -5,7 +5,7 @@ is written behind an apostrophe, which `restored` takes off again.
 """
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -54,15 +54,18 @@ def header(names: Iterable[str]) -> str:
 
 def lines(columns: Sequence[np.ndarray]) -> str:
     """The lines for columns of equal length. NaN is an empty cell."""
-    if not len(columns[0]):
-        return ""
     return "\n".join(map(",".join, zip(*map(_cells, columns), strict=True))) + "\n"
 
 
+def text(names: Iterable[str], blocks: Iterable[Sequence[np.ndarray]]) -> Iterator[str]:
+    """The header, then the lines of a table that is given as blocks of rows, each of columns."""
+    yield header(names)
+    for columns in blocks:
+        for start in range(0, len(columns[0]), CHUNK):
+            yield lines([column[start : start + CHUNK] for column in columns])
+
+
 def write(path: Path, names: Iterable[str], blocks: Iterable[Sequence[np.ndarray]]) -> None:
-    """Replace a file with a table, given as blocks of rows, each a list of columns."""
+    """Replace a file with a table's `text`."""
     with replacing(path) as draft, draft.open("w", encoding="utf-8", newline="") as file:
-        file.write(header(names))
-        for columns in blocks:
-            for start in range(0, len(columns[0]), CHUNK):
-                file.write(lines([column[start : start + CHUNK] for column in columns]))
+        file.writelines(text(names, blocks))

@@ -4,12 +4,14 @@ import subprocess
 import sys
 from html.parser import HTMLParser
 
+import numpy as np
 import pytest
 from markdown_it import MarkdownIt
 from records import class_record, forecast_record, scores
 from rich.console import Console
 
 from rcx.errors import ConfigError
+from rcx.record import Record
 from rcx.report import listing, markup
 from rcx.report.figures import figures
 from rcx.report.page import page
@@ -206,3 +208,10 @@ def test_a_lower_bound_is_a_sign_in_latex():
 def test_a_tasks_own_metric_is_known_before_the_task_is_imported():
     script = "from rcx.report.text import number; print(number(0.03, 'wape'))"
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "3.0%\n"
+
+
+def test_many_series_keep_a_column_for_a_plug_ins_metric():
+    scores = {"nrmse": 1.0, "mase": 0.5, "own": 2.0}
+    many = {"series.id": np.array(["a", "b"])}
+    record = Record({"task": {"kind": "forecast"}}, {"phases": {"test": scores}}, {}, None, many)
+    assert results(record).header == ["phase", "MASE", "NRMSE", "own"]
