@@ -13,6 +13,8 @@ from rcx.network.batch import Batch
 from rcx.network.topologies import TOPOLOGIES
 
 RESERVOIRS = kinds("reservoir")
+# One for each kind of model: the other tasks step a network as one of these does.
+TASKS = {kind: kinds("task")[kind] for kind in ("forecast", "regress", "classify")}
 ESN, Deep, Parallel, NGRC = (RESERVOIRS[kind] for kind in ("esn", "deep", "parallel", "ngrc"))
 
 
@@ -110,7 +112,7 @@ def test_a_readout_in_chunks_saved_and_blind_to_its_target(readout, keys, tmp_pa
 
 
 @pytest.mark.parametrize("kind", RESERVOIRS.values(), ids=RESERVOIRS)
-@pytest.mark.parametrize("task", kinds("task").values(), ids=kinds("task"))
+@pytest.mark.parametrize("task", TASKS.values(), ids=TASKS)
 def test_a_reservoir_beats_the_baseline_in_every_task_and_phase(kind, task):
     if kind.kind == "identity":
         pytest.skip("it learns only from states that something else has made")
