@@ -48,8 +48,8 @@ CELLS = [{"kind": "es2n"}, {"kind": "spiking"}]
 CORE = [
     *_sizes("predict", {100: 3, 2000: 3}),
     *(Case("predict", 500, 2, steps=10_000, keys=keys) for keys in CELLS),
-    Case("generate", 2000, 4, steps=5000),
-    Case("generate", 2000, 2.5, steps=5000, keys=RANDOM),
+    Case("generate", 2000, 4),
+    Case("generate", 2000, 2.5, keys=RANDOM),
     Case("generate", 500, 2, steps=5000, keys=DENSE),
     *_sizes("fit", {500: 4, 1000: 4}),
     *_sizes("update", {50: 4, 230: 4, 500: 4, 1000: 4}, steps=2000),
