@@ -6,7 +6,7 @@ import numpy as np
 from numba import types
 from numba.extending import intrinsic, overload
 
-from rcx._runtime.compiler import inlined, pasted
+from rcx._runtime.compiler import inlined
 from rcx.network.activations import BUILT_IN, tanh
 
 TANH, SIGMOID, RELU = map(BUILT_IN.index, ("tanh", "sigmoid", "relu"))
@@ -92,7 +92,7 @@ def _compile_at(leak: Any, i: Any) -> Any:
     return lambda leak, i: leak
 
 
-@pasted
+@inlined
 def settle(x: np.ndarray, z: np.ndarray, leak: Any, activation: int, inside: int) -> None:
     """Move the states `x` by their summed input `z`, which is overwritten."""
     for leaking in (inside != 0, inside == 0):  # a loop, so that each part is compiled once

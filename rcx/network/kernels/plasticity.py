@@ -2,13 +2,15 @@
 
 import numpy as np
 
-from rcx._runtime.compiler import kernel
+from rcx._runtime.compiler import inlined, kernel
 from rcx._runtime.products import LANES
 from rcx.network.activations import tanh
 from rcx.network.kernels.activation import SIGMOID
 from rcx.network.kernels.sequence import Wiring, advance, gather
 
 _RATE = 5e-4
+# Pasted into a kernel, they would count references to their views.
+_gather, _advance = inlined(gather.py_func), inlined(advance.py_func)
 
 
 @kernel
@@ -24,19 +26,19 @@ def adapt(
     variables = np.zeros((net.variables, len(gain)))
     for t, u in enumerate(drive):
         for index, layer in enumerate(net.layers):
-            first, aim = layer[0], aims[index]
-            gather(net, layer, x, u, scratch, t)
+            first, sigmoid, aim = layer[0], layer[2] == SIGMOID, aims[index]
+            _gather(net, layer, x, u, scratch, t)
             z, a, b = scratch[: layer[1] - first], gain[first:], shift[first:]
             rate = _RATE * min(1.0, 25 * aim**2)  # a narrow target's gradient is steep
             for i in range(len(z) if aim else 0):
                 moved = a[i] * z[i] + b[i]
-                if layer[2] == SIGMOID:
-                    y = 0.5 + 0.5 * tanh(0.5 * moved)
+                y = tanh(0.5 * moved if sigmoid else moved)  # one call, so that the loop vectorises
+                if sigmoid:
+                    y = 0.5 + 0.5 * y
                     change = rate * (1 - (2 + 1 / aim) * y + y * y / aim)
                 else:
-                    y = tanh(moved)
                     change = -rate * y * (2 + (1 - y * y) / aim**2)
                 a[i] += rate / a[i] + change * z[i]
                 b[i] += change
                 z[i] = moved
-            advance(net, layer, x, variables, scratch)
+            _advance(net, layer, x, variables, scratch)
