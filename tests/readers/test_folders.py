@@ -85,7 +85,7 @@ def test_folders_go_through_init_run_predict_and_update(suffix, tmp_path, monkey
         rcx(f"predict runs/latest {source} -o out.csv")
         assert pd.read_csv("out.csv").prediction.tolist() == (["high"] * 4 + ["low"] * 4)[:count]
     assert "Recall in online" in rcx("update runs/latest new")
-    assert main(["predict", "runs/latest", "-"]) == 2
+    assert main(["update", "runs/latest", "-"]) == 2
     assert "give a file or a folder" in capsys.readouterr().err
     assert "nothing new to learn" in rcx("update runs/latest new")
 
