@@ -198,7 +198,7 @@ class DirectForecaster(Predictor):
         """Predict after each row. Where `learnt`, the sample that the row completes is learnt."""
         factor, addend = self._terms(self.reader.effect(state, inputs[:, self.outputs :])[0][1:])
         values, spreads = np.empty((2, len(inputs), self.outputs))
-        size = max(1, BLOCK // self.outputs)
+        size = max(32, BLOCK // self.outputs)  # each read has a fixed cost for every channel
         for span in (slice(start, start + size) for start in range(0, len(inputs), size)):
             waiting = 0 if learnt is None or state.backlog is None else len(state.backlog)
             origins = np.arange(-waiting, len(inputs[span]))

@@ -31,6 +31,7 @@ _SCREENED_UNITS, _FEWEST_UNITS, _MOST_UNITS, _WORK = 150, 200, 500, 4e7  # rows 
 # Data is deterministic if, one step ahead, a reservoir has at most these shares of other errors:
 _OF_LAST_VALUE, _OF_LINEAR, _NOISE_OF_LINEAR = 0.5, 0.65, 0.18  # the last for the noise it finds
 _PRECISE_OF_LAST_VALUE, _PRECISE_OF_SPREAD = 0.05, 0.007  # or these, however linear the data
+_LONGEST_LINE = 1000  # units of that linear model
 _ROUNDS, _PARENTS, _MUTANTS, _MEMBERS = 3, 3, 9, 7
 _ORIGINS, _ESCAPE = 8, 20.0  # of the free runs; the log penalty if all escape
 
@@ -92,7 +93,7 @@ def _is_deterministic(search: Search, data: Series, pace: float) -> bool:
     if not error < _OF_LAST_VALUE * pace:
         return False
     washout = cast(Forecast, search.config.task).settled(data).washout or 0
-    sizes = (1 + washout * len(data.target_names) // part for part in (1, 2, 4))
+    sizes = (1 + min(washout * len(data.target_names), _LONGEST_LINE) // part for part in (1, 2, 4))
     line = {"reservoir.activation": "identity", "reservoir.topology": "delay_line"}
     linear = best([reservoir_keys(search, units, 1, None, 1, 1, 0) | line for units in sizes])[0]
     return error < _OF_LINEAR * linear and noise < _NOISE_OF_LINEAR * linear
