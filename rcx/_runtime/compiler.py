@@ -26,6 +26,8 @@ from rcx._runtime.atomic import replacing
 # Fused multiply-add only: the other fast-math flags would drop NaN checks and reorder sums.
 OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "fastmath": {"contract"}}
 OPTIONS["no_cfunc_wrapper"] = True  # nothing calls that wrapper, and it takes time to compile
+# For parts of an `inlined` function. Each level of calls would optimise all beneath it again.
+pasted = numba.njit(inline="always")
 _lock = threading.RLock()  # a kernel compiles those that it calls
 
 
@@ -120,14 +122,6 @@ def inlined(function: Callable[..., Any]) -> Any:
     """Compile a part of other kernels. It cannot allocate, so its views need no reference counts,
     which would double the time of a step of 100 units (`register_jitable` documents `_nrt`)."""
     return numba.njit(**OPTIONS, forceinline=True, no_cpython_wrapper=True, _nrt=False)(function)
-
-
-def pasted(function: Callable[..., Any]) -> Any:
-    """Paste a part into the `inlined` one that calls it, so that it is not compiled by itself.
-
-    Each level of calls optimises all the code beneath it again, which the first run waits for.
-    """
-    return numba.njit(inline="always")(function)
 
 
 def reordering(function: Callable[..., Any]) -> Any:

@@ -96,16 +96,10 @@ def _interleaved(network: Structure, matrices: Entries) -> Entries:
     depths = np.zeros(len(lanes), np.int64)
     np.maximum.at(depths, firsts, slots + 1)
     starts = _row_starts(LANES * depths)
-    return starts, *_padded(starts, starts[firsts] + LANES * slots + lanes[rows], columns, values)
-
-
-def _padded(
-    starts: np.ndarray, places: np.ndarray, columns: np.ndarray, values: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """Columns and values at their `places`, with zeros between."""
+    places = starts[firsts] + LANES * slots + lanes[rows]
     padded = np.zeros(starts[-1], np.uint32), aligned(np.zeros(starts[-1]))
     padded[0][places], padded[1][places] = columns, values
-    return padded
+    return starts, *padded
 
 
 def aligned(array: np.ndarray) -> np.ndarray:
@@ -197,7 +191,8 @@ def wire_batch(network: Structure, dtype: type, bundle: int) -> batch.BatchWirin
     counts = np.bincount(rows, minlength=2 * network.units)
     starts = _row_starts(counts + -counts % bundle)
     places = np.arange(len(rows)) + np.repeat(starts[:-1] - _row_starts(counts)[:-1], counts)
-    columns, values = _padded(starts, places, unsorted_columns[order], unsorted_values[order])
+    columns, values = np.zeros(starts[-1], np.uint32), np.zeros(starts[-1])
+    columns[places], values[places] = unsorted_columns[order], unsorted_values[order]
     loops, keys = _cells(network, dtype, batch=True)
     layers = np.column_stack([_layer_table(network), loops])
     reals: list[np.ndarray] = [values, dense, network.bias, network.leak, keys]
