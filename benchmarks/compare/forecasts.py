@@ -7,7 +7,6 @@ import rcx
 from benchmarks.compare import peers, series
 from rcx import config
 
-SEEDS = range(5)
 REPORTED = 0  # the seed of the generated series; the defaults were designed on others
 CACHE = user_cache_path("rcx") / "compare"
 
@@ -38,8 +37,8 @@ def _compare(case):
     origins = len(values) - tested + case.horizon * np.arange(windows)
     naive = values[origins[:, None] - case.season + np.arange(case.horizon) % case.season]
 
-    runs = [_backtest(case, {"split.test": tested, "seed": seed}) for seed in SEEDS]
-    ours, coverage = (np.median([run[name] for run in runs]) for name in ("mae", "coverage"))
+    scores = _backtest(case, {"split.test": tested})
+    ours, coverage = scores["mae"], scores["coverage"]
     errors = [ours, *(np.nanmean(np.abs(f - truth)) for f in (*others.values(), naive))]
     cells = [f"**{error:#.3g}**" if error == min(errors) else f"{error:#.3g}" for error in errors]
     row(case.name, f"{len(values):,}", case.horizon, windows, *cells, f"{coverage:.0%}")

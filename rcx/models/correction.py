@@ -13,13 +13,13 @@ from rcx.preprocessing import tracking
 from rcx.readouts.bayesian import Bayesian
 
 _REACH = 3.0  # of the filters' spreads: the furthest that the readouts move a forecast
-_RIDGES = 1e5, 3e3, 300, 40, 6, 1
-_SHARES, _NAIVE_DOUBT = (0.0, 0.25, 0.5, 0.75, 1.0), 1.0
+_RIDGES = 1e6, 5e4, 3e3, 300, 30, 3
+_SHARES, _NAIVE_DOUBT = (0.0, 0.25, 0.5, 0.75, 1.0), 1.2
 _RELIANCES = 0.5, 0.75, 1.0
 _DOUBT = 0.3  # what a weaker ridge must gain in log error, times the windows that judge it
 # The ridge and reliance that stand, for a few series and for many, unless another gains this much
 # for each step away: held-out errors choose badly among near equals.
-_USUAL, _TIE = ((3e3, 0.75), (300, 1.0)), 0.01
+_USUAL, _TIE = ((1e6, 0.75), (300, 1.0)), 0.005
 _ROUNDS = 6
 _FOLDS, _MANY = 4, 10_000  # with more samples than this, only the last fold is held out
 _SCORES = np.linspace(-3.5, 3.5, 29)  # the normal scores at which quantiles are kept
@@ -101,7 +101,9 @@ def fit_correction(
     )
     blends = [Correction(share, 1.0, typical, np.ones(steps), np.empty(0)) for share in _SHARES]
     doubt = _NAIVE_DOUBT * overlap / (samples.scale.size + 1)
-    correction = min(blends, key=lambda c: c.loss(samples, np.zeros(sizes.shape)) + doubt * c.naive)
+    correction = min(
+        blends, key=lambda c: c.loss(samples, np.zeros(sizes.shape)) + doubt * c.naive**2
+    )
     ridges = _RIDGES if readout.ridge == "auto" else (max(readout.ridge, 1e-6),)
     fold = (places[:, 0] * _FOLDS).astype(int)
     first = _FOLDS - 1 if samples.scale.size > _MANY else 0
@@ -110,12 +112,11 @@ def fit_correction(
     for index in range(first, _FOLDS):
         own = fold[held] == index
         kept = (fold < index) | (places[:, 0] >= places[held[own], 1].max(initial=0))
-        ends = np.linspace(*places[kept].T, steps + 1, axis=1)[:, None, 1:]
+        ends = np.linspace(places[kept, 0], places[kept, 1], steps + 1, axis=1)[:, None, 1:]
         unseen = (ends >= index / _FOLDS) & (fold[kept] < index)[:, None, None]
         taught = samples.take(kept)
         taught = taught._replace(departures=np.where(unseen, np.nan, taught.departures))
-        problem = _Problem(correction, taught, features[kept])
-        means = np.hstack([problem.solve(ridge, 3)[0] for ridge in ridges])
+        means = _Problem(correction, taught, features[kept]).means(ridges)
         answers = (features[held[own]] @ means).reshape(-1, truth.shape[1], len(ridges), steps)
         outputs[:, own] = np.moveaxis(answers, 2, 0)
     judged, truth = samples.take(held), truth[held]
@@ -149,7 +150,8 @@ class _Problem:
 
     def __init__(self, correction: Correction, samples: Reading, features: np.ndarray) -> None:
         weights = correction.weights(samples).reshape(-1, 1)
-        self.rows = features.reshape(-1, features.shape[2]) * np.sqrt(weights)
+        self.rows = features.reshape(-1, features.shape[2])  # taken over, since they are large
+        self.rows *= np.sqrt(weights)
         self.targets = correction.targets(samples).reshape(-1, len(correction.typical)) * np.sqrt(
             weights
         )
@@ -170,6 +172,10 @@ class _Problem:
             mean = linalg.solve(factor, factor[:size, size:])
             fit = self.rows @ mean
         return mean, factor, misses
+
+    def means(self, ridges: Sequence[float]) -> np.ndarray:
+        """The weights for each ridge, side by side: rough, but enough to choose among."""
+        return np.hstack([self.solve(ridge, 2)[0] for ridge in ridges])
 
     def posterior(self, ridge: float) -> Posterior:
         mean, factor, misses = self.solve(ridge, _ROUNDS)

@@ -1,16 +1,16 @@
 """The default forecaster: each series' own filters, corrected by one reservoir that all share."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 
-from rcx._runtime.progress import track
+from rcx._runtime import threads
 from rcx.errors import ConfigError
 from rcx.models.base import Blueprint
 from rcx.models.correction import Correction, fit_correction
-from rcx.models.predictor import Pairs, Prediction, Predictor, State
+from rcx.models.predictor import Pairs, Prediction, Predictor, State, T
 from rcx.models.reader import BLOCK, Reader, Reading
 from rcx.models.windows import DRIVES, TRAITS
 from rcx.preprocessing import tracking
@@ -22,8 +22,9 @@ from rcx.preprocessing.seasons import PANEL, mark
 from rcx.readouts.bayesian import Bayesian
 
 _MOST_STEPS = 400  # that have a readout of their own; later ones keep the last one's correction
+_LONG = 200  # on shorter series, threads would only wait for the interpreter
 _OVERLAP = 24  # the most samples that share a step: further ones would add little
-_SAMPLES, _CELLS = 40_000, 25_000_000  # the most that a fit reads, and those times their features
+_SAMPLES, _CELLS = 40_000, 18_000_000  # the most that a fit reads, and those times their features
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,11 +59,11 @@ class DirectForecaster(Predictor):
         wanted = min(_SAMPLES, _CELLS // (reader.direct_inputs + network.width)) / channels
         share = wanted / max(wanted, sum(len(pairs.inputs) for pairs in recordings))
         share = min(share, _OVERLAP / steps)
-        parts, ends = [], []
-        for index in track(range(len(recordings)), "Reading the series"):
-            part, end = _sample(reader, starts[index], recordings[index], share, marks[index])
-            parts.append(part)
-            ends.append(end)
+
+        def sample(index: int) -> tuple[tuple[np.ndarray, ...], State]:
+            return _sample(reader, starts[index], recordings[index], share, marks[index])
+
+        parts, ends = zip(*cls.each(sample, recordings), strict=True)
         *columns, truth, places = map(np.concatenate, zip(*parts, strict=True))
         samples, overlap = Reading(*columns), max(1.0, steps * share)
         if len(traits) and len(truth):
@@ -72,7 +73,13 @@ class DirectForecaster(Predictor):
             blueprint.readout, samples, features, truth, places, overlap, bool(len(traits))
         )
         shared = blueprint, network, weights, samples.scale.size, unscaled(width, channels), 1
-        return cls(*shared, reader, correction, width - channels), ends
+        return cls(*shared, reader, correction, width - channels), list(ends)
+
+    @staticmethod
+    def each(work: Callable[[int], T], recordings: Sequence[Pairs]) -> list[T]:
+        if sum(len(pairs.inputs) for pairs in recordings) < _LONG * len(recordings):
+            return Predictor.each(work, recordings)
+        return threads.each(work, range(len(recordings)))
 
     @property
     def channels(self) -> int:

@@ -1,9 +1,9 @@
 """What a model of one series does: it maps (state, inputs) to (outputs, state)."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, NamedTuple, Self
+from typing import TYPE_CHECKING, NamedTuple, Self, TypeVar
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from rcx.models.base import Learner
 if TYPE_CHECKING:
     from rcx.preprocessing.preprocessor import Plain, Preprocessor
 
+T = TypeVar("T")
 # Values and their standard deviations, each (steps, outputs), in the data's units. A standard
 # deviation that was not asked for is NaN.
 Prediction = tuple[np.ndarray, np.ndarray]
@@ -95,6 +96,11 @@ class Predictor(Learner, ABC):
             values[:1] = pairs.carried[:1]
         inputs = np.hstack([values[:steps], pairs.inputs[:, values.shape[1] :]])
         return inputs, values[steps:].copy()
+
+    @staticmethod
+    def each(work: Callable[[int], T], recordings: Sequence[Pairs]) -> list[T]:
+        """The result of `work` on each recording's index, side by side where that is safe."""
+        return [work(index) for index in range(len(recordings))]
 
     def outliers(self, state: State, pairs: Pairs) -> np.ndarray:
         """For each target, by how much it is discounted as the model reads it; else 0."""

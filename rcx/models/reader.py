@@ -67,7 +67,7 @@ class Reader:
         window, count = reading.window, self.channels
         traits = np.tanh(reading.traits[..., : len(self.traits)] - self.traits)
         parts = [np.ones((*window.shape[:2], 1)), window]
-        parts += [window * traits[..., index, None] for index in range(len(self.traits))]
+        parts += [window * trait[..., None] for trait in np.moveaxis(traits, 2, 0)]
         for channel in range(count if 1 < count <= _LINKED else 0):  # weights of its own for each
             others = np.delete(reading.innovations, channel, axis=1).reshape(len(window), 1, -1)
             parts.append(others * (np.arange(count) == channel)[:, None])

@@ -157,14 +157,16 @@ class SeriesModel(FittedModel[Predictor]):
         run: Callable[[Predictor, State, np.ndarray, int], tuple[A, State]],
     ) -> tuple[list[A], Self]:
         """`run(member, state, inputs, index)` for every member and segment."""
-        runs: list[list[tuple[A, State]]] = []
-        for member, starts in zip(self.members, self._starts(segments), strict=True):
-            runs.append([])
-            for index, (state, segment) in enumerate(zip(starts, segments, strict=True)):
-                inputs, queue = member.read(state, segment.pairs)
-                answer, state = run(member, state, inputs, index)
-                runs[-1].append((answer, state if queue is None else state._replace(queue=queue)))
-        return self._merged(segments, runs)
+
+        def along(member: Predictor, starts: Sequence[State]) -> list[tuple[A, State]]:
+            def work(index: int) -> tuple[A, State]:
+                inputs, queue = member.read(starts[index], segments[index].pairs)
+                answer, state = run(member, starts[index], inputs, index)
+                return answer, state if queue is None else state._replace(queue=queue)
+
+            return member.each(work, [segment.pairs for segment in segments])
+
+        return self._merged(segments, [*map(along, self.members, self._starts(segments))])
 
     def _merged(
         self, segments: Sequence[Segment], runs: Sequence[Sequence[tuple[A, State]]]

@@ -56,7 +56,8 @@ class Course(NamedTuple):
         """The last season, or the mean of each period's, less the filters' forecast."""
         ahead = np.arange(forecasts.shape[1])
         seasons = [self._earlier(bank, origins, p - 1 - ahead % p) for p in bank.periods]
-        return sum(seasons) / len(seasons) + self.summaries[origins, OFFSET, None] - forecasts
+        naive = sum(seasons) / len(seasons) + self.summaries[origins, OFFSET, None]
+        return (naive - forecasts) * ((ahead + 1) / bank.stride).clip(max=1)  # the present fades
 
     def _earlier(self, bank: Bank, origins: np.ndarray, back: np.ndarray) -> np.ndarray:
         """The clean values so many rows before each origin's."""

@@ -196,7 +196,7 @@ def _filters(bank: Bank, ages: int) -> tracking.Filters:
         np.array(bank.powers, float),
         gains,
         np.array(bank.periods),
-        max([4, *periods]) + 1,
+        max([1, *periods]) + 4,
         max(50.0, 2.0 * bank._longest),
         np.log1p(echoes.sum(axis=0) ** 2 / len(echoes)),
         bank.stride,

@@ -13,15 +13,13 @@ from rcx.preprocessing.spectrum import is_harmonic, likely_periods
 
 PANEL = 10  # so many series can teach what one cannot
 _HARMONICS, _YEARLY_HARMONICS = 14, 8  # of a long period that is whole, and of one that is not
-_FILTERS = 16, 256  # the fewest and the most, for each power
-_WORK, _GAINS_WORK = (
-    4e8,
-    4e8,
-)  # filters times rows times states, and times ages times states squared
+_FEWEST, _MOST = 16, 256  # filters for each power; half as many serve a panel
+# The most filters times rows times states, and filters times ages times states squared.
+_WORK, _GAINS_WORK = 1.4e9, 4e8
 _LONGEST_LAG = 400
 _SAMPLED, _SCANNED, _JUDGED, _ROWS = 32, 8000, 3000, 12_000  # series; rows of each, and in all
 # The log-likelihood that a period must add. One that was found in the data was picked among many.
-_CALENDAR_GAIN, _FOUND_GAIN, _GAIN_A_ROW = 0.0, 8.0, 0.02
+_CALENDAR_GAIN, _FOUND_GAIN, _GAIN_A_ROW = 1.5, 8.0, 0.02
 _LONG, _HORIZONS = 800, 30  # a period beyond so many steps and horizons is just a slow level
 _USUAL = 4, 7, 12, 24, 52, 168  # tried where there is no calendar: short series hide their lines
 
@@ -53,9 +51,8 @@ def bank_for(
     probe = Bank.of(trend, seasons, powers, 1)
     states, ages = len(probe.structure.seen), probe.ages(longest)
     count = min(_WORK / (sum(lengths) * states), _GAINS_WORK / (ages * states**2))
-    return Bank.of(
-        trend, seasons, powers, int(np.clip(count // 8 * 8, *_FILTERS)), lags + 1, horizon
-    )
+    count = np.clip(count // 8 * 8, _FEWEST, _MOST // (1 + (len(lengths) >= PANEL)))
+    return Bank.of(trend, seasons, powers, int(count), lags + 1, horizon)
 
 
 def _harmonics(periods: Sequence[float]) -> list[list[float]]:
@@ -93,13 +90,12 @@ def find_shape(
     # The same week of last year is worth having before it has come twice.
     calendar = [p for p in calendar if fits(p, 1.2 if p <= FULL_SEASON else 1.9)]
     periods = list(stated if stated is not None else calendar if len(series) >= PANEL else ())
-    asked: dict[float, float] = {}
+    asked = [] if stated is not None else [p for p in calendar if p not in periods]
     if stated is None:
         found = [p for values in sample[:4] for p in likely_periods(_filled(values[-_SCANNED:]), 3)]
         usual = _USUAL if not calendar and len(series) > 1 else ()
-        asked = {p: _FOUND_GAIN for p in (*usual, *found) if fits(p)}
-        asked = {p: gain for p, gain in asked.items() if not is_harmonic(p, calendar, longest)}
-        asked |= {p: _CALENDAR_GAIN for p in calendar if p not in periods}
+        others = dict.fromkeys((*usual, *found))
+        asked += [p for p in others if fits(p) and not is_harmonic(p, calendar, longest)]
     rows = int(max(min(_JUDGED, _ROWS / len(sample)), 3 * max(asked, default=0)))
     sample = [values[-rows:] for values in sample]
     if not asked and len(series) > 1:
@@ -108,17 +104,14 @@ def find_shape(
     slack = _GAIN_A_ROW * sum(map(len, sample))
     while asked and len(periods) < 4:
         tried = {period: _likelihood(sample, [*periods, period]) for period in asked}
-        gains = {p: tried[p][0] - best - gain - slack * (gain > 0) for p, gain in asked.items()}
-        if gains[period := max(gains, key=lambda p: gains[p])] <= 0:
+        needed = {p: _CALENDAR_GAIN if p in calendar else _FOUND_GAIN + slack for p in asked}
+        gains = {p: tried[p][0] - best - needed[p] for p in asked}
+        if gains[period := max(asked, key=gains.__getitem__)] <= 0:
             break
         periods.append(period)
         best, logarithmic = tried[period]
-        asked = {
-            other: gain
-            for other, gain in asked.items()
-            if other != period
-            and (not gain or (gains[other] > -slack and not _repeats(other, period, longest)))
-        }
+        hopeful = [p for p in asked if gains[p] > -slack and not _repeats(p, period, longest)]
+        asked = [p for p in asked if p != period and (p in calendar or p in hopeful)]
     return Shape(_plain(periods), logarithmic and len(series) == 1)
 
 

@@ -22,7 +22,7 @@ AGE, COUNTS, SIGNED = range(12, 15)  # the rows read; all were small whole numbe
 _FRACTIONS, _MASS, _WEIGHT, _TESTS, _VOLATILITY, _STRAYS, _STREAK, _ABSENT, _BARRED = range(15, 24)
 SUMMARY = 24
 # What is kept of each filter. Its last few forecasts far ahead are pending, until their rows come.
-_BASE, _SQUARES, _LOG_SPREADS, _MISSES, SHARE, _PENDING = range(6)
+_BASE, _SQUARES, _LOG_SPREADS, _MISSES, SHARE, _FAR_SHARE, _PENDING = range(7)
 PENDING = 4
 SCORES = _PENDING + PENDING
 
@@ -30,12 +30,14 @@ SCORES = _PENDING + PENDING
 # for no more than so many rows; its log error far ahead by this much a window, once there are many.
 _NEAR, _ROWS = 0.45, 100
 _FAR, _WINDOWS = 3.0, 40
+_BEHIND = 6.0  # far ahead, the most that a poor likelihood counts against a filter
 _CALM = 3.0  # how far restless filters are doubted for a rate, which few rows cannot show to move
 _RECENT = 0.97  # what the moving means keep at each step
 _LONG_RUN = 1000
 _WILD = 5.0  # spreads from the prediction, past which a value is discounted
 _LASTING = 3  # so many wild values in a row, on one side, are a shift of level
 MILD = 0.25  # nearly the logarithm, but a trend after it is not carried on exponentially
+_FINE = 20  # rows in a stride
 _SMALL_COUNT = 100
 _GROWTH = 10.0  # times the series' peak: the most that a forecast after a power may reach
 
@@ -95,6 +97,7 @@ def _is_wild(bank: Filters, known: Memory, y: float) -> bool:
     error, age = y - own[PREDICTION], int(own[AGE])
     # Where wild values are common they are part of the series, and after a gap it may be anywhere.
     bound = _WILD * own[SPREAD] * (1 + own[_STRAYS] / 2) * np.sqrt(1 + own[_ABSENT])
+    bound = max(bound, 2 * own[SEASONAL_CHANGE])  # a smooth series may turn sharply
     if own[ZEROS] > 0.1:  # sporadic: far from its mean whenever it is not 0
         bound = max(bound, 10 * own[PEAK] if own[PEAK] else np.inf)
     if age < bank.patience:
@@ -182,33 +185,45 @@ def _test(bank: Filters, known: Memory, y: float) -> None:
 
 
 @inlined
-def _reweigh(bank: Filters, known: Memory) -> None:
-    """Each filter's share: by its likelihood, and by its errors far ahead."""
-    own, scores, shares = known.summary, known.scores, known.scores[SHARE]
-    best, windows = -np.inf, own[_TESTS] / PENDING
-    near, far = _NEAR / (1 + own[_WEIGHT] / _ROWS), _FAR * windows**2 / (windows + _WINDOWS)
-    doubt = 0.0
-    if _is_rate(own):
-        near, far, doubt = 1.0, 0.0, _CALM
-    for p, power in enumerate(bank.powers):
-        rounding = 1e-24 * own[LEVEL] ** (2 * power) + 1e-300
-        for m in range(shares.shape[1]):
-            misfit = own[_WEIGHT] / 2 * np.log(scores[_SQUARES, p, m] + rounding)
-            misses = np.log(scores[_MISSES, p, m] + 1e-12 * own[LEVEL] + 1e-300)
-            shares[p, m] = -near * (misfit + scores[_LOG_SPREADS, p, m]) - far * misses
-            shares[p, m] -= doubt * bank.restless[m]
-            if power < 1 and len(bank.powers) > 1 and own[_BARRED]:
-                shares[p, m] = -np.inf
-            best = max(best, shares[p, m])
-    total = 0.0
+def _normalise(shares: np.ndarray) -> None:
+    """From their logarithms, less a constant."""
+    best, total = -np.inf, 0.0
+    for share in shares.flat:
+        best = max(best, share)
     for p in range(len(shares)):
         for m in range(shares.shape[1]):
-            behind = shares[p, m] - best
-            shares[p, m] = np.exp(behind) if behind > -15 else 0.0
+            shares[p, m] = np.exp(shares[p, m] - best) if shares[p, m] > best - 15 else 0.0
             total += shares[p, m]
     for p in range(len(shares)):
         for m in range(shares.shape[1]):
             shares[p, m] *= 1 / total
+
+
+@inlined
+def _reweigh(bank: Filters, known: Memory) -> None:
+    """Each filter's shares: by its likelihood, and by its errors far ahead."""
+    own, scores = known.summary, known.scores
+    best, windows = -np.inf, own[_TESTS] / PENDING
+    near, far = _NEAR / (1 + own[_WEIGHT] / _ROWS), _FAR * windows**2 / (windows + _WINDOWS)
+    doubt, most = 0.0, _BEHIND
+    if _is_rate(own):
+        near, far, doubt, most = 1.0, 0.0, _CALM, np.inf
+    for p, power in enumerate(bank.powers):
+        rounding = 1e-24 * own[LEVEL] ** (2 * power) + 1e-300
+        for m in range(scores.shape[2]):
+            misfit = own[_WEIGHT] / 2 * np.log(scores[_SQUARES, p, m] + rounding)
+            misfit += scores[_LOG_SPREADS, p, m]
+            scores[SHARE, p, m] = -near * misfit - doubt * bank.restless[m]
+            best = max(best, scores[SHARE, p, m])
+    for p, power in enumerate(bank.powers):
+        barred = np.inf if power < 1 and len(bank.powers) > 1 and own[_BARRED] else 0.0
+        for m in range(scores.shape[2]):
+            misses = barred + far * np.log(scores[_MISSES, p, m] + 1e-12 * own[LEVEL] + 1e-300)
+            # The best filter for tomorrow may be a poor one for the next minute.
+            scores[_FAR_SHARE, p, m] = max(scores[SHARE, p, m], best - most) - misses
+            scores[SHARE, p, m] -= misses
+    _normalise(scores[SHARE])
+    _normalise(scores[_FAR_SHARE])
 
 
 @inlined
@@ -221,29 +236,31 @@ def _foresee(
     work: np.ndarray,
 ) -> None:
     """Fill `out` (2, steps) with the mixture's forecast and its spread."""
-    own, scores, size = known.summary, known.scores, len(bank.seen)
+    own, scores, size, steps = known.summary, known.scores, len(bank.seen), out.shape[1]
     spreads = bank.gains[min(int(own[AGE]), len(bank.gains) - 1), size]
     mixed, variances, rows = work[0, :size], work[1, : len(spreads)], max(own[_WEIGHT], 1.0)
-    for h in range(out.shape[1]):
+    windows = own[_TESTS] / PENDING
+    for h in range(steps):
         out[0, h] = out[1, h] = 0.0
-    for p, power in enumerate(bank.powers):
-        shares, share = scores[SHARE, p], 0.0
-        for m in range(len(shares)):
-            share += shares[m]
-            variances[m] = shares[m] * scores[_SQUARES, p, m] * spreads[m] ** 2
-        if not share:
-            continue
-        for i in range(size if out.shape[1] > 1 else 0):
-            mixed[i] = dot(known.states[p, i], shares)
-        for h in range(out.shape[1]):
-            z = dot(ahead[h], mixed) if h else dot(scores[_BASE, p], shares)
-            y = _unbent(z / share, power, own[PEAK])
-            slope = 1.0 if power == 1 else y if power == 0 else y ** (1 - power)
-            out[0, h] += share * y
-            out[1, h] += slope**2 * dot(growth[h], variances)
+    for far in range(1 + (steps > 1)):
+        for p, power in enumerate(bank.powers):
+            shares, share = scores[SHARE + far, p], 0.0
+            for m in range(len(shares)):
+                share += shares[m]
+                variances[m] = shares[m] * scores[_SQUARES, p, m] * spreads[m] ** 2
+            for i in range(size if steps > 1 else 0):
+                mixed[i] = dot(known.states[p, i], shares)
+            for h in range(steps if share else 0):
+                z = dot(ahead[h], mixed) if h else dot(scores[_BASE, p], shares)
+                y = _unbent(z / share, power, own[PEAK])
+                slope = 1.0 if power == 1 else y / max(power * z / share, 1e-100) if power else y
+                blend = min(1.0, h / (2 * bank.stride)) * windows**2 / (windows**2 + 100)
+                blend = blend if far else 1 - blend
+                out[0, h] += blend * share * y
+                out[1, h] += blend * slope**2 * dot(growth[h], variances)
     # Few errors say little of their variance, and before any, only the series' size does.
     unknown = (0.3 * own[LEVEL]) ** 2 * (own[_WEIGHT] < 1.5)
-    for h in range(out.shape[1]):
+    for h in range(steps):
         out[1, h] = np.sqrt(out[1, h] / rows * (1 + 2 / rows) * own[_VOLATILITY] + unknown)
 
 
@@ -285,6 +302,10 @@ def _observe(bank: Filters, known: Memory, y: float, work: np.ndarray) -> float:
             own[_STRAYS] += abs(own[_STREAK]) == 1
             own[EXCESS] = error
             return own[PREDICTION]
+        if bank.stride > _FINE:  # a few rows say nothing of so far ahead: the filters may judge
+            _correct(bank, known, y, work)
+            _summarise(known, y, bank.periods[0])
+            return y
         own[OFFSET] += error
         _shift(bank, known, y)
     else:

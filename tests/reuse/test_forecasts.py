@@ -10,6 +10,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import rcx as api
+from rcx.cli import main
 
 DAYS = pd.date_range("2020", periods=500)
 WAVE = 80 + 10 * np.sin(2 * np.pi * np.arange(500) / 7)
@@ -30,6 +31,16 @@ def update(rcx, folder, frame):
 
 def phases(folder):
     return json.loads((folder / "metrics.json").read_text())["phases"]
+
+
+def test_init_then_run_discounts_a_bad_cell(rcx):
+    y = np.where(np.arange(500) == 199, 9999, WAVE + NOISE)
+    pd.DataFrame({"day": DAYS, "y": y})[:200].to_csv("sales.csv", index=False)
+    assert main(["init", "sales.csv", "--horizon", "7"]) == 0
+    rcx.capsys.readouterr()
+    assert_allclose(
+        pd.read_csv(rcx.run("run sales.yaml") / "forecast.csv").y, WAVE[200:207], atol=1
+    )
 
 
 def test_a_stream_is_back_to_normal_right_after_a_wild_reading(rcx, monkeypatch):

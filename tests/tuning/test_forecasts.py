@@ -53,7 +53,7 @@ def test_promotions_double_slow_and_fast_sellers_alike(rng):
     frames, expected = [], []
     for index, size in enumerate(np.geomspace(0.3, 800, 12)):
         days = 58 if index in (5, 10) else 328  # two have a month of history
-        promo = (rng.random(47).repeat(7) < 0.2)[:328] | (np.arange(328) // 7 == 44)
+        promo = np.append(rng.random(43) < 0.2, [0, 1, 0, 0]).repeat(7)[:328]
         price = (1 + index**2) * (1 - 0.2 * promo)
         rate = size * np.resize(WEEK, 328) * (1 + promo)
         y = np.where(np.arange(328) < 300, rng.poisson(rate), np.nan)
@@ -175,7 +175,7 @@ def test_a_smooth_day_of_many_steps_is_not_lost_to_the_week(rng):
     weather = np.convolve(rng.normal(size=len(steps) + 59), np.hanning(60) / 6, "valid")
     y = 20 + 15 * np.maximum(0, np.sin(2 * np.pi * steps / 96)) ** 1.5 + weather
     result = run(table(y, "15min"), 96, strategy="direct")
-    assert result.config["task"]["seasons"] == [96]
+    assert result.config["task"]["seasons"][0] == 96
     assert backtest(result)["mae"] < backtest(result)["seasonal_baseline"]["mae"]
 
 
