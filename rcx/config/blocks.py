@@ -17,6 +17,10 @@ from rcx.tasks.base import Phase, Task
 from rcx.tasks.split import Split
 
 BLOCKS = ("data", "split", "task", "reservoir", "readout")
+# The keys that `rcx init` writes as `auto`.
+USUALLY_OPEN = tuple(
+    f"reservoir.{key}" for key in ("units", "leak_rate", "spectral_radius", "input_scaling")
+)
 Members = Annotated[tuple[dict[str, Any], ...], Field(min_length=1, max_length=1000)]
 
 

@@ -10,6 +10,7 @@ import pandas as pd
 
 from rcx.component import kinds
 from rcx.config import Config, load
+from rcx.config.blocks import USUALLY_OPEN
 from rcx.config.infer import survey
 from rcx.config.overrides import given
 from rcx.config.text import dump
@@ -20,7 +21,6 @@ from rcx.readers.keys import FileKeys
 from rcx.readers.labelled import ID_NAMES, LABEL_NAMES, find_form
 from rcx.readers.ucr import split_cells
 
-_AUTO = ("units", "leak_rate", "spectral_radius", "input_scaling")
 _COMMENTS = {
     "data.path": "absolute, or relative to this file",
     "data.inputs": "columns that help; a forecast sees only their past",
@@ -61,8 +61,9 @@ def propose(
     keys = {f"data.{key}": value for key, value in result.keys.items()}
     config = config.override(keys | ({"task.horizon": result.horizon} if result.horizon else {}))
     if "reservoir" not in config.model_fields_set or config.reservoir.kind == "esn":
-        free = set(_AUTO) - config.reservoir.model_fields_set - set(config.reservoir.idle_keys())
-        config = config.override({f"reservoir.{key}": "auto" for key in _AUTO if key in free})
+        taken = {*config.reservoir.model_fields_set, *config.reservoir.idle_keys()}
+        free = [key for key in USUALLY_OPEN if key.partition(".")[2] not in taken]
+        config = config.override(dict.fromkeys(free, "auto"))
     return config, result.found
 
 

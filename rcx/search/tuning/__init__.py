@@ -5,6 +5,7 @@ from pkgutil import resolve_name
 from typing import Any
 
 from rcx import experiment
+from rcx.config.blocks import USUALLY_OPEN
 from rcx.config.schema import Config
 from rcx.data.base import Data
 
@@ -23,7 +24,9 @@ def resolve(config: Config, data: Data) -> Config:
     if config.task.tuner is None:
         return base
     train = experiment.divide(base, data)[0]
-    search = Search(base, train, free, config.auto, bool(data.test))
+    # What `rcx init` leaves open asks for no more than a config without a reservoir does.
+    asked = [key for key in config.auto if key not in USUALLY_OPEN or not config.data.from_user]
+    search = Search(base, train, free, asked, bool(data.test))
     chosen = search.allowed(resolve_name(config.task.tuner)(search))
     resolved = base.override(chosen)
     unmoved = [key for key in config.auto if key not in chosen.keys() | _member_keys(resolved)]

@@ -18,11 +18,7 @@ _ORIGINS, _STEPS = 60, 3000  # the most that a trial spends on free runs
 _PENALTY_OF_FIXED_LEVEL = 2.0  # a model that does not follow the level can win by luck, then fail
 _MARGIN = 0.1  # in log error: closed loops must gain this much too, since they discount no outlier
 _FEWEST_WINDOWS = 3
-# Those that the direct forecaster has values for. `rcx init` writes the reservoir's as `auto`.
-_SETTLED = {
-    *("task.strategy", "task.trend", "task.seasons", "task.power", "reservoir.units"),
-    *("reservoir.leak_rate", "reservoir.spectral_radius", "reservoir.input_scaling"),
-}
+_SHAPING = {"task.strategy", "task.trend", "task.seasons", "task.power"}
 _RAW: Keys = {"task.trend": "none", "task.seasons": []}
 
 
@@ -64,7 +60,7 @@ def _may_be_direct(search: Search) -> bool:
     loops = task.lead > 1 or task.scale == "none" or task.bounded or task.online_input != "observed"
     readout = search.config.readout
     suits = isinstance(readout, Bayesian) and not (readout.increments or readout.include_inputs)
-    untouched = search.is_free("task.strategy") and set(search.asked) <= _SETTLED
+    untouched = search.is_free("task.strategy") and set(search.asked) <= _SHAPING
     return untouched and suits and not raw and not loops
 
 
