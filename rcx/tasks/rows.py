@@ -13,10 +13,13 @@ P = TypeVar("P", bound=Predictions)
 
 
 def concatenate(parts: Sequence[P]) -> P:
+    """A column that some part lacks, as stored phases lack the quantiles, is left out."""
     if len(parts) == 1:
         return parts[0]
-    names = _columns(parts[0])
-    columns: dict[str, Any] = {n: np.concatenate([getattr(p, n) for p in parts]) for n in names}
+    columns: dict[str, Any] = {}
+    for name in _columns(parts[0]):
+        pieces = [getattr(part, name) for part in parts]
+        columns[name] = None if any(piece is None for piece in pieces) else np.concatenate(pieces)
     return replace(parts[0], **columns)
 
 
