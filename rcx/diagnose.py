@@ -112,7 +112,8 @@ def diagnose(
     found = examine(model.first.network, drive, config.seed, degree)
     others = [config.override({"seed": config.seed + more}) for more in range(1, seeds)]
     each = [found.capacities, *(capacities(c, data, degree) for c in track(others, "Seeds"))]
-    return replace(found, washout=getattr(model, "washout", None)), each
+    washout = None if "washout" in task.idle_keys() else getattr(model, "washout", None)
+    return replace(found, washout=washout), each
 
 
 def _fitted(config: Config, data: Data) -> tuple[FittedModel[Learner], Task[Any, Any, Any], Data]:

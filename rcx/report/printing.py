@@ -57,7 +57,7 @@ def excerpt(record: Record, phases: Sequence[str] = (), band: bool = True) -> Re
 def styled(name: str | None = None) -> Iterator[None]:
     """Make figures for print inside, in a style of Matplotlib's or of an .mplstyle file."""
     settings: Any = mpl.style.library.get(name or "", {})
-    if name and not settings:
+    if name and name != "default" and not settings:
         if not Path(name).expanduser().is_file():
             known = ", ".join(each for each in mpl.style.available if "seaborn" not in each)
             raise ConfigError(f"--style: {name} is no file, and none of {known}")

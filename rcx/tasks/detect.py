@@ -43,14 +43,16 @@ def choose(search: Any) -> dict[str, Any]:
 class _EarlySplit(Split):
     def _sizes(self, total: int) -> tuple[int, int]:
         if self.train is None and self.test is None:
-            return self.replace(train=min(500, -(-total // 7)))._sizes(total)
+            # Of 160 rows the last fifth is judged, and so can validate a sweep.
+            train = min(500, max(-(-total // 7), min(160, total // 2)))
+            return self.replace(train=train)._sizes(total)
         return super()._sizes(total)
 
 
 class Detect(SeriesTask):
     """A score and an alarm for each row and channel, from its past alone.
 
-    It learns all along. The training rows, by default a seventh and at most 500, raise no alarm.
+    It learns all along. The training rows, by default a seventh, from 160 to 500, raise no alarm.
     """
 
     kind: ClassVar[str] = "detect"

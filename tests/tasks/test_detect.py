@@ -191,3 +191,9 @@ def test_the_benchmark_scores_by_its_published_rule():
     assert_allclose(
         score([150, 450, 999], windows, 1000), [0.84828 / 0.98661 - 0.22, 1, 1, 2], 1e-4
     )
+
+
+def test_a_short_file_can_be_swept():
+    noise = pd.DataFrame({"y": np.random.default_rng(0).normal(size=400)})
+    result = rcx.sweep({"task": "detect"}, {"leak_rate": [0.3, 0.9]}, table=noise)
+    assert result.trials["validation.nrmse"].between(0.7, 1.5).all()
