@@ -59,8 +59,7 @@ class Trial:
     def rcx(self, **keys):
         """The forecast and its bounds, from a whole run with its backtest; and the seconds."""
         tree = {"data": {"id": "unique_id"}, "task": {"horizon": self.truth.shape[1]}}
-        if keys:  # a key of the reservoir would otherwise ask for a closed loop
-            tree["task"]["strategy"], tree["reservoir"] = "direct", {"units": "auto"}
+        tree["reservoir"] = {"units": "auto"}  # as `rcx init` writes it
         started = time.perf_counter()
         forecast = rcx.run(tree, keys, table=self.table).forecast
         seconds = time.perf_counter() - started

@@ -23,7 +23,9 @@ _USUAL, _TIE = ((1e6, 0.75), (300, 1.0)), 0.005
 _ROUNDS = 6
 _FOLDS, _MANY = 4, 10_000  # with more samples than this, only the last fold is held out
 _SCORES = np.linspace(-3.5, 3.5, 29)  # the normal scores at which quantiles are kept
-_PRIOR_WINDOWS = 10.0  # the weight of the filters' own spreads, against the errors found
+# The filters' own spreads know nothing of a wrong model. This is what they are widened by, and the
+# weight of that guess against the errors found.
+_PRIOR_WIDTH, _PRIOR_WINDOWS = 1.25, 10.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -189,7 +191,7 @@ def _calibrated(
     known, steps = np.isfinite(errors), errors.shape[2]
     sizes = np.where(known, np.abs(errors).clip(max=8), 0).sum(axis=(0, 1)) / overlap
     counts = known.sum(axis=(0, 1)) / overlap
-    widths = (1.25 * sizes + _PRIOR_WINDOWS) / (counts + _PRIOR_WINDOWS)
+    widths = (1.25 * sizes + _PRIOR_WIDTH * _PRIOR_WINDOWS) / (counts + _PRIOR_WINDOWS)
     levels = [NormalDist().cdf(score) for score in _SCORES]
     prior, shapes = _SCORES * (1 + _SCORES**2 / 40), []  # tails like those of Student's t
     for kind in (~regular, regular):

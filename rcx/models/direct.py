@@ -193,7 +193,10 @@ class DirectForecaster(Predictor):
             [middle[..., None], self.correction.quantiles(reading, middle, levels)], axis=3
         )
         factor, addend = (term[..., None] for term in self._terms(effect))
-        return np.maximum(runs.swapaxes(1, 2) * factor + addend, _floor(reading)[:, None, :, None])
+        runs = np.maximum(runs.swapaxes(1, 2) * factor + addend, _floor(reading)[:, None, :, None])
+        counts = reading.summaries[:, None, :, tracking.COUNTS, None]
+        runs[..., 1:] = np.where(counts, runs[..., 1:].round(), runs[..., 1:])
+        return runs
 
     def _terms(self, effect: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         effects = self.reader.effects

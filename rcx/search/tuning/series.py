@@ -29,6 +29,7 @@ _REFINED = (*(f"reservoir.{key}" for key in _SHAPED), "readout.ridge", "task.pow
 PENALTY = 0.5
 _ENOUGH_WINDOWS = 10  # to choose a ridge on; with fewer, the evidence chooses better
 _ROUNDS, _PROGRESS = 3, 0.03
+_HOPE = 0.6  # the log error that refinement may make up on a rival
 _MEMBERS, _NEAR = 5, math.log(1.2)  # those this near the best are averaged
 _FEWEST_UNITS, _SEARCHED_UNITS, _MOST_UNITS = 40, 200, 800
 _WORK = 1e10  # the most rows times units squared
@@ -66,10 +67,13 @@ def choose(
     par = board.leader.score if rival is None else math.log(rival + 1e-300)
     for family, penalty in families:
         board.enter([keys | family for keys in models], penalty / windows)
+    # A long record with no calendar may be a nonlinear system's, whose first trials say little.
+    system = windows >= 2 * _ENOUGH_WINDOWS and not (data.clock and data.clock.periods)
+    hope = _HOPE * system if rival is not None else -2 * _PROGRESS
+    if board.leader.score < par + hope or set(search.asked) - models[0].keys():
+        _refine(search, board, PENALTY / windows, largest)
     if rival is not None and board.leader.score >= par:
         return {}
-    if board.leader.score < par - 2 * _PROGRESS or set(search.asked) - models[0].keys():
-        _refine(search, board, PENALTY / windows, largest)
     # On very long data, each member costs much and adds little.
     members = _members(board, defaults, par, _MEMBERS if rows < 200_000 else 2)
     return search.averaged(members or models[:1])
