@@ -166,7 +166,8 @@ class SeriesModel(FittedModel[Predictor]):
 
             return member.each(work, [segment.pairs for segment in segments])
 
-        return self._merged(segments, [*map(along, self.members, self._starts(segments))])
+        starts = zip(self.members, self._starts(segments), strict=True)
+        return self._merged(segments, [along(*each) for each in starts])
 
     def _merged(
         self, segments: Sequence[Segment], runs: Sequence[Sequence[tuple[A, State]]]
