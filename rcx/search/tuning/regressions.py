@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import product
+from itertools import compress, product
 from typing import cast
 
 import numpy as np
@@ -32,6 +32,7 @@ _CATCHING_UP = math.log(
     10
 )  # how far behind the leader a reservoir without feedback is still varied
 _FINALISTS, _MEMBERS, _NEAR = 4, 5, math.log(1.5)  # only those this near the best may be averaged
+_NEAR_IF_DRIFTING = math.log(3)
 _FEWEST_UNITS, _SEARCHED_UNITS, _MOST_UNITS = 30, 100, 800
 _WORK, _FINAL_ROWS = 6e10, 100_000  # the most rows times units squared, and rows, of a trial
 _FOLDS, _FOLDED_ROWS = 5, 3000  # on fewer rows, each fifth is held out in turn
@@ -172,23 +173,17 @@ def _promising(board: Leaderboard) -> list[Keys]:
 def _members(search: Search, board: Leaderboard, data: Series) -> list[Keys]:
     """The best, then whichever lowers the average's error most, while one does.
 
-    On few rows the ranking is uncertain, and a loop's stability may change with the last fifth of
-    the data. So there it is all near the best that are still sound once refitted.
+    On few rows, or where errors add up over a long run, the ranking is uncertain, and a loop may
+    lose its stability in the refit. So there it is all near the best that stay sound.
     """
-    few = _rows(data) <= _FOLDED_ROWS
-    if board.leader.keys.get("task.integrates") and not few:  # only a long run shows the drift
-        leaders = [entry.keys for entry in _best(board)[: 2 * _FINALISTS]]
-        board = Leaderboard(search, data, _refitted_misses)
-        board.enter(leaders, _penalty)
-    pool = [e for e in _best(board)[: 3 * _MEMBERS] if e.score < board.leader.score + _NEAR]
-    if few:
+    integrates = board.leader.keys.get("task.integrates")
+    limit = board.leader.score + (_NEAR_IF_DRIFTING if integrates else _NEAR)
+    pool = [entry for entry in _best(board)[: 2 * _MEMBERS] if entry.score < limit]
+    if pool and (integrates or _rows(data) <= _FOLDED_ROWS):
         refits = search.scores([entry.keys for entry in pool], _refitted_misses, data)
-        sound = [
-            entry
-            for entry, own in zip(pool, refits, strict=True)
-            if own is not None and _error([own]) < 1.5 * _error([entry.misses])
-        ]
-        return [entry.keys for entry in (sound or pool)[: 2 * _MEMBERS]]
+        errors = np.array([np.inf if own is None else _error([own]) for own in refits])
+        allowed = [max(1.5 * _error([e.misses]), 2 * np.fmin.reduce(errors)) for e in pool]
+        return [entry.keys for entry in compress(pool, errors <= allowed)]
     members, pool = pool[:1], pool[1:]
     while pool and len(members) < _MEMBERS:
         misses = [member.misses for member in members]
