@@ -31,12 +31,12 @@ _ROUNDS, _MUTANTS, _PROGRESS = 3, 6, 0.05
 _CATCHING_UP = math.log(
     10
 )  # how far behind the leader a reservoir without feedback is still varied
-_FINALISTS, _MEMBERS, _NEAR = 4, 5, math.log(1.5)  # only those this near the best may be averaged
+_MEMBERS, _NEAR = 5, math.log(1.5)  # only those this near the best may be averaged
 _NEAR_IF_DRIFTING = math.log(3)
 _FEWEST_UNITS, _SEARCHED_UNITS, _MOST_UNITS = 30, 100, 800
 _WORK, _FINAL_ROWS = 6e10, 100_000  # the most rows times units squared, and rows, of a trial
 _FOLDS, _FOLDED_ROWS = 5, 3000  # on fewer rows, each fifth is held out in turn
-_STARTS, _KEPT_MISSES = 8, 50_000  # the most in a validation
+_STARTS, _KEPT_MISSES = 40, 50_000  # the most in a validation
 _PRECISE = math.log(0.005)  # an error that may be mostly what is left of the start
 
 
@@ -66,24 +66,18 @@ def choose(search: Search) -> Keys:
         if _is_linear(board.leader.keys):
             break
 
-    largest = min(_MOST_UNITS, rows // 4, int(math.sqrt(_WORK / rows)))
-    grows = units < largest and _grow(board, min(3 * units, largest), 3)
-    if grows and rows > _rows(data):  # the best settings shift with the size
-        board.enter(_with_ridges(mutants(_promising(board)[:2], _MUTANTS, rng)), _penalty)
     if rows > _rows(data):
-        finalists = [entry.keys for entry in _best(board)[:_FINALISTS]]
+        finalists = [entry.keys for entry in _best(board)[:_MEMBERS]]
         data = validation.recent(search.config, train, 1, _FINAL_ROWS)
         board = Leaderboard(search, data, _misses)
         board.enter(_with_ridges(finalists), _penalty)
-    if grows and 3 * units < largest:
-        _grow(board, largest, 2)
+    largest, gain = min(_MOST_UNITS, rows // 4, int(math.sqrt(_WORK / rows))), math.inf
+    while units < largest and gain > _PROGRESS:
+        units = min(3 * units, largest)
+        grown = _promising(board)[: 2 if units == largest else None]
+        larger = [keys | {"reservoir.units": units} for keys in grown]
+        gain = board.enter(_with_ridges(larger, _GROWN_RIDGES), _penalty)
     return search.averaged(_members(search, board, data) or starts[:1])
-
-
-def _grow(board: Leaderboard, units: int, count: int) -> bool:
-    """Whether the most promising reservoirs gain from having so many units."""
-    larger = [keys | {"reservoir.units": units} for keys in _promising(board)[:count]]
-    return board.enter(_with_ridges(larger, _GROWN_RIDGES), _penalty) > _PROGRESS
 
 
 def _rows(data: Series) -> int:
@@ -171,27 +165,37 @@ def _promising(board: Leaderboard) -> list[Keys]:
 
 
 def _members(search: Search, board: Leaderboard, data: Series) -> list[Keys]:
-    """The best, then whichever lowers the average's error most, while one does.
+    """The best to average, less those whose loop is no longer sound once it is refitted."""
+    integrates, pool = board.leader.keys.get("task.integrates"), _best(board)
+    # On few rows, or where errors add up over a long run, the ranking is uncertain.
+    uncertain = integrates or _rows(data) <= _FOLDED_ROWS
+    while pool:
+        limit = pool[0].score + (_NEAR_IF_DRIFTING if integrates else _NEAR)
+        near = [entry for entry in pool[: 2 * _MEMBERS] if entry.score < limit]
+        chosen = near if uncertain else _complementary(near)
+        keys = [entry.keys for entry in chosen]
+        if not uncertain and not any(own.get("reservoir.feedback_scaling") for own in keys):
+            return keys
+        refits = search.scores(keys, _refitted_misses, data)
+        errors = np.array([np.nan if own is None else _error([own]) for own in refits])
+        drift = 2 * np.fmin.reduce(errors) if integrates else 0
+        sound = errors <= [max(2 * _error([entry.misses]), drift) for entry in chosen]
+        if sound.any():
+            return list(compress(keys, sound))
+        pool = [entry for entry in pool if entry.keys not in keys]
+    return []
 
-    On few rows, or where errors add up over a long run, the ranking is uncertain, and a loop may
-    lose its stability in the refit. So there it is all near the best that stay sound.
-    """
-    integrates = board.leader.keys.get("task.integrates")
-    limit = board.leader.score + (_NEAR_IF_DRIFTING if integrates else _NEAR)
-    pool = [entry for entry in _best(board)[: 2 * _MEMBERS] if entry.score < limit]
-    if pool and (integrates or _rows(data) <= _FOLDED_ROWS):
-        refits = search.scores([entry.keys for entry in pool], _refitted_misses, data)
-        errors = np.array([np.inf if own is None else _error([own]) for own in refits])
-        allowed = [max(1.5 * _error([e.misses]), 2 * np.fmin.reduce(errors)) for e in pool]
-        return [entry.keys for entry in compress(pool, errors <= allowed)]
-    members, pool = pool[:1], pool[1:]
-    while pool and len(members) < _MEMBERS:
+
+def _complementary(entries: list[Entry]) -> list[Entry]:
+    """The first, then whichever lowers the average's error most, while one does."""
+    members, others = entries[:1], entries[1:]
+    while others and len(members) < _MEMBERS:
         misses = [member.misses for member in members]
-        errors = [_error([*misses, entry.misses]) for entry in pool]
+        errors = [_error([*misses, entry.misses]) for entry in others]
         if min(errors) > 0.99 * _error(misses):
             break
-        members.append(pool.pop(int(np.argmin(errors))))
-    return [member.keys for member in members]
+        members.append(others.pop(int(np.argmin(errors))))
+    return members
 
 
 def _error(misses: list[np.ndarray]) -> float:
