@@ -139,7 +139,13 @@ def averaged(answers: Sequence[A], median: bool = False) -> A:
     """The mean or median of the members' answers, each an array or a tuple of arrays."""
     if len(answers) == 1:
         return answers[0]
-    average: Any = np.median if median else np.mean
+    average: Any = _median if median else np.mean
     if isinstance(answers[0], np.ndarray):
         return average(answers, axis=0)
     return tuple(average(part, axis=0) for part in zip(*answers, strict=True))
+
+
+def _median(answers: Sequence[np.ndarray], axis: int) -> np.ndarray:
+    """Sorting puts NaN last, so a member that diverged is outvoted like any that strays."""
+    ordered = np.sort(answers, axis=axis)
+    return (ordered[(len(answers) - 1) // 2] + ordered[len(answers) // 2]) / 2

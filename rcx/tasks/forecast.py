@@ -23,7 +23,7 @@ from rcx.tasks.future import Backtest
 from rcx.tasks.intervals import Errors, Levels
 from rcx.tasks.metrics import Measures, Scores
 from rcx.tasks.rows import by_id
-from rcx.tasks.series import SeriesRun, SeriesTask
+from rcx.tasks.series import Average, SeriesRun, SeriesTask
 
 if TYPE_CHECKING:
     from rcx.preprocessing.preprocessor import Preprocessor
@@ -92,9 +92,7 @@ class Forecast(SeriesTask):
     bounded: bool = Field(
         False, description="Holds what a closed loop predicts near its range in training."
     )
-    average: Literal["mean", "median"] = Field(
-        "mean", description="Of an ensemble's members. The median ignores a few that stray."
-    )
+    average: Average = "mean"
 
     @model_validator(mode="after")
     def _check_keys(self) -> Self:

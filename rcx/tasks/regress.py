@@ -19,7 +19,7 @@ from rcx.record import SeriesPredictions
 from rcx.reservoirs.esn import ESN
 from rcx.tasks import metrics
 from rcx.tasks.base import Conclusion
-from rcx.tasks.series import SeriesRun, SeriesTask
+from rcx.tasks.series import Average, SeriesRun, SeriesTask
 from rcx.tasks.split import RecordingSplit, Split
 
 if TYPE_CHECKING:
@@ -64,6 +64,7 @@ class Regress(SeriesTask):
         description="Holds the outputs, as predicted and as fed back, within any extreme value at "
         "which 1% of the training rows stand.",
     )
+    average: Average = "mean"
 
     def idle_in(self, phases: Sequence[str]) -> dict[str, str]:
         idle = super().idle_in(phases) | {"readout.increments": "the inputs are not the targets"}
@@ -97,7 +98,8 @@ class Regress(SeriesTask):
         return [*data.input_names, *data.known_names], list(data.target_names)
 
     def train(self, blueprint: Blueprint, data: Series) -> SeriesModel:
-        model = super().train(blueprint, data)  # true outputs led to its checkpoints
+        model = replace(super().train(blueprint, data), median=self.average == "median")
+        # True outputs led to its checkpoints.
         return replace(model, checkpoints={}) if self._simulates else model
 
     def calibrated(self, model: SeriesModel, train: Series) -> SeriesModel:

@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self
 
 import numpy as np
 from pydantic import Field
@@ -24,6 +24,10 @@ if TYPE_CHECKING:
     from rcx.preprocessing.preprocessor import Preprocessor
 
 SeriesRun = Run[Series, SeriesModel, SeriesPredictions]
+Average = Annotated[
+    Literal["mean", "median"],
+    Field(description="Of an ensemble's members. The median ignores a few that stray."),
+]
 _DIVERGED = 100  # training standard deviations from the training mean
 
 

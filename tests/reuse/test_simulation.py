@@ -114,3 +114,10 @@ def test_the_median_of_the_members_is_stored_with_the_model(rcx, days):
     forecast = pd.read_csv(Path(run, "forecast.csv")).y
     assert_allclose(forecast, np.median(each, axis=0))
     assert_allclose(model.generate(5)[:, 0], forecast)
+
+
+def test_the_median_outvotes_a_member_that_diverged():
+    from rcx.models.base import averaged
+
+    answers = [np.array([1.0, 5]), np.array([np.nan, -np.inf]), np.array([2.0, 6])]
+    assert_array_equal(averaged(answers, median=True), [2, 5])

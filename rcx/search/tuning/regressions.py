@@ -181,7 +181,9 @@ def _members(search: Search, board: Leaderboard, data: Series) -> list[Keys]:
         drift = 2 * np.fmin.reduce(errors) if integrates else 0
         sound = errors <= [max(2 * _error([entry.misses]), drift) for entry in chosen]
         if sound.any():
-            return list(compress(keys, sound))
+            # Inputs unlike those of training may still throw a loop.
+            average = {"task.average": "median"} if uncertain else {}
+            return [own | average for own in compress(keys, sound)]
         pool = [entry for entry in pool if entry.keys not in keys]
     return []
 
