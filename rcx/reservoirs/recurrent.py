@@ -27,7 +27,7 @@ Topology = Literal[
 ]
 _SHAPED_BY = {
     "W": ("density", "distribution", "topology"),
-    "W_in": ("input_scaling", "input_distribution", "input_band", "input_wrap", "input_blur"),
+    "W_in": ("input_scaling", "input_distribution", "input_band", "input_wrap"),
     "bias": ("bias_scaling",),
 }
 
@@ -53,13 +53,6 @@ class Recurrent(Reservoir):
     )
     input_wrap: bool = Field(
         False, description="The channels lie on a ring, so a band may join the last to the first."
-    )
-    input_blur: float = Field(
-        0.0,
-        ge=0,
-        le=100,
-        description="Smooths each unit's input weights over this many neighbouring channels, such "
-        "as pixels. W_in keeps its norm.",
     )
     bias_scaling: float = Field(0.5, ge=0, description="The bias lies in plus or minus this.")
     feedback_scaling: float = Field(
@@ -187,10 +180,4 @@ class Recurrent(Reservoir):
             places = channels if self.input_wrap else channels - self.input_band + 1
             first = rng.permutation(units)[:, None] % places
             W_in *= (np.arange(channels) - first) % channels < self.input_band
-        if self.input_blur and channels:
-            from scipy.ndimage import gaussian_filter1d
-
-            edge = "wrap" if self.input_wrap else "constant"
-            blurred = gaussian_filter1d(W_in, self.input_blur, mode=edge)
-            W_in = blurred * (np.linalg.norm(W_in) / np.linalg.norm(blurred))
         return np.multiply(self.input_scaling, W_in)

@@ -123,13 +123,6 @@ def test_each_unit_reads_one_band_of_channels():
         assert np.ptp(np.flatnonzero(row)) == 6
 
 
-def test_blurred_input_weights_are_as_alike_as_a_gaussian_makes_them():
-    plain, blurred = (rcx.ESN(input_blur=blur).build(100, 1, 0).W_in for blur in (0, 2))
-    assert np.linalg.norm(blurred) == pytest.approx(np.linalg.norm(plain))
-    likeness = np.corrcoef(blurred[:, 2:].ravel(), blurred[:, :-2].ravel())[0, 1]
-    assert likeness == pytest.approx(np.exp(-1 / 4), abs=0.02)  # exp(-distance^2 / 4 blur^2)
-
-
 @pytest.mark.parametrize(("activation", "measure"), [("tanh", np.std), ("sigmoid", np.mean)])
 def test_intrinsic_plasticity_moves_the_outputs_to_their_aim(activation, measure):
     u = np.random.default_rng(0).uniform(-1, 1, (2000, 1))
