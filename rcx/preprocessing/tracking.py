@@ -98,6 +98,8 @@ def _is_wild(bank: Filters, known: Memory, y: float) -> bool:
     # Where wild values are common they are part of the series, and after a gap it may be anywhere.
     bound = _WILD * own[SPREAD] * (1 + own[_STRAYS] / 2) * np.sqrt(1 + own[_ABSENT])
     bound = max(bound, 2 * own[SEASONAL_CHANGE])  # a smooth series may turn sharply
+    if not own[_WEIGHT] and error < 0 and not own[COUNTS]:  # the spread rests on one value
+        bound = 0.0
     if own[ZEROS] > 0.1:  # sporadic: far from its mean whenever it is not 0
         bound = max(bound, 10 * own[PEAK] if own[PEAK] else np.inf)
     if age < bank.patience:
@@ -138,6 +140,16 @@ def _shift(bank: Filters, known: Memory, y: float) -> None:
         z = _bent(y, power, known.summary[LEVEL])
         for m in range(known.states.shape[2]):
             known.states[p, 0, m] += z - known.scores[_BASE, p, m]
+
+
+@inlined
+def _begin(bank: Filters, known: Memory, y: float) -> None:
+    """Take `y` for the series' first value."""
+    own = known.summary
+    for i in range(SUMMARY):
+        own[i] = 0.0
+    own[LEVEL], own[_VOLATILITY] = abs(y), 1.0
+    _shift(bank, known, y)
 
 
 @inlined
@@ -293,8 +305,7 @@ def _observe(bank: Filters, known: Memory, y: float, work: np.ndarray) -> float:
         own[_ABSENT] += 1
         return own[PREDICTION]
     if not own[_MASS]:
-        own[LEVEL], own[_VOLATILITY] = abs(y), 1.0
-        _shift(bank, known, y)
+        _begin(bank, known, y)
     elif _is_wild(bank, known, y):
         own[_STREAK] = own[_STREAK] * (own[_STREAK] * error > 0) + np.sign(error)
         own[_VOLATILITY] *= 1.1
@@ -302,12 +313,15 @@ def _observe(bank: Filters, known: Memory, y: float, work: np.ndarray) -> float:
             own[_STRAYS] += abs(own[_STREAK]) == 1
             own[EXCESS] = error
             return own[PREDICTION]
-        if bank.stride > _FINE:  # a few rows say nothing of so far ahead: the filters may judge
+        if not own[_WEIGHT]:  # it was the first value that was wild
+            _begin(bank, known, y)
+        elif bank.stride > _FINE:  # a few rows say nothing of so far ahead: the filters may judge
             _correct(bank, known, y, work)
             _summarise(known, y, bank.periods[0])
             return y
-        own[OFFSET] += error
-        _shift(bank, known, y)
+        else:
+            own[OFFSET] += error
+            _shift(bank, known, y)
     else:
         own[INNOVATION] = error
         _correct(bank, known, y, work)

@@ -110,6 +110,12 @@ def test_one_bad_cell_is_named_and_changes_little(rng, notes, row, value, when):
     assert f"y at {when}" in notes.text
 
 
+def test_a_bad_first_value_is_forgotten(rng):
+    y, clean = months(rng)
+    y[0] = 19_100
+    assert_allclose(run(table(y, "MS"), 8).forecast.y, clean, atol=7)
+
+
 def test_a_shift_that_lasts_is_followed_within_a_few_rows(rng, notes):
     y, clean = months(rng)
     y[-4:] += 100
