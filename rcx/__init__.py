@@ -29,7 +29,7 @@ if TYPE_CHECKING:
     from rcx.reservoirs.ngrc import NGRC as NGRC
     from rcx.reservoirs.spiking import Spiking as Spiking
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 # Imported on first use, so that `rcx --help` does not wait for Numba.
 _HOMES = {
