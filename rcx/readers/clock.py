@@ -145,7 +145,7 @@ class Clock:
     def _iso(self, times: np.ndarray, utc: bool) -> np.ndarray:
         ticks = np.append(times.astype(np.int64), int(self.step) * (self.unit == "microsecond"))
         if not np.any(ticks % DAY):
-            return np.datetime_as_string(times, "D")
+            return np.datetime_as_string(times, "D").astype("U11")  # not NumPy's 28 letters a row
         unit: Literal["us", "s"] = "us" if np.any(ticks % SECOND) else "s"
         return np.datetime_as_string(times, unit, "UTC" if utc else "naive")
 
