@@ -285,7 +285,7 @@ def _summarise(known: Memory, y: float, season: int) -> None:
     own[LEVEL] += (abs(y) - own[LEVEL]) / own[_MASS]
     own[ZEROS] += ((y == 0) - own[ZEROS]) / own[_MASS]
     own[MEAN] += (value - own[MEAN]) / min(age + 1, _LONG_RUN)
-    own[PEAK], own[SIGNED] = max(own[PEAK], abs(y)), max(own[SIGNED], y < 0)
+    own[PEAK], own[SIGNED] = max(own[PEAK], abs(y)), max(own[SIGNED], 1.0 * (y < 0))
     if age:
         rate = 1 / max(1.0, own[_MASS] - _RECENT**age)  # the first row brought no change
         last, before = clean[(age - 1) % len(clean)], clean[(age - season) % len(clean)]
@@ -358,7 +358,7 @@ def track(
         believed = _observe(bank, known, values[t], work)
         own[CLEAN], slot = believed - own[OFFSET], int(own[AGE]) % rows
         known.history[0, slot], known.history[1, slot] = own[CLEAN], own[EXCESS]
-        own[_FRACTIONS] = max(own[_FRACTIONS], not (whole[t] or np.isnan(values[t])))
+        own[_FRACTIONS] = max(own[_FRACTIONS], 1.0 - (whole[t] != 0 or np.isnan(values[t])))
         own[COUNTS] = not (own[_FRACTIONS] or own[SIGNED]) and own[LEVEL] < _SMALL_COUNT
         # After a power, a forecast lies nearer the median, and counts would not add up.
         barred = own[COUNTS] + own[SIGNED] > 0 or own[ZEROS] > 1e-3

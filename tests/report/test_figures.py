@@ -165,7 +165,7 @@ def test_a_long_series_is_thinned_but_keeps_its_peaks():
 def test_many_series_get_a_few_figures_that_say_so():
     made = figures(forecast_record(30, 8, horizon=4, ids=[f"s{n}" for n in range(20)]))
     assert list(made) == ["forecast", "predictions", "predictions_2", "predictions_3", "backtest"]
-    assert "the first 12 of 20" in made["forecast"].texts[0].get_text()
+    assert "the 12 largest of 20" in made["forecast"].texts[0].get_text()
 
 
 @pytest.mark.parametrize(

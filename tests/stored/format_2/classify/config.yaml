@@ -17,6 +17,7 @@ data:
   label: label
   channels: []
   channels_first: false
+  bands: 24
   seed: 0
   path: $FOLDER/waves.csv
   test_path: null
@@ -34,13 +35,11 @@ task:
   changes: false
   washout: 0
   precision: float64
+  delay_lines: 0
+  balance: false
 reservoir:
   kind: esn
   units: 4
-  leak_rate: 0.5
-  slowest_leak_rate: null
-  leak: outside
-  activation: tanh
   spectral_radius: 0.9
   topology: diagonals
   density: null
@@ -49,9 +48,13 @@ reservoir:
   input_distribution: uniform
   input_band: null
   bias_scaling: 0.5
-  plasticity: 0.0
   squared: false
   weights: null
+  leak_rate: 0.5
+  slowest_leak_rate: null
+  leak: outside
+  activation: tanh
+  plasticity: 0.0
 readout:
   kind: ridge
   include_inputs: false

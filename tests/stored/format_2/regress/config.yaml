@@ -18,9 +18,12 @@ data:
   inputs: [u]
   known_inputs: []
   categories: []
+  wide: null
   timezone: null
   duplicates: error
+  resample: null
   seed: 0
+  lyapunov_exponent: null
   path: $FOLDER/days.csv
   test_path: null
   test_inputs: []
@@ -33,14 +36,15 @@ task:
   kind: regress
   scale: standard
   washout: 1
+  initial_outputs: 0
+  simulated: false
+  integrates: false
+  saturates: false
+  average: mean
 reservoir:
   kind: deep
   input_noise: 0.0
   units: 3
-  leak_rate: 0.5
-  slowest_leak_rate: null
-  leak: outside
-  activation: tanh
   spectral_radius: 0.9
   topology: diagonals
   density: null
@@ -51,13 +55,18 @@ reservoir:
   bias_scaling: 0.5
   feedback_scaling: 0.1
   noise: 0.0
-  plasticity: 0.0
   squared: false
   weights: null
+  leak_rate: 0.5
+  slowest_leak_rate: null
+  leak: outside
+  activation: tanh
+  plasticity: 0.0
   layers: 2
 readout:
   kind: lms
   include_inputs: false
+  lags: 0
   learning_rate: 0.5
   normalized: true
 phases: [train, test]

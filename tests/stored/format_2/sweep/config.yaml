@@ -18,9 +18,12 @@ data:
   inputs: []
   known_inputs: []
   categories: []
+  wide: null
   timezone: null
   duplicates: error
+  resample: null
   seed: 0
+  lyapunov_exponent: null
   path: $FOLDER/days.csv
   test_path: null
   test_inputs: []
@@ -35,18 +38,18 @@ task:
   washout: null
   lead: 1
   horizon: null
+  strategy: recursive
+  level: 0.95
+  quantiles: []
   power: 1.0
   trend: none
   seasons: []
   bounded: false
+  average: mean
 reservoir:
   kind: esn
   input_noise: 0.0
   units: 5
-  leak_rate: 0.5
-  slowest_leak_rate: null
-  leak: outside
-  activation: tanh
   spectral_radius: 0.9
   topology: diagonals
   density: null
@@ -56,9 +59,13 @@ reservoir:
   input_band: null
   bias_scaling: 0.5
   noise: 0.0
-  plasticity: 0.0
   squared: false
   weights: null
+  leak_rate: 0.5
+  slowest_leak_rate: null
+  leak: outside
+  activation: tanh
+  plasticity: 0.0
 readout:
   kind: ridge
   include_inputs: false
