@@ -27,6 +27,10 @@ class Settings(BaseModel):
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
 
+    def __setstate__(self, state: dict[Any, Any]) -> None:
+        type(self).model_rebuild()  # deferred until a first validation, which unpickling skips
+        super().__setstate__(state)
+
     def replace(self, **changes: Any) -> Self:
         """A validated copy with some keys changed."""
         return type(self)(**{key: getattr(self, key) for key in self.model_fields_set} | changes)

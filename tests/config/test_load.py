@@ -1,5 +1,8 @@
+import json
 import logging
 import pickle
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -242,3 +245,11 @@ def test_a_component_shows_its_own_keys_and_wants_them_named():
     assert repr(esn(units=20, noise=0)) == "ESN(units=20)"
     with pytest.raises(TypeError, match=r"name each argument of ESN: .*units="):
         esn(20)
+
+
+def test_a_config_can_be_written_by_a_process_that_only_unpickled_it():
+    """As a spawned worker does: no class there has validated anything yet."""
+    config = load("narma10", {"reservoir.kind": "euler"})
+    program = "import json, pickle, sys; print(json.dumps(pickle.load(sys.stdin.buffer).to_dict()))"
+    written = subprocess.check_output([sys.executable, "-c", program], input=pickle.dumps(config))
+    assert json.loads(written) == config.to_dict()
