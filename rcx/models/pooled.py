@@ -17,7 +17,7 @@ from rcx.learning import dual
 from rcx.learning.posterior import Posterior
 from rcx.learning.problem import Block, LeastSquaresProblem, require_room
 from rcx.models.base import Blueprint, Learner
-from rcx.models.filters import KINDS, FilterBank
+from rcx.models.delay_lines import KINDS, DelayLines
 from rcx.models.pooling import Pooling
 from rcx.network import pieces, stepping
 from rcx.network.plasticity import pretrain
@@ -58,7 +58,7 @@ class PooledModel(Learner):
     views: int
     scaler: Scaler
     change_scale: np.ndarray | None  # per channel, if each view's changes are a view as well
-    bank: FilterBank | None = None
+    bank: DelayLines | None = None
     # Kept where they are smaller than the posterior's summary, so that a file can leave that out.
     learnt: Learnt | None = None
 
@@ -180,7 +180,7 @@ class PooledModel(Learner):
         seed = self.blueprint.seed
         sample = sequences.take(stream(seed, "sample").permutation(len(sequences))[:_DRAWN])
         scaler = Scaler(*(sequences.divisor * part for part in _scaler(sequences)))
-        bank = FilterBank.draw(self.pooling.delay_lines, sample, scaler, seed)
+        bank = DelayLines.draw(self.pooling.delay_lines, sample, scaler, seed)
         washouts = self.pooling.skipped(sample.lengths)
         return replace(self, bank=bank.scaled_on(sample, washouts, self.features(sample)))
 

@@ -16,19 +16,19 @@ from rcx.learning.windows import WindowWeights
 from rcx.models import ragged
 from rcx.models.base import Blueprint, FittedModel, Learner
 from rcx.models.classes import ClassModel
-from rcx.models.correction import Correction
+from rcx.models.delay_line_kernels import TAPS, Signal, Units
+from rcx.models.delay_lines import FILTERS, RESONATORS, TEMPLATES, DelayLines
 from rcx.models.detector import DetectorModel, Normal
 from rcx.models.detector_kernels import BLOCKS, WATCH
-from rcx.models.direct import DirectForecaster, unscaled
-from rcx.models.filter_kernels import TAPS, Signal, Units
-from rcx.models.filters import FILTERS, RESONATORS, TEMPLATES, FilterBank
+from rcx.models.direct.correction import Correction
+from rcx.models.direct.forecaster import DirectForecaster, unscaled
+from rcx.models.direct.reader import Reader
 from rcx.models.integrator import Integrator
 from rcx.models.local import LocalModel
 from rcx.models.numbers import NumberModel
 from rcx.models.pooled import Learnt, PooledModel
 from rcx.models.pooling import Pooling
 from rcx.models.predictor import Predictor, State
-from rcx.models.reader import Reader
 from rcx.models.reservoir import PLAIN, ReservoirModel
 from rcx.models.series import Checkpoint, SeriesModel
 from rcx.network import files
@@ -244,7 +244,7 @@ _UNITS = {
 }
 
 
-def _pack_bank(bank: FilterBank) -> Tree:
+def _pack_bank(bank: DelayLines) -> Tree:
     """Each field of the lines as one array, with a row for each line."""
     columns = zip(*((*signal, *units) for signal, units in bank.lines), strict=True)
     return {
@@ -254,7 +254,7 @@ def _pack_bank(bank: FilterBank) -> Tree:
     }
 
 
-def _unpack_bank(tree: Tree, channels: int) -> FilterBank:
+def _unpack_bank(tree: Tree, channels: int) -> DelayLines:
     stored = tree["lines"]
     shaped = all(stored[k].shape[1:] == v for k, v in (_UNITS | {"mix": (channels,)}).items())
     if (
@@ -264,7 +264,7 @@ def _unpack_bank(tree: Tree, channels: int) -> FilterBank:
         raise ValueError("its delay lines are not whole")
     signals = map(Signal, stored["mix"], *(stored[name].tolist() for name in _SIGNAL[1:]))
     lines = list(zip(signals, map(Units, *(stored[name] for name in _UNITS)), strict=True))
-    return FilterBank(_unpack_scaler(tree["scaler"]), lines, _unpack_scaler(tree["feature_scaler"]))
+    return DelayLines(_unpack_scaler(tree["scaler"]), lines, _unpack_scaler(tree["feature_scaler"]))
 
 
 def _pack_states(states: Sequence[State]) -> Tree:

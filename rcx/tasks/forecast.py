@@ -197,7 +197,7 @@ class Forecast(SeriesTask):
         return replace(model, median=self.average == "median", naive_errors=naive)
 
     def _train_direct(self, blueprint: Blueprint, data: Series) -> SeriesModel:
-        from rcx.models.direct import DirectForecaster
+        from rcx.models.direct.forecaster import DirectForecaster
         from rcx.preprocessing.seasons import bank_for
         from rcx.preprocessing.tracking import MILD
 

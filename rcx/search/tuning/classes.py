@@ -7,7 +7,7 @@ gains less than giving the readout all kinds of features at once.
 import numpy as np
 
 from rcx.data.base import Sequences
-from rcx.models.filters import KINDS, reservoir_share
+from rcx.models.delay_lines import KINDS, reservoir_share
 from rcx.search.tuning.search import Keys, Search
 
 POOL, UNITS = ["mean", "max", "positive"], 500

@@ -8,7 +8,7 @@ import numpy as np
 
 from rcx._runtime import linalg
 from rcx.learning.posterior import Posterior
-from rcx.models.reader import Reading
+from rcx.models.direct.reader import Reading
 from rcx.preprocessing import tracking
 from rcx.readouts.bayesian import Bayesian
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from rcx._runtime import threads
 from rcx.data.base import Sequences
-from rcx.models.filter_kernels import TAPS, Signal, Units, carried, pool
+from rcx.models.delay_line_kernels import TAPS, Signal, Units, carried, pool
 from rcx.preprocessing.scaler import Scaler
 from rcx.streams import stream
 
@@ -35,7 +35,7 @@ def reservoir_share(channels: int) -> float:
 
 
 @dataclass(frozen=True, eq=False)
-class FilterBank:
+class DelayLines:
     """Adds sum(KINDS) features for each line to a reservoir's, and weighs them all.
 
     Every feature is standardised, and then scaled so that the variances sum to about 1.

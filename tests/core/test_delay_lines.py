@@ -11,7 +11,7 @@ from sklearn import metrics as peer
 
 import rcx
 from rcx.errors import ConfigError, DataError
-from rcx.models.filters import FilterBank
+from rcx.models.delay_lines import DelayLines
 from rcx.preprocessing.scaler import Scaler
 from rcx.record import ClassPredictions
 from rcx.tasks import metrics
@@ -47,7 +47,7 @@ def naive_line(signal, units, u, washout):
 
 @pytest.mark.parametrize("washout", [0, 5])
 def test_the_banks_statistics_equal_the_naive_twin(washout):
-    bank, new = FilterBank.draw(20, DATA, Scaler.identity(2), 0), cases.waves(3, seed=1)
+    bank, new = DelayLines.draw(20, DATA, Scaler.identity(2), 0), cases.waves(3, seed=1)
     found = bank.statistics(new, np.full(3, washout))
     for row, length in enumerate(new.lengths):
         lines = [naive_line(*line, new.values[row, 0, :length], washout) for line in bank.lines]

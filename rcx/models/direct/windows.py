@@ -11,6 +11,7 @@ from rcx.preprocessing.tracking import AGE, CLEAN, COUNTS, LEVEL, OFFSET
 DRIVES, TRAITS = 8, 3  # the reservoir's inputs, and the traits among them
 _MOST_LAGS, _MOST_STEPS = 176, 48  # that are features; more are averaged in blocks
 _FARTHEST = 100.0  # scales from the last value
+_WILDEST = 1e12  # scales from the forecast
 
 
 class Course(NamedTuple):
@@ -72,7 +73,8 @@ class Course(NamedTuple):
         steps = forecasts.shape[1]
         clean = np.append(self.summaries[1:, CLEAN], np.full(steps, np.nan))
         coming = clean[origins[:, None] + np.arange(steps)] + self.summaries[origins, OFFSET, None]
-        return (coming - forecasts) / self.scale[origins, None]
+        scale = self.scale[origins, None]  # next to 0 while a series has been all zeros
+        return (coming - forecasts).clip(-_WILDEST * scale, _WILDEST * scale) / scale
 
     def wildness(self) -> np.ndarray:
         """By how many scales each value was discounted; 0 too where a lasting shift began."""

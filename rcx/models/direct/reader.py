@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rcx.models import windows
+from rcx.models.direct import windows
+from rcx.models.direct.windows import TRAITS, Course
 from rcx.models.predictor import State
-from rcx.models.windows import TRAITS, Course
 from rcx.network import stepping
 from rcx.network.network import Network
 from rcx.preprocessing.bank import Bank

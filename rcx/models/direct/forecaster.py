@@ -9,10 +9,10 @@ import numpy as np
 from rcx._runtime import threads
 from rcx.errors import ConfigError
 from rcx.models.base import Blueprint
-from rcx.models.correction import Correction, fit_correction
+from rcx.models.direct.correction import Correction, fit_correction
+from rcx.models.direct.reader import BLOCK, Reader, Reading
+from rcx.models.direct.windows import DRIVES, TRAITS
 from rcx.models.predictor import Pairs, Prediction, Predictor, State, T
-from rcx.models.reader import BLOCK, Reader, Reading
-from rcx.models.windows import DRIVES, TRAITS
 from rcx.preprocessing import tracking
 from rcx.preprocessing.bank import Bank
 from rcx.preprocessing.effects import fit_effects

@@ -1,0 +1,1 @@
+"""The default forecaster: filters for each series, corrected by readouts that all share."""
