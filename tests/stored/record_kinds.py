@@ -4,16 +4,13 @@
 """
 
 import contextlib
-import io
-import json
 import shutil
 import sys
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-
-from rcx.cli import main
+from record import rcx
 
 TABLE = "kind: table, path: rows.csv"
 SEQUENCES = "kind: sequences, path: waves.csv, id: id, channels: v"
@@ -87,12 +84,6 @@ def write_data():
     ]
     pd.concat(waves[:10]).to_csv("waves.csv", index=False)
     pd.concat(waves[10:]).to_csv("waves_later.csv", index=False)
-
-
-def rcx(command):
-    with contextlib.redirect_stdout(io.StringIO()) as out:
-        assert main([*command.split(), "--runs-dir", ".", "--no-plots", "--json", "--quiet"]) == 0
-    return json.loads(out.getvalue())
 
 
 def record():
