@@ -141,6 +141,12 @@ Data = Series | Sequences
 _FIELD = 16  # channels: the plane of two would say little of so many
 
 
+def carry(values: np.ndarray) -> np.ndarray:
+    """Each NaN replaced by the last number above it, if there is one."""
+    source = np.where(np.isnan(values), 0, np.arange(len(values))[:, None])
+    return np.take_along_axis(values, np.maximum.accumulate(source), axis=0)
+
+
 def checksum(data: Data) -> str:
     """A fingerprint of every value, so that a run can tell whether its data has changed."""
     if isinstance(data, Sequences):

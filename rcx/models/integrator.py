@@ -6,6 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from rcx.data.base import carry
 from rcx.models.predictor import Pairs, Prediction, State
 from rcx.models.reservoir import ReservoirModel
 
@@ -60,9 +61,7 @@ def _changes(last: np.ndarray | None, values: np.ndarray) -> np.ndarray:
 
 def _levels(last: np.ndarray | None, values: np.ndarray) -> np.ndarray:
     """The y before `values`, then those, with the last known one in each gap."""
-    rows = np.vstack([np.zeros(values.shape[1]) if last is None else last, values])
-    known = np.where(np.isnan(rows), 0, np.arange(len(rows))[:, None])
-    return np.take_along_axis(rows, np.maximum.accumulate(known), axis=0)
+    return carry(np.vstack([np.zeros(values.shape[1]) if last is None else last, values]))
 
 
 def _summed(

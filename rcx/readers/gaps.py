@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from rcx._runtime import limits
-from rcx.data.base import Recording
+from rcx.data.base import Recording, carry
 from rcx.errors import DataError
 from rcx.readers.clock import DAY, clock_changes
 from rcx.readers.grid import counted, listing
@@ -31,12 +31,6 @@ class GapError(DataError):
     """A gap that the `missing` policy does not allow."""
 
     lacks_zeros = False  # rows are absent, and the targets are counts that start at 1
-
-
-def carry(values: np.ndarray) -> np.ndarray:
-    """Each NaN replaced by the last number above it, if there is one."""
-    source = np.where(np.isnan(values), 0, np.arange(len(values))[:, None])
-    return np.take_along_axis(values, np.maximum.accumulate(source), axis=0)
 
 
 def to_recordings(

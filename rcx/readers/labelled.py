@@ -13,14 +13,14 @@ import pyarrow as pa
 from pydantic import Field
 
 from rcx._runtime import limits
-from rcx.data.base import Sequences
+from rcx.data.base import Sequences, carry
 from rcx.errors import DataError
 from rcx.readers.arrays import read_arrays
 from rcx.readers.audio import read_sounds
 from rcx.readers.cells import to_numbers
 from rcx.readers.files import BINARY, OTHER_FORMATS, find_format, read_characters, read_grid
 from rcx.readers.folders import Recorded, find_recordings, holds_recordings, is_sound
-from rcx.readers.gaps import GapError, carry
+from rcx.readers.gaps import GapError
 from rcx.readers.grid import Grid, counted, listing
 from rcx.readers.keys import FileKeys, SequenceKeys, TableKeys, TargetType
 from rcx.readers.layout import Layout, class_name, class_order, fingerprint, settle
