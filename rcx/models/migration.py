@@ -23,10 +23,13 @@ def from_1(tree: Tree) -> Tree:
     if "classes" in first:
         return {
             "kind": "classes",
-            "members": [member | {"kind": "pooled"} for member in members],
+            "members": [
+                member | {"kind": "pooled", "bank": None, "learnt": None} for member in members
+            ],
             "stats": first["usual"],
             "classes": first["classes"],
             "sharpness": [member["sharpness"] for member in members],
+            "offsets": np.zeros(len(first["classes"])),
         }
     return {
         "kind": "series",
@@ -35,6 +38,8 @@ def from_1(tree: Tree) -> Tree:
         "washout": first["washout"],
         "input_names": first["names"][0],
         "target_names": first["names"][1],
+        "median": False,
+        "naive_errors": [[], []],
         "states": [_states([m["state"], *(b["state"] for b in m["bookmarks"])]) for m in members],
         "checkpoints": _checkpoints(members),
     }
@@ -42,11 +47,16 @@ def from_1(tree: Tree) -> Tree:
 
 def _codec(codec: Tree | None) -> Tree | None:
     sides = ("inputs", "targets")
-    return codec and codec | {s: {"mean": codec[s][0], "scale": codec[s][1]} for s in sides}
+    if codec is None:
+        return None
+    return (
+        codec | {s: {"mean": codec[s][0], "scale": codec[s][1]} for s in sides} | {"limits": None}
+    )
 
 
 def _states(states: list[Tree]) -> Tree:
-    return {new: ragged.pack([state[old] for state in states]) for new, old in _STATE.items()}
+    kept = {new: ragged.pack([state[old] for state in states]) for new, old in _STATE.items()}
+    return kept | dict.fromkeys(("effects", "known"), ragged.pack([None] * len(states)))
 
 
 def _checkpoints(members: list[Tree]) -> Tree:
