@@ -6,6 +6,7 @@ from rcx._runtime import limits
 from rcx.cli import main
 from rcx.component import PACKAGES, kinds
 from rcx.config import bundled, reference
+from rcx.config.schema import Config
 
 DOCS = Path(__file__).parents[2] / "docs"
 
@@ -14,6 +15,11 @@ def test_the_reference_is_current():
     tables = (DOCS / "config.md").read_text(encoding="utf-8").partition(reference.MARK)[2]
     current = tables == reference.markdown()
     assert current, "run: python -m rcx.config.reference docs/config.md"
+
+
+def test_the_page_explains_the_top_level_keys_which_list_does_not_print():
+    page = (DOCS / "config.md").read_text(encoding="utf-8")
+    assert {key for key in Config.model_fields if f"`{key}`" not in page} == set()
 
 
 def test_every_key_is_described():
