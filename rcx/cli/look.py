@@ -100,10 +100,11 @@ def show(
     """
     from rcx.cli import output
     from rcx.report.stored import Stored
-    from rcx.store import export, folders, runs
+    from rcx.store import folders, runs
+    from rcx.store.predictions import write
 
     if predictions:
-        export.write_table(None, runs.read(folders.resolve_run(run, shared().runs_dir)).predictions)
+        write(None, runs.read(folders.resolve_run(run, shared().runs_dir)).predictions)
         return
     stored = Stored(folders.resolve(run, shared().runs_dir))
     if table:

@@ -51,27 +51,25 @@ def predict(
       rcx predict runs/latest --horizon 24
     """
     from rcx.cli.output import show, show_json
-    from rcx.store.export import check_outputs, write_matrix, write_table
-    from rcx.store.folders import resolve_run
-    from rcx.store.predict import answer
+    from rcx.store import folders, predictions, reuse, sheets
     from rcx.store.saved import open_run
 
     if file and "=" in file and not Path(file).exists():
         pairs = [file, *(pairs or [])]
         file = None
     typed = overrides(pairs) | ({} if horizon is None else {"task.horizon": horizon})
-    saved = open_run(resolve_run(run, shared().runs_dir), typed, learning=False)
+    saved = open_run(folders.resolve_run(run, shared().runs_dir), typed, False, resume)
     path, output, states, features = (
         Path(each).expanduser() if each else None for each in (file, output, states, features)
     )
-    check_outputs([output, states, features], path, saved.config.data)
+    reuse.check_outputs([output, states, features], path, saved.config.data)
     ahead = path is None or bool({"horizon", "task.horizon"} & typed.keys())
     matrices = {name: file for name, file in (("state", states), ("feature", features)) if file}
-    result = answer(saved, path, ahead, resume, list(matrices))
+    result = reuse.predict(saved, path, ahead, list(matrices))
     if output or not shared().json:
-        write_table(output, result.table)
+        predictions.write(output, result.table)
     for name, target in matrices.items():
-        write_matrix(target, result.matrices[name], name)
+        sheets.write_matrix(target, result.matrices[name], name)
     if shared().json:
         show_json(result.metrics | {"run": str(saved.folder), "output": output})
     elif output:
@@ -102,14 +100,14 @@ def update(
     from rcx.store import lineage
 
     with lineage.held(run, shared().runs_dir) as folder:
+        from rcx.store import reuse
         from rcx.store.live import LiveUpdate
         from rcx.store.saved import open_run
-        from rcx.store.update import from_file
 
-        saved = open_run(folder, overrides(pairs), learning=True)
+        saved = open_run(folder, overrides(pairs), True, resume)
         if file == "-":
-            _follow(LiveUpdate(saved, resume, shared().runs_dir, output.fill), folder)
-        elif result := from_file(saved, Path(file).expanduser(), resume):
+            _follow(LiveUpdate(saved, shared().runs_dir, output.fill), folder)
+        elif result := reuse.update(saved, Path(file).expanduser()):
             output.finish(result, lineage.name(folder))
         else:
             _nothing_new(folder)

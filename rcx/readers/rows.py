@@ -1,7 +1,7 @@
 """A table's rows as numbers, grouped by id and put in time order."""
 
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -87,11 +87,16 @@ class Rows:
 
 
 def read_rows(
-    grid: Grid, layout: Layout, unnamed: str = "", live: Mapping[str, Any] | None = None
+    grid: Grid,
+    layout: Layout,
+    unnamed: str = "",
+    live: Mapping[str, Any] | None = None,
+    to_bin: Callable[[list[Rows]], list[Rows]] = list,
 ) -> tuple[list[Rows], Times | None]:
     """Each id's rows. Without an id column, they all go under `unnamed`.
 
     A stream's rows stay in the order in which they came; `live` holds each id's last time in it.
+    `to_bin` may add to the sorted rows, or keep some back, before those that share a time merge.
     """
     values = layout.encode(grid, layout.roles)
     codes, ids = grid.groups(layout.id) if layout.id else (np.zeros(len(grid), int), [unnamed])
@@ -118,8 +123,8 @@ def read_rows(
             groups = [_zoned(r, layout, times.utc, (live or {}).get(r.id)) for r in groups]
             times = replace(times, utc=True)
         if live is None or layout.resample:
-            groups = [_merged(_sorted(rows, notes), layout) for rows in groups]
-    if live is None and (merged := len(whole) - sum(map(len, groups))):
+            groups = [_merged(r, layout) for r in to_bin([_sorted(r, notes) for r in groups])]
+    if live is None and (merged := len(whole) - sum(map(len, groups))) > 0:
         kept = _merging(layout).replace("error", "first")
         notes.add(f"{counted(merged, 'row')} that shared a time gave way to the {kept}")
     if layout.missing == "zero" and live is None and times and times.values.dtype.kind == "M":

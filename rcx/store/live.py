@@ -13,19 +13,23 @@ from io import BufferedIOBase
 from pathlib import Path
 from typing import Any, TextIO, TypeVar
 
+import numpy as np
+
 from rcx.data.base import Data
 from rcx.errors import DataError, RcxError
 from rcx.experiment import Result
 from rcx.readers import stream
 from rcx.readers.grid import counted
-from rcx.store import folders, lineage, predictions, sheets, update
+from rcx.store import folders, lineage, predictions, reuse
 from rcx.store.files import inert
 from rcx.store.live_feeds import LiveSequences, LiveSeries
 from rcx.store.saved import Saved
 from rcx.store.series_feed import SeriesFeed
+from rcx.tasks.rows import concatenate, take
 
 log = logging.getLogger("rcx")
 CHUNK = 2**16  # bytes read at once, if so many are waiting
+KEPT = 10_000  # of the predictions, the latest
 CHECKPOINT_EVERY = 20.0  # seconds
 _ENDINGS = ("SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT", "SIGXCPU", "SIGBREAK")
 
@@ -78,17 +82,14 @@ class LiveUpdate:
     """
 
     def __init__(
-        self,
-        saved: Saved,
-        resume: bool | None,
-        runs_dir: Path,
-        fill: Callable[[Result, Path, bool], None],
+        self, saved: Saved, runs_dir: Path, fill: Callable[[Result, Path, bool], None]
     ) -> None:
         self._strict = saved.reading.get("missing") == "error"
         if getattr(saved.config.data, "missing", "error") == "error":  # a default that suits files
             saved = replace(saved, reading={"missing": "carry"} | saved.reading)
-        self._update = update.Update(saved, resume, update.KEPT)
-        self._feed: Any = self._update.feed
+        self._feed: Any = reuse.feed_for(saved)
+        self._parts: list[Any] = []  # the predictions
+        self._rows, self._started = 0, time.perf_counter()
         self._name, self._runs_dir, self._fill = lineage.name(saved.folder), runs_dir, fill
         self.signals, self.skipped = Signals(), 0
         self.folder: Path | None = None  # the last one saved
@@ -107,11 +108,11 @@ class LiveUpdate:
                 with self._checkpoints_while_idle():
                     for lines in stream.whole_lines(self._chunks(file), self._feed.layout.encoding):
                         self._answer(source.data(lines), out)
-                    if not self.signals.received:  # else a sequence may be unfinished
+                    if kind is LiveSeries or not self.signals.received:  # a sequence may be cut off
                         self._answer(source.rest(), out)
             finally:
                 self._finish()
-        if self.skipped and not self._update.rows:
+        if self.skipped and not self._rows:
             raise DataError(f"the stream had {counted(self.skipped, 'bad row')}, and no new one")
 
     def _chunks(self, file: BufferedIOBase) -> Iterator[bytes]:
@@ -135,18 +136,24 @@ class LiveUpdate:
         try:
             with self._busy:
                 for data in batches:
-                    first = not self._update.rows
-                    if (rows := self._update.learn(data)) is None:
+                    if (rows := self._feed.apply(data)) is None:
                         continue
-                    if first:
+                    if first := not self._rows:
                         self._feed.report()
+                    self._rows, self._last = self._rows + len(rows.id), data
+                    self._parts.append(rows)
+                    if len(self._parts) > 100 or len(rows.id) > 100:
+                        self._parts = [self._latest()]
                     if out:
-                        header, *lines = sheets.text(*predictions.table({"online": rows}))
+                        header, *lines = predictions.text({"online": rows})
                         answers += [header, *lines] if first else lines
         finally:
             if out and answers:  # outside the lock: a reader that stalls must not stop checkpoints
                 self._write(inert("".join(answers)), out)
         self._checkpoint_if_due()
+
+    def _latest(self) -> Any:
+        return take(concatenate(self._parts), slice(-KEPT, None))
 
     def _write(self, text: str, out: TextIO) -> None:
         written = None
@@ -181,7 +188,7 @@ class LiveUpdate:
             self._feed.report()
             log.addFilter(_is_warning)  # the notes on a result are for the last one
             try:
-                if self._update.rows > self._saved_rows:
+                if self._rows > self._saved_rows:
                     self._checkpoints.append(self._save(final=False))
                     self._drop_checkpoints(keep=2)  # another process may be reading the one before
             except (OSError, RcxError) as error:
@@ -192,20 +199,25 @@ class LiveUpdate:
 
     def _finish(self) -> None:
         self._feed.report()
-        if self._update.rows:
+        if self._rows:
             folder = self._save(final=True)
             self._drop_checkpoints(keep=0)
             bad = f", and skipped {counted(self.skipped, 'bad row')}" * bool(self.skipped)
-            log.warning(f"Learnt from {counted(self._update.rows, 'row')}{bad}. Saved in {folder}")
+            log.warning(f"Learnt from {counted(self._rows, 'row')}{bad}. Saved in {folder}")
 
     def _save(self, final: bool) -> Path:
-        result = self._update.result()
-        result.metrics["update"]["skipped"] = self.skipped
+        rows = self._latest()
+        if isinstance(self._feed, SeriesFeed):  # a stream's ids take turns
+            rows = take(rows, np.argsort(rows.id, kind="stable"))
+        if len(rows.id) < self._rows:
+            log.info(f"The scores are those of the last {len(rows.id):,} of {self._rows:,} rows.")
+        result = reuse.learnt(self._feed, rows, self._last, self._started)
+        result.metrics["update"] |= {"rows": self._rows, "skipped": self.skipped}
         folder = folders.create(self._runs_dir, self._name, lambda d: self._fill(result, d, final))
         # A checkpoint does not take `latest` back from a run that has ended meanwhile.
         if final or self.folder in (None, folders.follow(self._runs_dir / folders.LATEST)):
             folders.mark_latest(folder)
-        self.folder, self.metrics, self._saved_rows = folder, result.metrics, self._update.rows
+        self.folder, self.metrics, self._saved_rows = folder, result.metrics, self._rows
         return folder
 
     def _drop_checkpoints(self, keep: int) -> None:

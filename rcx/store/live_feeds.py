@@ -23,24 +23,26 @@ class LiveSeries:
         self._bins = stream.OpenBins(feed.layout, skipping)
         ids = feed.model.checkpoints
         self._unnamed = next(iter(ids)) if len(ids) == 1 else ""
+        self._full = True  # until the stream ends, a bin comes only after a row of the next
         self._strays: dict[str, tuple[Grid, StrayError]] = {}
 
     def data(self, lines: Sequence[Line]) -> Iterator[Data]:
         for grid in self._cells.grids(lines):
-            if not (self.feed.layout.resample and self.feed.layout.time):
+            if not self.feed.binned:
                 yield from stream.sifted(grid, self._take_any, self.skipping)
                 continue
             for rows in self._bins.closed(grid):
                 yield from self._take_alone(rows)
 
     def rest(self) -> Iterator[Data]:
+        self._full = False
         for rows in self._bins.rest():
             yield from self._take_alone(rows)
         for id in list(self._strays):
             self._dismiss(id)
 
     def _take(self, grid: Grid, moved: bool = False) -> Data:
-        data = self.feed.take(grid, self._unnamed, live=True, moved=moved)
+        data = self.feed.take(grid, self._unnamed, live=True, moved=moved, full=self._full or moved)
         for recording in data.recordings if self._strays else ():
             self._dismiss(recording.id)
         return data

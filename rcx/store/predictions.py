@@ -1,8 +1,9 @@
 """predictions.csv, or predictions.parquet in its place, and forecast.csv."""
 
+import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any
 
 import numpy as np
 
@@ -17,6 +18,7 @@ from rcx.record import (
     StepPredictions,
 )
 from rcx.store import sheets
+from rcx.store.files import inert
 from rcx.tasks.rows import take
 
 Rows = Mapping[str, Predictions] | FutureForecast  # predictions by their phase, or a forecast
@@ -45,8 +47,17 @@ def table(rows: Rows) -> tuple[Sequence[str], Iterable[Sequence[np.ndarray]]]:
     return names, (block for phase, own in rows.items() for block in _blocks(phase, own))
 
 
-def write(path: Path, rows: Rows) -> None:
-    sheets.write(path, *table(rows))
+def text(rows: Rows) -> Iterator[str]:
+    """The same as CSV: the header, then the lines."""
+    return sheets.text(*table(rows))
+
+
+def write(path: Path | None, rows: Rows) -> None:
+    """With no path, to stdout."""
+    if path is None:
+        sys.stdout.writelines(map(inert, text(rows)))
+    else:
+        sheets.write(path, *table(rows))
 
 
 def store(folder: Path, phases: Mapping[str, Predictions]) -> None:
@@ -102,77 +113,51 @@ def _blocks(phase: str, rows: Predictions) -> Iterator[list[np.ndarray]]:
 
 def read(path: Path) -> dict[str, Predictions]:
     """The predictions of each phase, as `write` was given them but for the baseline."""
-    from pyarrow import compute, parquet
+    from pyarrow import compute, csv, parquet
 
     with path.open("rb") as file:
-        whole = parquet.ParquetFile(file).read() if path.suffix == ".parquet" else _from_csv(file)
-    kind = _kind(tuple(whole.column_names))
-    classes = issubclass(kind, ClassPredictions)
-    phases = {
-        phase: whole.filter(compute.field("phase") == phase)
-        for phase in whole["phase"].unique().to_pylist()
-    }
-    return {phase: (_classes if classes else _series)(kind, rows) for phase, rows in phases.items()}
+        if path.suffix == ".parquet":
+            whole = parquet.ParquetFile(file).read()
+        else:
+            # Stated types keep a label such as 007 or NA from being taken for a number or a gap.
+            types = dict.fromkeys(("phase", "id", "time", "channel", "label"), "string")
+            values = "string" if b",label," in file.readline() else "float64"
+            types |= dict.fromkeys((*VALUES, "score"), values) | {"origin": "i8", "step": "i8"}
+            file.seek(0)
+            parsing = csv.ParseOptions(newlines_in_values=True)
+            whole = csv.read_csv(file, None, parsing, csv.ConvertOptions(column_types=types))
+    header = tuple(whole.column_names)
+    if not (kinds := [kind for kind, names in COLUMNS.items() if header[: len(names)] == names]):
+        raise ValueError("its columns are not those of predictions")
+    phases = whole["phase"].unique().to_pylist()
+    return {p: _from_columns(kinds[0], whole.filter(compute.field("phase") == p)) for p in phases}
 
 
-def _kind(header: tuple[str, ...]) -> type:
-    for kind, columns in COLUMNS.items():
-        if header[: len(columns)] == columns:
-            return kind
-    raise ValueError("its columns are not those of predictions")
-
-
-def _from_csv(file: BinaryIO) -> Any:
-    import pyarrow as pa
-    from pyarrow import csv
-
-    kind = _kind(tuple(file.readline().decode("utf-8-sig").strip().split(",")))
-    file.seek(0)
-    # Stated types keep a label such as 007 or NA from being taken for a number or a gap.
-    types = dict.fromkeys(("phase", "id", "time", "channel", "label"), pa.string())
-    types |= dict.fromkeys(("origin", "step"), pa.int64())
-    values = pa.string() if issubclass(kind, ClassPredictions) else pa.float64()
-    types |= dict.fromkeys((*VALUES, "score"), values)
-    return csv.read_csv(
-        file,
-        parse_options=csv.ParseOptions(newlines_in_values=True),
-        convert_options=csv.ConvertOptions(column_types=types),
-    )
-
-
-def _text(column: Any) -> np.ndarray:
-    coded = column.combine_chunks().dictionary_encode()
-    texts = np.array([*map(sheets.restored, coded.dictionary.to_numpy(zero_copy_only=False))], str)
-    return texts[coded.indices.to_numpy()]
-
-
-def _times(rows: Any, which: slice = slice(None)) -> np.ndarray | None:
-    time = _text(rows["time"])[which]
-    return time if (time != "").any() else None
-
-
-def _series(kind: Any, rows: Any) -> Predictions:
+def _from_columns(kind: Any, rows: Any) -> Predictions:
+    """The inverse of `_blocks`."""
+    names = COLUMNS[kind]
+    channels = _array(rows["channel"].unique()).tolist() if "channel" in names else [""]
+    found: dict[str, Any] = {name: _array(rows[name].combine_chunks()) for name in names[1:]}
+    for name, values in found.items():
+        each = name in (*VALUES, "score", "alarm")
+        found[name] = values.reshape(-1, len(channels)) if each else values[:: len(channels)]
+    if "time" in found and (found["time"] == "").all():
+        found["time"] = None
     if kind is NumberPredictions:
-        return NumberPredictions.of(_text(rows["id"]), *(np.c_[rows[name]] for name in VALUES))
-    channels = [sheets.restored(name) for name in rows["channel"].unique().to_pylist()]
-    first, values = slice(None, None, len(channels)), COLUMNS[kind][SERIES.index("truth") :]
-    return kind(
-        channels=channels,
-        id=_text(rows["id"])[first],
-        origin=rows["origin"].to_numpy()[first],
-        step=rows["step"].to_numpy()[first],
-        time=_times(rows, first),
-        **{name: np.array(rows[name]).reshape(-1, len(channels)) for name in values},
-    )
-
-
-def _classes(kind: Any, rows: Any) -> Predictions:
-    scored = slice(len(COLUMNS[kind]), None)
-    classes = [name.removeprefix("score_") for name in rows.column_names[scored]]
+        return NumberPredictions.of(*found.values())
+    if found.pop("channel", None) is not None:
+        return kind(channels, **found)
+    classes = [name.removeprefix("score_") for name in rows.column_names[len(names) :]]
     index = {name: position for position, name in enumerate(classes)}
-    labels = np.array([index.get(name, -1) for name in _text(rows["label"])])
-    scores = np.column_stack([each.cast("float64") for each in rows.columns[scored]])
-    when = (
-        {"step": rows["step"].to_numpy(), "time": _times(rows)} if "step" in COLUMNS[kind] else {}
-    )
-    return kind(classes, _text(rows["id"]), labels, scores, **when)
+    found["label"] = np.array([index.get(name, -1) for name in found["label"]])
+    found["scores"] = np.column_stack([each.cast("float64") for each in rows.columns[len(names) :]])
+    del found["prediction"]  # it follows from the scores
+    return kind(classes, **found)
+
+
+def _array(column: Any) -> np.ndarray:
+    if column.type != "string":
+        return np.array(column)
+    coded = column.dictionary_encode()
+    texts = np.array([*map(sheets.restored, coded.dictionary.to_pylist())], str)
+    return texts[coded.indices.to_numpy()]

@@ -1,6 +1,7 @@
 """New sequences for a saved classifier."""
 
 import logging
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -16,33 +17,32 @@ from rcx.readers.labelled import SequenceLayout, fingerprints, pack, read_exampl
 from rcx.readers.ucr import Example
 from rcx.record import ClassPredictions
 from rcx.store import runs
-from rcx.store.feed import Feed
 from rcx.store.saved import Saved
 
 log = logging.getLogger("rcx")
 REMEMBERED = 100_000  # sequences; a stream may never end
 
 
-class SequenceFeed(Feed[Sequences, ClassModel]):
+class SequenceFeed:
     """Feeds sequences to a saved classifier."""
 
-    def __init__(self, saved: Saved, learning: bool, resume: bool | None = None) -> None:
-        if resume is not None:
+    def __init__(self, saved: Saved) -> None:
+        if saved.resume is not None:
             raise ConfigError(
                 "a model of whole sequences keeps no state: leave out --continue and --afresh"
             )
-        super().__init__(saved, learning)
-        self.model = cast(ClassModel, saved.model)
+        self.saved, self.model = saved, cast(ClassModel, saved.model)
+        self.tally: Counter[str] = Counter()  # what `report` is to say
         self._trained = SequenceLayout(**saved.model.layout)
-        self.layout = saved.layout(self._trained)
+        self.layout = self._trained.replace(**saved.reading)
         if table := self.layout.table:
             typed = {key: value for key, value in saved.reading.items() if hasattr(table, key)}
             self.layout = self.layout.replace(table=table.replace(**typed))
-        self._known = dict.fromkeys(_learnt(saved, self.layout) if learning else ())
+        self._known = dict.fromkeys(_learnt(saved, self.layout) if saved.learning else ())
 
     def read(self, path: Path, ahead: bool = False) -> Sequences:
         examples = read_examples(path, self.layout, "test")[0]
-        if self.learning and not any(example.label for example in examples):
+        if self.saved.learning and not any(example.label for example in examples):
             raise DataError(f"{path} has no labels to learn from: use `rcx predict`")
         return self.take(examples)
 
@@ -56,12 +56,12 @@ class SequenceFeed(Feed[Sequences, ClassModel]):
             )
         if classes and (unknown := {example.label for example in examples} - {"", *classes}):
             problem = f"the model has no class {listing(sorted(unknown))}"
-            if self.learning:
+            if self.saved.learning:
                 where = next(e for e in examples if e.label in unknown).place(0, 0)
                 raise DataError(f"{where}: {problem}. To add a class, train again with `rcx run`")
             log.warning(f"Some labels are left empty: {problem}.")
         data = pack(examples, classes, self.layout, first.network.channels)
-        if not self.learning:
+        if not self.saved.learning:
             return data
         new = []
         for row, (name, label) in enumerate(zip(fingerprints(data), data.labels, strict=True)):
@@ -81,7 +81,7 @@ class SequenceFeed(Feed[Sequences, ClassModel]):
     def apply(self, data: Sequences) -> ClassPredictions | None:
         if not len(data):
             return None
-        rows, self.model = self.task.apply(self.model, self.phase, data)
+        rows, self.model = self.saved.config.task.apply(self.model, self.saved.phase, data)
         return rows
 
     def features(self, data: Sequences, states_only: bool) -> np.ndarray:

@@ -22,7 +22,7 @@ from rcx.readers.rows import Rows, read_rows
 from rcx.readers.series import to_series
 from rcx.readers.stream import require_in_step
 from rcx.record import FutureForecast, SeriesPredictions
-from rcx.store.feed import Feed
+from rcx.store.bins import LastBins, WaitingRows
 from rcx.store.saved import Saved
 from rcx.tasks.series import SeriesTask
 
@@ -31,19 +31,22 @@ BRIDGED = 100  # the most absent times after the saved state that `missing: carr
 REMEMBERED = 1000  # undated files
 
 
-class SeriesFeed(Feed[Series, SeriesModel]):
+class SeriesFeed:
     """Feeds tables to a saved model of series, each from the checkpoint that the last one left."""
 
-    task: SeriesTask
-
-    def __init__(self, saved: Saved, learning: bool, resume: bool | None = None) -> None:
-        super().__init__(saved, learning)
-        self.model, self.resume = cast(SeriesModel, saved.model), resume
-        self._trained = _stored_layout(saved)
-        layout = saved.layout(self._trained)
+    def __init__(self, saved: Saved) -> None:
+        self.saved, self.learning, self.resume = saved, saved.learning, saved.resume
+        self.model, self.task = cast(SeriesModel, saved.model), cast(SeriesTask, saved.config.task)
+        self.tally: Counter[str] = Counter()  # what `report` is to say
+        stored = dict(saved.model.layout)
+        waiting: WaitingRows = stored.pop("waiting_rows", {})
+        self._waiting = {} if self.resume is False else waiting
+        self._trained = Layout(**stored) if stored else _generators_layout(saved)
+        layout = self._trained.replace(**saved.reading)
         if "day_first" in saved.reading:
             layout = layout.replace(usual_date_format=None)
         self.layout = layout if layout.time else layout.replace(clock=None)
+        self.binned = bool(layout.resample and layout.time)
         self.seen = _learnt_files(self.layout, self.model.checkpoints, saved.learnt_test)
         self.ends: dict[str, Recording] = {}  # of the ids in the new rows
         self._ahead = False
@@ -52,24 +55,33 @@ class SeriesFeed(Feed[Series, SeriesModel]):
         self._reason = ""  # why an id last started afresh
 
     def read(self, path: Path, ahead: bool = False) -> Series:
+        """A file's rows that are to be run. If `ahead`, only a forecast past them is wanted."""
         self._ahead = ahead
         name = path.stem if path.stem in self.model.checkpoints else ""
         return self.take(read_grid(path, self.layout), name)
 
     def take(
-        self, grid: Grid, unnamed: str = "", live: bool = False, moved: bool = False
+        self,
+        grid: Grid,
+        unnamed: str = "",
+        live: bool = False,
+        moved: bool = False,
+        full: bool = False,
     ) -> Series:
         """A table's rows that are to be run, numbered on from the saved state if they follow it.
 
         `live` rows must keep step with those before, unless their clock is known to have `moved`.
+        The last bin of a `resample` is learnt only if it is seen, or known, to be `full`.
         """
         grid = self._completed(grid)
         points, needs_targets = self.model.checkpoints, self.task.reads_targets
         joined, offsets, stops, tally = [], {}, {}, Counter[str]()
         latest = {id: self._time(points.get(id)) for id in self._met} if live else None
-        for rows in read_rows(grid, self.layout, unnamed, latest)[0]:
+        reach = BRIDGED if self.layout.fills_gaps else 1
+        bins = LastBins(self.layout, self._waiting, self.learning and not full, reach)
+        for rows in read_rows(grid, self.layout, unnamed, latest, bins if self.binned else list)[0]:
             whole, point = rows, points.get(rows.id)
-            if self.learning or self._overlaps_briefly(rows, point):
+            if len(rows) and (self.learning or self._overlaps_briefly(rows, point)):
                 rows = self._new(rows, self._time(point), live)
                 tally["repeated"] += len(whole) - len(rows)
             if not len(rows):
@@ -101,7 +113,8 @@ class SeriesFeed(Feed[Series, SeriesModel]):
             if len(own) or not live:  # a file may bring only the future's known inputs
                 self.ends[piece.id] = piece
         # Nothing above has moved, so that a bad row leaves all as it was.
-        self.tally += tally
+        self.tally += tally + Counter(waiting=sum(map(len, bins.held.values())))
+        self._waiting |= bins.held
         self._met |= offsets.keys()
         reached = {recording.id: recording.start + len(recording) for recording in recordings}
         for id in stops.keys() & points.keys() | reached.keys():
@@ -238,11 +251,18 @@ class SeriesFeed(Feed[Series, SeriesModel]):
         return replace(rows, index=index, values=np.vstack([values, rows.values]), times=times)
 
     def report(self) -> None:
+        """Say how the rows joined on, since the last report."""
         tally, self.tally = self.tally, Counter()
         if tally["repeated"]:
             log.info(
                 f"Left out {counted(tally['repeated'], 'row')} that the model is already past."
             )
+        if tally["waiting"]:
+            kept = f"Kept back {counted(tally['waiting'], 'last row')}, whose bin is not yet full."
+            if self._met:
+                log.info(kept)
+            else:  # nothing is learnt, so no model is saved to hold them
+                log.warning(f"{kept} Give them again, with the rows that follow.")
         several = tally["continued"] + tally["afresh"] > 1
         which = {key: f"{count:,} series " * several for key, count in tally.items()}
         if tally["continued"]:
@@ -257,9 +277,10 @@ class SeriesFeed(Feed[Series, SeriesModel]):
             )
 
     def apply(self, data: Series) -> SeriesPredictions | None:
+        """Run the rows, which moves the model on; None if they give no prediction."""
         if not data.recordings:
             return None
-        rows, self.model = self.task.apply(self.model, self.phase, data, washout=True)
+        rows, self.model = self.task.apply(self.model, self.saved.phase, data, washout=True)
         return rows if len(rows.id) else None
 
     def features(self, data: Series, states_only: bool) -> np.ndarray:
@@ -271,7 +292,7 @@ class SeriesFeed(Feed[Series, SeriesModel]):
         if not ends and self.layout.known_inputs:
             raise DataError(
                 f"the forecast needs {', '.join(self.layout.known_inputs)} for "
-                f"{getattr(self.task, 'horizon', 'its')} future rows: give a FILE that has them, "
+                f"{self.saved.horizon} future rows: give a FILE that has them, "
                 "with empty targets"
             )
         ends = ends or [self._end(point) for point in points.values()]
@@ -285,9 +306,11 @@ class SeriesFeed(Feed[Series, SeriesModel]):
         return self.task.forecast(self.model, replace(data, id_name=id_name))
 
     def learnt(self) -> SeriesModel:
+        """The model to save, whose layout remembers what it has learnt."""
         seen = [each._replace(learnt=learnt, final=True) for each, learnt in self.seen]
         layout = self._trained.replace(seen=seen, seen_in_test=())
-        return replace(self.model, layout=layout.model_dump(mode="json"))
+        waiting = {"waiting_rows": self._waiting} if any(self._waiting.values()) else {}
+        return replace(self.model, layout=layout.model_dump(mode="json") | waiting)
 
 
 def _learnt_files(
@@ -303,10 +326,8 @@ def _learnt_files(
     return found + [(seen, seen.learnt) for seen in layout.seen_in_test if test_too]
 
 
-def _stored_layout(saved: Saved) -> Layout:
-    if saved.model.layout:
-        return Layout(**saved.model.layout)
-    data = saved.config.data.load()  # a generator, which needs no file
+def _generators_layout(saved: Saved) -> Layout:
+    data = saved.config.data.load()
     assert isinstance(data, Series)
     inputs, targets = tuple(data.input_names), tuple(data.target_names)
     known = tuple(data.known_names)

@@ -69,3 +69,12 @@ def write(path: Path, names: Iterable[str], blocks: Iterable[Sequence[np.ndarray
     """Replace a file with a table's `text`."""
     with replacing(path) as draft, draft.open("w", encoding="utf-8", newline="") as file:
         file.writelines(text(names, blocks))
+
+
+def write_matrix(path: Path, matrix: np.ndarray, noun: str) -> None:
+    """Write a matrix as .npy if the name says so, else as CSV."""
+    if path.suffix.lower() == ".npy":
+        with replacing(path) as draft, draft.open("wb") as file:
+            np.save(file, matrix)
+    else:
+        write(path, [f"{noun}_{i}" for i in range(matrix.shape[1])], [list(matrix.T)])

@@ -11,7 +11,7 @@ import pandas as pd
 import pytest
 
 from rcx import load
-from rcx.store import live, update
+from rcx.store import live
 
 MODELS = {
     "forecast": ("targets: y, inputs: u", "", "", "forecast"),
@@ -173,7 +173,7 @@ def test_a_stream_of_local_hours_crosses_the_end_of_summer_time(
 
 
 def test_a_stream_keeps_only_its_latest_predictions(rcx, stream, days, monkeypatch):
-    monkeypatch.setattr(update, "KEPT", 25)
+    monkeypatch.setattr(live, "KEPT", 25)
     run = trained(rcx, days[:120], "forecast")
     metrics = json.loads(stream(run, days[120:].to_csv(index=False), keys="--json"))
     assert metrics["update"]["rows"] == 80

@@ -75,9 +75,42 @@ def test_a_stream_is_binned_as_a_file_is(rcx, stream):
     frame = pd.read_csv(io.StringIO("\n".join(["t,y", *lines])))
     rcx.train(frame[:397], "resample: 10min", rest="phases=[train,online]")
     answers, skipped = stream([*lines[397:402], "soon,1", *lines[402:]])
-    means = frame[397:].groupby(pd.to_datetime(frame.t).dt.ceil("10min")).y.mean()
+    means = frame[397:].groupby(pd.to_datetime(frame.t).dt.ceil("10min")).y.mean()[:-1]
     assert (pd.to_datetime(answers.time).tolist(), skipped) == (means.index.tolist(), 1)
     np.testing.assert_allclose(answers.truth, means)
+
+
+@pytest.mark.parametrize("overlap", [0, 1, 30])
+@pytest.mark.parametrize("piped", [False, True])
+def test_a_bin_waits_until_it_is_full(rcx, stream, overlap, piped):
+    lines = [row(step, late) for step in range(220) for late in (0, 70)]
+    frame = pd.read_csv(io.StringIO("\n".join(["t,y", *lines])))
+    rcx.train(frame[:397], "resample: 10min, duplicates: sum", rest="phases=[train,online]")
+    learnt = []
+    for start, stop in (397, 407), (407 - overlap, 420), (420 - overlap, 433):
+        if piped:
+            stream(lines[start:stop])
+        else:
+            frame[start:stop].to_csv("new.csv", index=False)
+            rcx("update latest new.csv")
+        assert ("not yet full" in rcx.err) == (stop < 433)  # that one's last row ends its bin
+        learnt.append(pd.read_csv("runs/latest/predictions.csv"))
+    sums = frame[397:433].groupby(pd.to_datetime(frame.t).dt.ceil("10min")).y.sum()
+    assert pd.to_datetime(pd.concat(learnt).time).tolist() == sums.index.tolist()
+    np.testing.assert_allclose(pd.concat(learnt).truth, sums)
+
+
+def test_with_zeros_left_out_every_id_waits_for_the_same_bin(rcx):
+    sales = [
+        (TIMES[t], id, 1.0 + t % 3) for t in range(1, 430) for id in "ab" if id == "a" or t < 412
+    ]
+    frame = pd.DataFrame(sales, columns=["t", "shop", "y"])
+    keys = "time: t, id: shop, resample: 20min, duplicates: sum, missing: zero"
+    rcx.train(frame[frame.t <= TIMES[400]], keys, rest="phases=[train,online]")
+    (new := frame[frame.t > TIMES[400]]).to_csv("new.csv", index=False)
+    rows = pd.read_csv(rcx.run("update latest new.csv") / "predictions.csv")
+    assert rows.groupby("id").time.max().tolist() == [TIMES[428].isoformat()] * 2
+    assert rows.groupby("id").truth.sum().tolist() == new[:-1].groupby("shop").y.sum().tolist()
 
 
 def test_rows_absent_since_the_last_update_may_be_zeros(rcx, stream):
