@@ -1,6 +1,7 @@
 """Follows the manual as a reader would: each page's blocks in order, in an empty folder.
 
 `console` and `python` blocks are run, and a block that starts with `# file: PATH` is saved there.
+With RCX_REDRAW=1, each walk-through's figure in docs/images is replaced by the one just drawn.
 """
 
 import os
@@ -15,12 +16,23 @@ from pathlib import Path
 import numpy as np
 import pytest
 from markdown_it import MarkdownIt
+from PIL import Image
 
 from rcx.cli import main
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 OFFLINE = ["--quiet", "--no-index", "--no-deps", "--no-build-isolation", "--no-cache-dir"]
+FIGURES = {  # the figure of its first run that each walk-through shows
+    "forecast.md": "forecast",
+    "many-series.md": "forecast",
+    "simulate.md": "predictions",
+    "classify.md": "confusion",
+    "label.md": "segments",
+    "detect.md": "alarms",
+    "chaos.md": "predictions",
+    "study.md": "sweep_test",
+}
 
 
 def tokens(page):
@@ -30,8 +42,8 @@ def tokens(page):
 class Reader:
     """Works in this process but for plug-ins, which must not reach other tests."""
 
-    def __init__(self):
-        self.names, self.site = {}, None
+    def __init__(self, draws):
+        self.names, self.site, self.draws = {}, None, draws
 
     def follow(self, page):
         for block in (token for token in tokens(page) if token.type == "fence"):
@@ -52,6 +64,8 @@ class Reader:
         words = shlex.split(line, comments=True)
         words = [path for word in words for path in ("*" in word and sorted(glob(word))) or [word]]  # noqa: PTH207
         words, file = (words[:-2], Path(words[-1])) if ">" in words[-2:-1] else (words, None)
+        if words[1] in ("run", "sweep", "update"):  # drawing takes longer than most runs
+            words, self.draws = words + ([] if self.draws else ["--no-plots"]), False
         with file.open("w") if file else nullcontext(sys.stdout) as out, redirect_stdout(out):
             if words[:2] == ["pip", "install"]:
                 self.site = Path("site").resolve()
@@ -100,11 +114,18 @@ def check_sine_figures(page, printed):
 def check_study(page, printed):
     rows = re.findall(r"^(\w+) & [\d.]+(?: & \$[\d.]+\$){6} ", Path("table.tex").read_text(), re.M)
     assert rows == ["esn"] * 5 + ["euler"] * 5 + ["es2n"] * 5
-    assert len(list(Path("runs").glob("2*/plots/sweep_test.png"))) == 1
+
+
+def check_alarms(page, printed):
+    rows = np.genfromtxt("runs/latest/predictions.csv", delimiter=",", names=True)
+    spike, stuck = rows["step"][rows["alarm"] == 1]
+    assert spike == 700
+    assert 1100 < stuck < 1150
 
 
 RESULTS = {
-    "sweeps.md": check_study,
+    "detect.md": check_alarms,
+    "study.md": check_study,
     "extending.md": check_plug_in,
     "concepts.md": check_sine_figures,
 }
@@ -113,7 +134,12 @@ RESULTS = {
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_the_examples_run(page, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
-    Reader().follow(page)
+    Reader(draws=page.name in FIGURES).follow(page)
+    if page.name in FIGURES:
+        (drawn,) = Path("runs").glob(f"2*/plots/{FIGURES[page.name]}.png")
+        if os.environ.get("RCX_REDRAW"):
+            small = Image.open(drawn).convert("RGB").quantize(128, Image.Quantize.MAXCOVERAGE)
+            small.save(page.parent / "images" / f"{page.stem}.png", optimize=True)
     if page.name in RESULTS:
         RESULTS[page.name](page.read_text("utf-8"), capsys.readouterr().out)
 
@@ -128,6 +154,7 @@ def anchors(page):
 def test_relative_links_resolve(page):
     inline = [child for token in tokens(page) for child in token.children or ()]
     links = [link for token in inline if (link := token.attrGet("href") or token.attrGet("src"))]
+    links += re.findall(r'<img src="(.+?)"', page.read_text("utf-8"))
     broken = []
     for link in (link for link in links if ":" not in link):
         path, _, anchor = link.partition("#")
