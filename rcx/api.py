@@ -78,7 +78,7 @@ class SweepResult:
         """A row for each trial, with the columns of trials.csv."""
         import pandas as pd
 
-        return pd.DataFrame(self._table.columns())
+        return pd.DataFrame(self._table.rows())
 
     @property
     def best(self) -> Result:

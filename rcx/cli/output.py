@@ -22,12 +22,13 @@ log = logging.getLogger("rcx")
 
 def show(*renderables: Any) -> None:
     """Print Rich tables, or text as it is."""
-    from rich.console import Console
-
-    console = Console(markup=False, emoji=False, highlight=False)
     for each in renderables:
-        text = isinstance(each, str)
-        console.print(inert(each) if text else each, soft_wrap=text)
+        if isinstance(each, str):
+            print(inert(each))
+        else:
+            from rich.console import Console
+
+            Console(markup=False, emoji=False, highlight=False).print(each)
 
 
 def show_json(value: dict[str, Any]) -> None:

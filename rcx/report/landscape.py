@@ -33,7 +33,7 @@ def figures(table: TrialTable) -> dict[str, Figure]:
 @style.styled()
 def landscape(table: TrialTable, column: str | None = None) -> Figure:
     """The figure that suits the swept keys: of the validation's scores, or of a test's `column`."""
-    plan, points = table.plan, table.ranking(column)
+    plan, points = table.plan, table.tested() if column else table.ranking
     names = key_names(plan.keys)
     keys = [Dimension.of(key, names[key], axis) for key, axis in plan.keys.items()]
     medians = [point.score for point in points if point.score is not None]

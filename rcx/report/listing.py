@@ -14,7 +14,7 @@ from rcx.report import text
 from rcx.report.sweep import key_names
 from rcx.report.tables import TextTable, shown_metrics
 from rcx.report.text import main_metric, number, phase_name, setting, shorten
-from rcx.search.ranking import loss
+from rcx.search.plan import loss
 from rcx.tasks.metrics import about
 
 _RUNS_ACROSS = 5

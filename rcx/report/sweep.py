@@ -43,12 +43,12 @@ def value_name(value: Any) -> str:
 
 def best_points(table: TrialTable) -> TextTable:
     """The ten best points so far."""
-    return _points(table, table.ranking()[:10], numbered=True)
+    return _points(table, table.ranking[:10], numbered=True)
 
 
 def all_points(table: TrialTable) -> TextTable:
     """Every point, in the order in which they were tried: a study's table."""
-    return _points(table, sorted(table.ranking(), key=lambda point: point.index), numbered=False)
+    return _points(table, sorted(table.ranking, key=lambda point: point.index), numbered=False)
 
 
 def _points(table: TrialTable, points: list[PointScore], numbered: bool) -> TextTable:
@@ -56,7 +56,7 @@ def _points(table: TrialTable, points: list[PointScore], numbered: bool) -> Text
     plan, repeated = table.plan, table.plan.seeds > 1
     scores = {"validation": {point.index: point for point in points}}
     if table.test_column:
-        scores["test"] = {point.index: point for point in table.ranking(table.test_column)}
+        scores["test"] = {point.index: point for point in table.tested()}
 
     def cells(point: PointScore, data: str) -> list[str]:
         failure = next((trial.status for trial in point.trials if trial.status != "ok"), None)

@@ -16,7 +16,6 @@ from rcx.errors import RcxError
 from rcx.plugins import Plugin
 
 Score = Callable[[Config, Data], Any]
-WORKER_DIED = "its worker died"  # starts the message in trials.csv by which `--resume` retries
 
 
 @dataclass(frozen=True)
@@ -26,6 +25,7 @@ class Outcome:
     value: Any = None
     error: str | None = None  # one line
     trace: str = ""
+    lost: bool = False  # its worker died, which may not be the trial's fault
 
     @classmethod
     def failure(cls, error: Exception) -> "Outcome":

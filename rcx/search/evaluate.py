@@ -13,7 +13,7 @@ from rcx.config.schema import Config
 from rcx.data.base import Data, Source
 from rcx.errors import ConfigError
 from rcx.network.activations import ACTIVATIONS
-from rcx.search.batch import WORKER_DIED, Lost, Outcome, Score, TrialGroup
+from rcx.search.batch import Lost, Outcome, Score, TrialGroup
 from rcx.search.cluster import Cluster
 from rcx.search.pool import Pool, can_fork
 from rcx.tasks.metrics import REGISTERED
@@ -180,10 +180,8 @@ def _recover(
         return []
     running = next(iter(rest))
     if batch.suspect and lost.started:
-        error = (
-            f"{WORKER_DIED} twice ({lost.cause}); if memory ran out, --resume with fewer workers"
-        )
-        return [(running, Outcome(error=error))]
+        error = f"its worker died twice ({lost.cause}); if memory ran out, --resume with fewer jobs"
+        return [(running, Outcome(error=error, lost=True))]
     log.warning("A worker died (%s); its trials run again", lost.cause)
     suspect = replace(batch, configs={running: rest.pop(running)}, suspect=True)
     batches.extendleft([replace(batch, configs=rest), suspect] if rest else [suspect])

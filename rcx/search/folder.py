@@ -24,7 +24,7 @@ from rcx.experiment import Result
 from rcx.search import request
 from rcx.search.evaluate import Evaluator
 from rcx.search.plan import Plan
-from rcx.search.sweep import Sweep, scorer
+from rcx.search.sweep import Sweep, scorer, start
 from rcx.search.table import TrialTable
 from rcx.store import folders, runs
 from rcx.store.files import write_json, write_text
@@ -34,22 +34,25 @@ log = logging.getLogger("rcx")
 REMEDY = "undo that, or start a new sweep"
 
 
-def create(sweep: Sweep, asked: Config, runs_dir: Path, name: str, started: datetime) -> Path:
-    """Give a new sweep its folder. `asked` is its config before the `auto` keys were chosen."""
-    table, base = sweep.table, sweep.base
-    stated = {key: value for key, value in sorted(given(base).items()) if key != "sweep"}
-    table.plan = table.plan.replace(
-        stated=to_jsonable_python(stated),
-        digests={"config": _digest(asked)} | dict(_inputs(table.plan, base, sweep.data)),
-        plugins=_plugins(),
-    )
+@contextmanager
+def create(
+    config: Config, plan: Plan, runs_dir: Path, name: str, started: datetime, **workers: Any
+) -> Iterator[Sweep]:
+    """A new sweep, with its workers and its folder."""
+    folders.require_writable(runs_dir)
+    with start(config, plan, **workers) as sweep:
+        stated = {key: value for key, value in sorted(given(sweep.base).items()) if key != "sweep"}
+        digests = {"config": _digest(config)} | dict(_inputs(plan, sweep.base, sweep.data))
+        sweep.table.plan = plan.replace(
+            stated=to_jsonable_python(stated), digests=digests, plugins=_plugins()
+        )
 
-    def fill(draft: Path) -> None:
-        write_text(draft / "config.yaml", dump(base.to_dict()))
-        table.write(draft)
+        def fill(draft: Path) -> None:
+            write_text(draft / "config.yaml", dump(sweep.base.to_dict()))
+            sweep.table.write(draft)
 
-    sweep.folder = folders.create(runs_dir, name, fill, started)
-    return sweep.folder
+        sweep.folder = folders.create(runs_dir, name, fill, started)
+        yield sweep
 
 
 def read(
@@ -74,16 +77,12 @@ def read(
     if base.to_dict() != load(folder / "config.yaml").to_dict():
         raise ConfigError(f"{folder / 'config.yaml'} has changed since the sweep began: {REMEDY}")
     _require_same_request(folder, plan, source, typed, options)
-    lost = {number for number, trial in table.trials.items() if trial.lost}
-    if plan.search == "tpe":
-        plan = plan.replace(retried=sorted({*plan.retried, *lost}))
-    return TrialTable(plan, {n: trial for n, trial in table.trials.items() if n not in lost}), base
+    kept = {n: t for n, t in table.trials.items() if t.status != "error" or n not in plan.retried}
+    return TrialTable(plan, kept), base
 
 
 @contextmanager
-def resume(
-    folder: Path, table: TrialTable, base: Config, jobs: int | None, scheduler: str | None
-) -> Iterator[Sweep]:
+def resume(folder: Path, table: TrialTable, base: Config, **workers: Any) -> Iterator[Sweep]:
     """The sweep that `read` found, with its workers, unless what its trials read has changed."""
     find(base.device)
     data = base.data.load()
@@ -91,20 +90,18 @@ def resume(
         if table.plan.digests.get(name) not in (digest, ""):
             raise DataError(f"{name} has changed since the sweep began: {REMEDY}")
     log.info("Resuming %s: %d of %d trials are done.", folder, len(table.trials), table.plan.trials)
-    with Evaluator(base.data, data, scorer(table.plan), jobs, scheduler) as workers:
+    with Evaluator(base.data, data, scorer(table.plan), **workers) as evaluator:
         (folder / "metrics.json").unlink(missing_ok=True)
         table.write(folder)  # without a row that was cut short
-        yield Sweep(table, base, data, workers, folder)
+        yield Sweep(table, base, data, evaluator, folder)
 
 
 def finish(
-    folder: Path,
-    sweep: Sweep,
-    write_run: Callable[[Result, Path], None],
-    command: list[str],
-    started: datetime,
+    sweep: Sweep, write_run: Callable[[Result, Path], None], command: list[str], started: datetime
 ) -> dict[str, Any]:
     """Refit the winner into `best/`, and mark the sweep as finished. Returns its metrics."""
+    folder = sweep.folder
+    assert folder
     sweep.table.write(folder)
     if config := sweep.best_config():
         write_text(folder / "best.yaml", dump(config.to_dict()))

@@ -1,12 +1,13 @@
 """What a sweep tries, and what ranks its trials. Its folder keeps this as `sweep.json`."""
 
 import math
+from collections.abc import Sequence
 from typing import Any, Literal
 
 from pydantic import Field, model_validator
 
 from rcx.component import Settings
-from rcx.search.values import Range, is_number
+from rcx.search.values import Range
 from rcx.tasks.metrics import about
 
 Point = dict[str, Any]  # a value for each swept key
@@ -27,7 +28,8 @@ class Plan(Settings):
     phase: str
     test_all: bool = False
     all_metrics: bool = False  # whether trials.csv has a column for each; not in rcx 0.1's sweeps
-    retried: list[int] = Field(default_factory=list)  # trials that TPE was told had failed
+    # Trials whose workers died. Resuming tries them again, and still tells TPE that they failed.
+    retried: list[int] = Field(default_factory=list)
     # The base config's stated keys. Unlike config.yaml, they leave a swept kind its own defaults.
     stated: dict[str, Any] = Field(default_factory=dict)
     # Digests of what the trials depend on, by name, so that a changed sweep is not resumed.
@@ -48,17 +50,10 @@ class Plan(Settings):
         """The keys in which trials differ."""
         return [*self.keys, *(["seed"] if self.seeds > 1 else [])]
 
-    def middle(self, key: str) -> Any:
-        """A typical value of a swept key."""
+    def values(self, key: str) -> list[Any]:
+        """Those of a swept key; of a continuous range, those of its grid."""
         axis = self.keys[key]
-        values = axis if isinstance(axis, list) else axis.grid(key)
-        return values[len(values) // 2]
-
-    def limit(self, key: str, side: int) -> float:
-        """The least (`side` -1) or the greatest (1) number that a swept key may take."""
-        axis = self.keys[key]
-        numbers = filter(is_number, axis) if isinstance(axis, list) else (axis.low, axis.high)
-        return (min if side < 0 else max)(numbers)
+        return axis if isinstance(axis, list) else axis.grid(key)
 
 
 def size(keys: Axes) -> float:
@@ -68,3 +63,28 @@ def size(keys: Axes) -> float:
     return math.prod(
         len(axis) if isinstance(axis, list) else axis.high - axis.low + 1 for axis in keys.values()
     )
+
+
+def loss(score: float | None, higher_is_better: bool) -> float:
+    """A number that is smaller the better the score. A missing score is the worst."""
+    if score is None:
+        return math.inf
+    return -score if higher_is_better else score
+
+
+def spread(scores: Sequence[float | None], higher_is_better: bool) -> dict[str, float | None]:
+    """The `median` and the quartiles `low` and `high`.
+
+    A missing score lies beyond all others on the bad side, so that failures cannot flatter the
+    median. What depends on one is None.
+    """
+    worst = -math.inf if higher_is_better else math.inf
+    ordered = sorted(worst if score is None else score for score in scores)
+
+    def quantile(share: float) -> float | None:
+        place = share * (len(ordered) - 1)
+        below, above = ordered[math.floor(place)], ordered[math.ceil(place)]
+        value = below + (place % 1) * (above - below)
+        return value if math.isfinite(value) else None
+
+    return {"median": quantile(0.5), "low": quantile(0.25), "high": quantile(0.75)}

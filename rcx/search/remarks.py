@@ -14,7 +14,7 @@ from rcx.search.values import is_number
 
 def remarks(table: TrialTable, base: Config, metrics: dict[str, Any]) -> Iterator[str]:
     """A sentence for each reason. `metrics` is the sweep's metrics.json."""
-    bounded = sum(point.is_lower_bound(table.plan.metric) for point in table.ranking())
+    bounded = sum(point.is_lower_bound(table.plan.metric) for point in table.ranking)
     if bounded > 1:
         yield (
             f"{bounded} points stayed valid to the end of their free runs, and are ranked by their "
@@ -42,7 +42,7 @@ def _is_idle(table: TrialTable, column: int) -> bool:
 
 def _edge(table: TrialTable, base: Config, key: str) -> str:
     """The end of a key's range at which the winner lies, if the key allows values beyond it."""
-    points = table.ranking()
+    points = table.ranking
     tried = sorted({point.values[key] for point in points if is_number(point.values[key])})
     # Of two values, either is an end. And easier data or a lucky seed is no better model.
     if len(tried) < 3 or key.startswith(("data.", "split.")) or key.endswith("seed"):
@@ -53,7 +53,7 @@ def _edge(table: TrialTable, base: Config, key: str) -> str:
     outer = 1 if isinstance(table.plan.keys[key], list) else math.ceil(len(tried) / 20)
     for side, name, ends in (-1, "lowest", tried[:outer]), (1, "highest", tried[::-1][:outer]):
         if all(value in ends for value in best):
-            limit = table.plan.limit(key, side)
+            limit = (min if side < 0 else max)(filter(is_number, table.plan.values(key)))
             beyond = limit + side if type(limit) is int else math.nextafter(limit, side * math.inf)
             try:
                 configure(base, winner.values | {key: beyond}, needed=key)

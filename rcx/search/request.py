@@ -10,7 +10,7 @@ from typing import Any
 from pydantic import PositiveInt
 
 from rcx._runtime import limits
-from rcx.component import PACKAGES, Settings
+from rcx.component import PACKAGES, Settings, suggest
 from rcx.config import fields
 from rcx.config.build import validated
 from rcx.config.files import ConfigSource, load, locate
@@ -18,9 +18,10 @@ from rcx.config.problems import Inapplicable, WrongType, nothing_drawn
 from rcx.config.schema import Config
 from rcx.config.text import flatten
 from rcx.errors import ConfigError, SettingError
-from rcx.search import ranking, values
+from rcx.search import values
 from rcx.search.plan import Axes, Plan, Point, Search, size
 from rcx.search.values import Range
+from rcx.tasks.metrics import MEMORY, about, of_points
 
 RANDOM_POINTS = 50
 COMBINATIONS = 200  # settings of the other keys beside which a value may fail before it is refused
@@ -123,7 +124,14 @@ def _has_key(config: Config, key: str) -> bool:
 
 def _plan(base: Config, axes: Axes, options: Options) -> Plan:
     search, trials, seeds, metric = options.search, options.trials, options.seeds, options.metric
-    _check_options(axes, options)
+    if not axes:
+        raise ConfigError(
+            "there is nothing to sweep: give a key several values, such as leak_rate=0.1:0.9"
+        )
+    if trials and search == "grid":
+        raise ConfigError("trials: a grid tries every point: add --search random or --search tpe")
+    if seeds > 1 and "seed" in axes:
+        raise ConfigError("seed: it is swept, and --seeds repeats each point over seeds: keep one")
     ends = {k: a if isinstance(a, list) else [a.low, a.high] for k, a in axes.items()}
     for key, axis in axes.items():
         if isinstance(axis, Range):
@@ -148,7 +156,7 @@ def _plan(base: Config, axes: Axes, options: Options) -> Plan:
                 raise ConfigError(f"{key}: auto cannot be one of the values: leave it out")
             if options.test_all and len(config.phases) == 1:
                 raise ConfigError("test_all: `phases` has nothing after train: add a test phase")
-            metric = ranking.checked(metric, config)
+            metric = _checked_metric(metric, config)
             phases.add(config.task.judged_phase(config.phases))
             is_random |= config.is_random()
     seeded = [key for key in axes if key in ("seed", "ensemble")]
@@ -159,17 +167,6 @@ def _plan(base: Config, axes: Axes, options: Options) -> Plan:
     phase = phases.pop() if len(phases) == 1 else "last_phase"
     asked = options.model_dump(include={"search", "seeds", "test_all"})
     return Plan(keys=keys, points=points, metric=metric, phase=phase, all_metrics=True, **asked)
-
-
-def _check_options(axes: Axes, options: Options) -> None:
-    if not axes:
-        raise ConfigError(
-            "there is nothing to sweep: give a key several values, such as leak_rate=0.1:0.9"
-        )
-    if options.trials and options.search == "grid":
-        raise ConfigError("trials: a grid tries every point: add --search random or --search tpe")
-    if options.seeds > 1 and "seed" in axes:
-        raise ConfigError("seed: it is swept, and --seeds repeats each point over seeds: keep one")
 
 
 def _config_with(base: Config, ends: dict[str, list[Any]], key: str, value: Any) -> Config:
@@ -193,3 +190,15 @@ def _checked_value(config: Config, key: str) -> Any:
     for part in path:
         value = value[int(part)] if isinstance(value, list) else (value or {}).get(part)
     return value
+
+
+def _checked_metric(metric: Any, config: Config) -> str:
+    """The metric that ranks trials like `config`: the one asked for, or the task's usual one."""
+    measures = of_points(config.task.metrics(config.task.judged_phase(config.phases)))
+    known = [*(name for name in measures if about(name).ranks), MEMORY]
+    if metric is not None and metric not in known:
+        raise ConfigError(
+            f"metric: the validation of this task's last phase has no {metric!r} to rank by."
+            f"{suggest(str(metric), known)} It has {', '.join(known)}"
+        )
+    return metric or known[0]

@@ -10,8 +10,8 @@ from rcx.config.problems import SEEDS_ALIKE
 from rcx.config.schema import Config
 from rcx.data.base import Data
 from rcx.errors import ConfigError, RcxError
-from rcx.search import ranking
 from rcx.search.evaluate import Evaluator
+from rcx.search.plan import spread
 from rcx.tasks.metrics import about
 
 
@@ -51,6 +51,6 @@ def _spreads(runs: Sequence[dict[str, Any]]) -> dict[str, Any]:
     names = (name for run in runs for name, value in run.items() if isinstance(value, float))
     values = {name: [run.get(name) for run in runs] for name in dict.fromkeys(names)}
     return {
-        name: ranking.spread(each, about(name).higher_is_better) | {"values": each}
+        name: spread(each, about(name).higher_is_better) | {"values": each}
         for name, each in values.items()
     }

@@ -16,13 +16,15 @@ from rcx._runtime.device import find
 from rcx.config.schema import Config
 from rcx.data.base import Data
 from rcx.errors import ConfigError, DataError, import_extra
-from rcx.search import ranking, search, tuning
+from rcx.search import tuning
 from rcx.search.batch import Outcome, Score
 from rcx.search.evaluate import Evaluator, Loader
 from rcx.search.plan import Plan, Point
+from rcx.search.points import numbered
 from rcx.search.request import configure
 from rcx.search.seeds import summary
 from rcx.search.table import TRIALS, VALIDATION, Trial, TrialTable, describe, text
+from rcx.store.files import write_text
 from rcx.tasks.metrics import MEMORY
 
 log = logging.getLogger("rcx")
@@ -44,7 +46,7 @@ class Sweep:
     def run(self) -> Generator[Trial, None, None]:
         """Run the trials that the table lacks, and yield each once it is in the table."""
         table, started = self.table, time.perf_counter()
-        for points in _rounds(table, self.base.seed):
+        for points in numbered(table, self.base.seed):
             for number in points.keys() & table.trials.keys():
                 if table.trials[number].cells != _cells(points[number]):
                     raise DataError(
@@ -54,13 +56,21 @@ class Sweep:
             missing = {n: point for n, point in points.items() if n not in table.trials}
             for number, outcome in self._outcomes(missing):
                 trial = _trial(number, points[number], outcome, table.plan)
-                if outcome.error:
-                    said = f"Trial {number} ({describe(points[number])}) failed: {outcome.error}"
-                    log.warning("%s", said)
-                    trial = replace(trial, report=f"{said}\n\n{outcome.trace}")
-                table.append(trial, self.folder)
+                self._report(number, points[number], outcome)
+                table.append(trial, self.folder, outcome.lost)
                 yield trial
         self.seconds = round(time.perf_counter() - started, 4)
+
+    def _report(self, number: int, point: Point, outcome: Outcome) -> None:
+        """Say that a trial failed, and keep its traceback; or else drop that of an earlier try."""
+        file = self.folder and self.folder / "errors" / f"trial-{number}.txt"
+        if outcome.error:
+            log.warning("%s", said := f"Trial {number} ({describe(point)}) failed: {outcome.error}")
+            if file:
+                file.parent.mkdir(exist_ok=True)
+                write_text(file, f"{said}\n\n{outcome.trace}")
+        elif file and number in self.table.plan.retried:
+            file.unlink(missing_ok=True)
 
     def _outcomes(self, points: dict[int, Point]) -> Iterator[tuple[int, Outcome]]:
         configs = {}
@@ -98,7 +108,7 @@ class Sweep:
 
     def _winner_over_seeds(self, config: Config) -> dict[str, Any]:
         """`seeds`, as after `rcx run --seeds`, if each of the winner's seeds was tested."""
-        plan, winner = self.table.plan, self.table.ranking()[0]
+        plan, winner = self.table.plan, self.table.ranking[0]
         if not (plan.test_all and plan.seeds > 1):
             return {}
         runs = []
@@ -134,40 +144,6 @@ def start(
         yield Sweep(TrialTable(plan), _in_one_unit(_tuned(config, plan, data), plan), data, workers)
 
 
-def scorer(plan: Plan) -> Score:
-    """What scores a plan's trials."""
-    score: Score = _validate_and_test if plan.test_all else experiment.validate
-    return partial(_with_memory, score) if plan.metric == MEMORY else score
-
-
-def pending(table: TrialTable, base: Config) -> dict[int, Point]:
-    """The trials that are yet to run; of a TPE search, those that are known so far."""
-    trials: dict[int, Point] = {}
-    for points in _rounds(table, base.seed):
-        trials |= {number: point for number, point in points.items() if number not in table.trials}
-        if trials and table.plan.search == "tpe":
-            log.info("The later trials of a tpe search depend on the results of these.")
-            break
-    return trials
-
-
-def _rounds(table: TrialTable, seed: int) -> Iterator[dict[int, Point]]:
-    """Each round's trials by number, with their values of the plan's columns."""
-    plan, number = table.plan, 1
-    seeds = [{"seed": seed + more} for more in range(plan.seeds)] if plan.seeds > 1 else [{}]
-
-    def losses() -> dict[int, float]:
-        # A search is replayed when it is resumed, so it must hear again that these failed.
-        failed = {n: replace(table.trials[n], score=None) for n in plan.retried if n < number}
-        points = TrialTable(plan, table.trials | failed).ranking()
-        return {point.index: ranking.loss(point.score, plan.higher_is_better) for point in points}
-
-    for points in search.rounds(plan, seed, losses):
-        trials = dict(enumerate((point | each for point in points for each in seeds), number))
-        number += len(trials)
-        yield trials
-
-
 def _in_one_unit(base: Config, plan: Plan) -> Config:
     """If only some trials' data would know its Lyapunov exponent, all count valid time in steps."""
     if "data.lyapunov_exponent" in plan.keys or base.data.lyapunov_exponent is not None:
@@ -190,8 +166,8 @@ def _in_one_unit(base: Config, plan: Plan) -> Config:
 def _tuned(config: Config, plan: Plan, data: Data) -> Config:
     """The config with its `auto` keys chosen, while the swept ones are held at middle values."""
     middle = {
-        key: plan.middle(key)
-        for key in plan.keys
+        key: values[len(values) // 2]
+        for key, values in zip(plan.keys, map(plan.values, plan.keys), strict=True)
         if key.startswith(("task.", "reservoir.", "readout.")) and not key.endswith(".kind")
     }
     held = config
@@ -201,23 +177,24 @@ def _tuned(config: Config, plan: Plan, data: Data) -> Config:
     return config if resolved is held and not config.auto else resolved
 
 
-def _validate_and_test(config: Config, data: Data) -> dict[str, Any]:
-    """The validation's metrics, and under `tested` those of a full run or why it failed."""
-    validation = experiment.validate(config, data)
-    try:
-        tested = Outcome(experiment.run(config, data).metrics["phases"])
-    except Exception as error:  # whatever happens on the test data must not move the ranking
-        tested = Outcome.failure(error)
-    return validation | {"tested": tested}
+def scorer(plan: Plan) -> Score:
+    return partial(_score, plan.metric, plan.test_all)
 
 
-def _with_memory(score: Score, config: Config, data: Data) -> dict[str, Any]:
-    """A reservoir has its memory capacity, whether or not its closed loop diverges."""
-    from rcx.diagnose import capacities
+def _score(metric: str, test_all: bool, config: Config, data: Data) -> dict[str, Any]:
+    """A trial's metrics in validation; with `test_all`, under `tested` its full run's outcome."""
+    scores: dict[str, Any] = experiment.validate(config, data)
+    if metric == MEMORY:  # a reservoir has that, whether or not its closed loop diverges
+        from rcx.diagnose import capacities
 
-    scores = score(config, data)
-    kept = scores if scores["status"] == "ok" else {"status": "ok"}
-    return kept | {MEMORY: capacities(config, data).memory_capacity}
+        scores = scores if scores["status"] == "ok" else {"status": "ok"}
+        scores[MEMORY] = capacities(config, data).memory_capacity
+    if test_all:
+        try:
+            scores["tested"] = Outcome(experiment.run(config, data).metrics["phases"])
+        except Exception as error:  # whatever happens on the test data must not move the ranking
+            scores["tested"] = Outcome.failure(error)
+    return scores
 
 
 def _cells(point: Point) -> tuple[str, ...]:
@@ -235,11 +212,12 @@ def _trial(number: int, point: Point, outcome: Outcome, plan: Plan) -> Trial:
         for name, value in scores.items()
         if isinstance(value, float) and math.isfinite(value)
     }
-    status, score = outcome.value["status"], outcome.value.get(plan.metric)
+    score, status = outcome.value.get(plan.metric), "ok"
     message = f"the test failed: {tested.error}"[:1000] if tested.error else ""
-    if status != "ok" or not math.isfinite(score or 0):
-        return Trial(number, _cells(point), "diverged", None, message, metrics)
-    if score is None:
+    if outcome.value["status"] != "ok" or not math.isfinite(score or 0):
+        score, status = None, "diverged"
+    elif score is None:
         message = f"{plan.metric} is undefined on this validation data"
-        return Trial(number, _cells(point), "ok", None, message, metrics)
-    return Trial(number, _cells(point), "ok", float(score), message, metrics)
+    return Trial(
+        number, _cells(point), status, None if score is None else float(score), message, metrics
+    )

@@ -6,15 +6,14 @@ import json
 import math
 from collections import defaultdict
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from statistics import median
 from typing import Any, Self
 
 from pydantic import ValidationError
 
-from rcx.search import ranking
-from rcx.search.batch import WORKER_DIED
-from rcx.search.plan import Plan, Point
+from rcx.search.plan import Plan, Point, loss, spread
 from rcx.store import sheets
 from rcx.store.files import read_json, reading, write_json, write_text
 from rcx.store.folders import PLAN
@@ -46,12 +45,6 @@ class Trial:
     score: float | None = None
     message: str = ""
     metrics: dict[str, float] = field(default_factory=dict)  # by column: PHASE.METRIC
-    report: str = field(default="", compare=False)  # a new failure, with its traceback
-
-    @property
-    def lost(self) -> bool:
-        """Whether its worker died, which may not be the trial's fault."""
-        return self.status == "error" and self.message.startswith(WORKER_DIED)
 
 
 @dataclass(frozen=True)
@@ -68,11 +61,6 @@ class PointScore:
     @property
     def usable(self) -> list[Trial]:
         return [trial for trial in self.trials if trial.score is not None]
-
-    @property
-    def error(self) -> float:
-        """The median NRMSE in validation, which breaks a tie in another metric."""
-        return median(trial.metrics.get(f"{VALIDATION}.nrmse", math.inf) for trial in self.trials)
 
     def is_lower_bound(self, metric: str, phase: str = VALIDATION) -> bool:
         bounds = [is_lower_bound(metric, trial.metrics, f"{phase}.") for trial in self.trials]
@@ -102,43 +90,48 @@ class TrialTable:
     def is_complete(self) -> bool:
         return len(self.trials) == self.plan.trials
 
-    def ranking(self, column: str | None = None) -> list[PointScore]:
-        """The points, best first. A tie goes to the one with fewer failed seeds, then less error.
-
-        With `column`, its values stand for the scores, and the order is still the validation's.
-        """
-        plan, points = self.plan, defaultdict(list)
+    @cached_property
+    def ranking(self) -> list[PointScore]:
+        """The points, best first. A tie goes to fewer failed seeds, then to less error."""
+        plan, trials = self.plan, defaultdict(list)
         for number in sorted(self.trials):
-            points[(number - 1) // plan.seeds].append(self.trials[number])
-        listed = {
-            key: {text(value): value for value in axis}
-            for key, axis in plan.keys.items()
-            if isinstance(axis, list)
-        }
+            trials[(number - 1) // plan.seeds].append(self.trials[number])
+        listed = {key: {text(value): value for value in plan.values(key)} for key in plan.keys}
 
-        def summarize(index: int, trials: list[Trial]) -> PointScore:
-            cells = zip(plan.keys, trials[0].cells, strict=False)
-            values = {k: listed[k][cell] if k in listed else json.loads(cell) for k, cell in cells}
-            spread = ranking.spread([trial.score for trial in trials], plan.higher_is_better)
-            return PointScore(index, values, trials, spread.pop("median"), **spread)
+        def value(key: str, cell: str) -> Any:
+            return listed[key][cell] if isinstance(plan.keys[key], list) else json.loads(cell)
 
         def rank(point: PointScore) -> tuple[float, int, float, float]:
-            best = min(ranking.loss(trial.score, plan.higher_is_better) for trial in point.trials)
-            failed = len(point.trials) - len(point.usable)
-            unranked = best if point.score is None else 0
-            return ranking.loss(point.score, plan.higher_is_better), failed, unranked, point.error
+            best = min(loss(trial.score, plan.higher_is_better) for trial in point.trials)
+            error = median(t.metrics.get(f"{VALIDATION}.nrmse", math.inf) for t in point.trials)
+            failed, unranked = len(point.trials) - len(point.usable), point.score is None
+            return loss(point.score, plan.higher_is_better), failed, best if unranked else 0, error
 
-        ranked = sorted((summarize(*point) for point in points.items()), key=rank)
-        if column is None:
-            return ranked
+        points = (
+            self._point(
+                index, dict(zip(plan.keys, map(value, plan.keys, own[0].cells), strict=True)), own
+            )
+            for index, own in trials.items()
+        )
+        return sorted(points, key=rank)
+
+    def tested(self) -> list[PointScore]:
+        """The points with their scores on the test data, still in the validation's order."""
+        column = self.test_column or ""
         return [
-            summarize(point.index, [replace(t, score=t.metrics.get(column)) for t in point.trials])
-            for point in ranked
+            self._point(
+                p.index, p.values, [replace(t, score=t.metrics.get(column)) for t in p.trials]
+            )
+            for p in self.ranking
         ]
+
+    def _point(self, index: int, values: Point, trials: list[Trial]) -> PointScore:
+        scores = spread([trial.score for trial in trials], self.plan.higher_is_better)
+        return PointScore(index, values, trials, *scores.values())
 
     def winner(self) -> PointScore | None:
         """The best point, if any trial is usable."""
-        return next((point for point in self.ranking() if point.usable), None)
+        return next((point for point in self.ranking if point.usable), None)
 
     def summary(self) -> dict[str, Any]:
         """What a sweep's metrics.json holds under `sweep`."""
@@ -150,51 +143,40 @@ class TrialTable:
         asked = {"metric": plan.metric, "phase": plan.phase, "keys": list(plan.keys)}
         return asked | {"seeds": plan.seeds} | counts | {"best": best}
 
-    def columns(self) -> dict[str, list[Any]]:
-        """The columns of `trials.csv` by name, as values. NaN stands for a missing score."""
-        points = {point.index: point.values for point in self.ranking()}
-        trials, seeds = [self.trials[number] for number in sorted(self.trials)], self.plan.seeds
-        columns: dict[str, list[Any]] = {"trial": [trial.number for trial in trials]}
-        for key in self.plan.keys:
-            columns[key] = [points[(trial.number - 1) // seeds][key] for trial in trials]
-        if seeds > 1:
-            columns["seed"] = [int(trial.cells[-1]) for trial in trials]
-        columns["status"] = [trial.status for trial in trials]
-        columns["score"] = [math.nan if trial.score is None else trial.score for trial in trials]
-        columns["message"] = [trial.message for trial in trials]
-        for name in self._metric_columns():
-            columns[name] = [trial.metrics.get(name, math.nan) for trial in trials]
-        return columns
-
-    def to_csv(self) -> str:
-        """The text of `trials.csv`, in the order of the trials' numbers."""
-        metrics = self._metric_columns()
-        rows = (_line(self.trials[number], metrics) for number in sorted(self.trials))
-        return sheets.header(_header(self.plan) + metrics) + "".join(rows)
+    def rows(self) -> list[dict[str, Any]]:
+        """The rows of `trials.csv`, as values. NaN stands for a missing score."""
+        rows = [
+            {"trial": trial.number}
+            | point.values
+            | ({"seed": int(trial.cells[-1])} if self.plan.seeds > 1 else {})
+            | {"status": trial.status, "score": math.nan if trial.score is None else trial.score}
+            | {"message": trial.message}
+            | {name: trial.metrics.get(name, math.nan) for name in self._metric_columns()}
+            for point in self.ranking
+            for trial in point.trials
+        ]
+        return sorted(rows, key=lambda row: row["trial"])
 
     def write(self, folder: Path) -> None:
-        """Replace `sweep.json` and `trials.csv`."""
+        """Replace `sweep.json` and `trials.csv`, whose rows are then in order."""
+        metrics = self._metric_columns()
+        rows = (_line(self.trials[number], metrics) for number in sorted(self.trials))
         write_json(folder / PLAN, self.plan.model_dump(mode="json"))
-        write_text(folder / TRIALS, self.to_csv())
+        write_text(folder / TRIALS, sheets.header(_header(self.plan) + metrics) + "".join(rows))
 
-    def append(self, trial: Trial, folder: Path | None) -> None:
-        """Add a trial here and, with a folder, to `trials.csv` and `errors/`."""
+    def append(self, trial: Trial, folder: Path | None, lost: bool = False) -> None:
+        """Add a trial here and, with a folder, to `trials.csv`. If `lost`, its worker died."""
         wider = not trial.metrics.keys() <= self.metrics
         self.metrics |= trial.metrics.keys()
-        self.trials[trial.number] = replace(trial, report="")
-        if folder is None:
-            return
-        errors = folder / "errors" / f"trial-{trial.number}.txt"
-        if trial.report:
-            errors.parent.mkdir(exist_ok=True)
-            write_text(errors, trial.report)
-        else:
-            errors.unlink(missing_ok=True)  # of an earlier try
-        if wider:
-            write_text(folder / TRIALS, self.to_csv())
-            return
-        with (folder / TRIALS).open("ab") as file:
-            file.write(_line(trial, self._metric_columns()).encode(errors="backslashreplace"))
+        self.trials[trial.number] = trial
+        vars(self).pop("ranking", None)
+        if lost:
+            self.plan = self.plan.replace(retried=sorted({*self.plan.retried, trial.number}))
+        if folder and (wider or lost):
+            self.write(folder)
+        elif folder:
+            with (folder / TRIALS).open("ab") as file:
+                file.write(_line(trial, self._metric_columns()).encode(errors="backslashreplace"))
 
     def _metric_columns(self) -> list[str]:
         return sorted(self.metrics, key=lambda name: (not name.startswith(VALIDATION), name))
@@ -219,7 +201,7 @@ class TrialTable:
                 raise ValueError(f"its first columns are not {', '.join(fixed)}")
             trials = [_parsed(row, plan, header[len(fixed) :]) for row in rows if row]
             table = cls(plan, {trial.number: trial for trial in trials})
-            table.ranking()  # fails on a value that the plan does not have
+            table.winner()  # fails on a value that the plan does not have
         return table
 
 

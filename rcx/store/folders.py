@@ -8,8 +8,8 @@ from collections.abc import Callable
 from datetime import datetime
 from pathlib import Path
 
+from rcx import plugins
 from rcx._runtime.atomic import flush, temporary
-from rcx.config.text import quoted
 from rcx.errors import DataError, RcxError
 from rcx.store.files import write_text
 
@@ -139,7 +139,10 @@ def is_finished(folder: Path) -> bool:
 
 
 def resume_command(folder: Path) -> str:
-    return f"rcx sweep --resume {quoted(folder)}"
+    from rcx.config.text import quoted  # slow to import, and `rcx --help` needs this module
+
+    files = "".join(f" --plugin {quoted(plugin.path)}" for plugin in plugins.imported())
+    return f"rcx sweep --resume {quoted(folder)}{files}"
 
 
 def resolve_run(run: str | os.PathLike[str], runs_dir: Path = Path("runs")) -> Path:

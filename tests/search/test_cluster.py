@@ -60,8 +60,8 @@ def cluster(tmp_path):
 def after(trials, action, monkeypatch):
     append = TrialTable.append
 
-    def appending(table, trial, folder):
-        append(table, trial, folder)
+    def appending(table, *rest):
+        append(table, *rest)
         if len(table.trials) == trials:
             action()
 

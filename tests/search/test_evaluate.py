@@ -77,6 +77,7 @@ def test_a_trial_that_kills_its_worker_fails_alone(tiny):
     outcomes = evaluate(configs, tiny.data.load(), sweep_scores.dying, jobs=2)
     assert [outcome.value for outcome in outcomes] == [1, None, None, 4, 5]
     assert "died twice (exit code 9)" in outcomes[1].error
+    assert [outcome.lost for outcome in outcomes] == [False, True, False, False, False]
     assert outcomes[2].error == "ZeroDivisionError: on purpose"
     assert "in dying" in outcomes[2].trace
 

@@ -10,7 +10,7 @@ from rcx.report.landscape import figures, landscape
 from rcx.report.sweep import best_points
 from rcx.search import table
 from rcx.search.plan import Plan, size
-from rcx.search.sweep import _rounds
+from rcx.search.points import numbered
 from rcx.search.table import Trial, TrialTable
 from rcx.search.values import Range
 
@@ -20,7 +20,7 @@ def made(keys, scores, metric="nrmse", seeds=1):
     points = size(keys) if search == "grid" else len(scores) // seeds
     plan = Plan(keys=keys, search=search, points=points, seeds=seeds, metric=metric, phase="test")
     found = TrialTable(plan)
-    for (number, point), score in zip(next(_rounds(found, 0)).items(), scores, strict=False):
+    for (number, point), score in zip(next(numbered(found, 0)).items(), scores, strict=False):
         cells = tuple(map(table.text, point.values()))
         found.trials[number] = Trial(number, cells, "diverged" if score is None else "ok", score)
     return found

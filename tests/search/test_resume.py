@@ -9,6 +9,7 @@ import psutil
 import pytest
 
 import rcx
+from rcx.search.batch import Outcome
 
 SEARCHES = {
     "grid": "leak_rate=0.1:0.9",
@@ -59,21 +60,26 @@ def test_trials_that_share_states_are_on_disk_one_by_one(sweep, validations):
 
 
 @pytest.mark.parametrize("search", ["grid", "tpe"])
-def test_a_trial_whose_worker_died_is_tried_again_and_no_other(sweep, validations, search):
+def test_a_trial_whose_worker_died_is_tried_again_and_no_other(
+    sweep, validations, search, monkeypatch
+):
     if search == "tpe":
         pytest.importorskip("optuna")
     validate = validations.instead
 
     def failing(config, data):
         if len(validations) in (2, 3):
-            died = len(validations) == 2
-            raise rcx.RcxError("its worker died twice (exit code -9)" if died else "its own fault")
+            raise rcx.RcxError("killed" if len(validations) == 2 else "its worker died, it claims")
         return validate(config, data)
 
+    def failure(error):
+        return Outcome(error=str(error), lost=str(error) == "killed")
+
+    monkeypatch.setattr(Outcome, "failure", failure)
     validations.instead = failing
     ended = sweep(f"tiny.yaml {SEARCHES[search]} --jobs 1")
     before = ended.rows
-    (died,) = (row["trial"] for row in before if "died" in row["message"])
+    (died,) = (row["trial"] for row in before if row["message"] == "killed")
     for _ in range(2):  # the second time, the search is replayed over the retried trial
         assert sweep(f"--resume {ended.folder} --jobs 1").code == 3
         assert (len(validations), ended.metrics["sweep"]["error"]) == (len(before) + 1, 1)
@@ -136,8 +142,8 @@ from pathlib import Path
 from rcx.cli import main
 from rcx.search.table import TrialTable
 
-def append(table, trial, folder, append=TrialTable.append):
-    append(table, trial, folder)
+def append(table, *rest, append=TrialTable.append):
+    append(table, *rest)
     if {1, 2} <= table.trials.keys():
         Path("stalled").touch()
         time.sleep(60)

@@ -3,7 +3,8 @@ import math
 import numpy as np
 import pytest
 
-from rcx.search import request, search
+from rcx.search import points as search
+from rcx.search import request
 
 
 def points(typed, seed=0, loss=None, **options):

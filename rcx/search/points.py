@@ -5,15 +5,18 @@ number of workers. So a resumed sweep finds its points again by running the sear
 """
 
 import itertools
+import logging
 import math
 import warnings
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from rcx.errors import import_extra
-from rcx.search.plan import Plan, Point
+from rcx.search.plan import Plan, Point, loss
+from rcx.search.table import TrialTable
 from rcx.search.values import Range, is_number
 from rcx.streams import spawn, stream
 
@@ -22,6 +25,36 @@ TPE_ROUNDS, SMALLEST_TPE_ROUND = 25, 4
 DIGITS = 4  # a drawn value keeps this many, so that it can be read and typed
 
 Losses = Callable[[], dict[int, float]]  # of the finished points, by their index
+
+
+def pending(table: TrialTable, seed: int) -> dict[int, Point]:
+    """The trials that are yet to run; of a TPE search, those that are known so far."""
+    trials: dict[int, Point] = {}
+    for points in numbered(table, seed):
+        trials |= {number: point for number, point in points.items() if number not in table.trials}
+        if trials and table.plan.search == "tpe":
+            logging.getLogger("rcx").info(
+                "The later trials of a tpe search depend on the results of these."
+            )
+            break
+    return trials
+
+
+def numbered(table: TrialTable, seed: int) -> Iterator[dict[int, Point]]:
+    """Each round's trials by number, with their values of the plan's columns."""
+    plan, number = table.plan, 1
+    seeds = [{"seed": seed + more} for more in range(plan.seeds)] if plan.seeds > 1 else [{}]
+
+    def losses() -> dict[int, float]:
+        # A search is replayed when it is resumed, so it must hear again that these failed.
+        failed = {n: replace(table.trials[n], score=None) for n in table.plan.retried if n < number}
+        points = TrialTable(plan, table.trials | failed).ranking
+        return {point.index: loss(point.score, plan.higher_is_better) for point in points}
+
+    for points in rounds(plan, seed, losses):
+        trials = dict(enumerate((point | each for point in points for each in seeds), number))
+        number += len(trials)
+        yield trials
 
 
 def rounds(plan: Plan, seed: int, losses: Losses) -> Iterator[list[Point]]:
