@@ -1,5 +1,7 @@
-"""Inner products."""
+"""Products of vectors and matrices, as parts of kernels."""
 
+import math
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -8,14 +10,24 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from rcx._runtime.compiler import reordering
+from rcx._runtime.compiler import REORDERING, inlined, part
 
 THREADED = 460_800  # entries, from which OpenBLAS spreads a matrix-vector product over threads
 LANES = 8  # sparse rows summed side by side
+PRODUCT = "f8[::1], f8[:, ::1], f8[::1], f8[::1], i8"  # the types that any dense product takes
+
+
+def aligned_zeros(shape: tuple[int, ...], dtype: Any = float) -> np.ndarray:
+    """Zeros that start on a cache line, so that no vector load straddles two."""
+    spare = np.zeros((size := math.prod(shape)) + 16, dtype)
+    start = -spare.ctypes.data % 64 // spare.itemsize
+    return spare[start : start + size].reshape(shape)
 
 
 @intrinsic
-def add_picked(typing: Any, z: Any, values: Any, columns: Any, x: Any, start: Any, end: Any) -> Any:
+def _add_picked(
+    typing: Any, z: Any, values: Any, columns: Any, x: Any, start: Any, end: Any
+) -> Any:
     """z[i] += values[k + i] x[columns[k + i]] for i < LANES and k in range(start, end, LANES).
 
     It is spelt out as vectors, which LLVM would not find.
@@ -40,7 +52,17 @@ def add_picked(typing: Any, z: Any, values: Any, columns: Any, x: Any, start: An
     return types.none(z, values, columns, x, start, end), generate
 
 
-@reordering
+@part("f8[::1], i8[::1], u4[::1], f8[::1], f8[::1]")
+def add_rows(z: np.ndarray, starts: Any, columns: Any, values: Any, x: np.ndarray) -> None:
+    """z += A x, where A's rows go in groups of LANES, interleaved and padded.
+
+    A group begins at `starts` of its first row. The last may write past the end of `z`.
+    """
+    for i in range(0, len(z), LANES):
+        _add_picked(z[i:], values, columns, x, starts[i], starts[i + 1])
+
+
+@partial(inlined, fastmath=REORDERING)
 def dot(a: np.ndarray, b: np.ndarray) -> float:
     total = 0.0
     for i in range(len(a)):
@@ -48,15 +70,12 @@ def dot(a: np.ndarray, b: np.ndarray) -> float:
     return total
 
 
-@reordering
-def multiply(matrix: np.ndarray, x: np.ndarray, out: np.ndarray, upwards: bool) -> None:
-    """out = matrix x. Alternating `upwards` starts each product on the rows still in the cache."""
-    if matrix.size >= THREADED:
-        np.dot(matrix, x, out)
-        return
+@part(PRODUCT, fastmath=REORDERING)
+def multiply(desk: Any, matrix: np.ndarray, x: np.ndarray, out: np.ndarray, t: int) -> None:
+    """out = matrix x. Step `t` starts on the rows that the last one left in the cache."""
     groups = len(out) // 4
     for group in range(groups):
-        i = 4 * (groups - 1 - group if upwards else group)
+        i = 4 * (groups - 1 - group if t & 1 else group)
         s0 = s1 = s2 = s3 = 0.0
         for j in range(len(x)):
             s0 += matrix[i, j] * x[j]
@@ -66,3 +85,8 @@ def multiply(matrix: np.ndarray, x: np.ndarray, out: np.ndarray, upwards: bool) 
         out[i], out[i + 1], out[i + 2], out[i + 3] = s0, s1, s2, s3
     for i in range(4 * groups, len(out)):
         out[i] = dot(matrix[i], x)
+
+
+@part(PRODUCT, _nrt=True)
+def multiply_by_blas(desk: Any, matrix: np.ndarray, x: np.ndarray, out: np.ndarray, t: int) -> None:
+    np.dot(matrix, x, out)

@@ -16,10 +16,10 @@ from numba import types
 from numba.extending import intrinsic
 
 from rcx._runtime import threads
-from rcx._runtime.compiler import kernel, pasted
-from rcx._runtime.products import THREADED, multiply
+from rcx._runtime.compiler import call, in_place, part
+from rcx._runtime.products import PRODUCT, THREADED, multiply
 
-_ANSWERED, _X = 16, 32  # on cache lines of their own
+_ANSWERED, _MULTIPLY, _X = 16, 32, 48  # on cache lines of their own; the second is an address
 _CLOSED = -1.0
 _LEAST_ENTRIES, _LEAST_STEPS = 2**17, 200  # that repay the signals, and starting a thread
 
@@ -44,32 +44,30 @@ def _post(typing: Any, flag: Any, number: Any) -> Any:
     return types.none(flag, types.float64), generate
 
 
-@pasted
+@part(PRODUCT)
 def multiply_at(desk: np.ndarray, matrix: Any, x: np.ndarray, out: np.ndarray, t: int) -> None:
-    """out = matrix x, as product number `t`. The desk has room for the last rows, or is empty."""
-    asked, given = desk[_X:], desk[_X + len(x) :]
+    """out = matrix x, as product number `t`. The desk has room for the last rows."""
+    asked, given, code = desk[_X:], desk[_X + len(x) :], int(desk[_MULTIPLY])
     own, rest = len(out) - len(given), out[len(out) - len(given) :]
-    if len(given):
-        for i in range(len(x)):
-            asked[i] = x[i]
-        _post(desk, t + 1)
-    multiply(matrix[:own], x, out[:own], t % 2 == 1)
-    if len(given):
-        for _ in range(matrix.size // 32):  # about a fifth of the product's time
-            if _read(desk[_ANSWERED:]) == t + 1:
-                for i in range(len(given)):
-                    rest[i] = given[i]
-                return
-        multiply(matrix[own:], x, rest, t % 2 == 1)
+    for i in range(len(x)):
+        asked[i] = x[i]
+    _post(desk, t + 1)
+    call(code, (desk, matrix[:own], x, out[:own], t))
+    for _ in range(matrix.size // 32):  # about a fifth of the product's time
+        if _read(desk[_ANSWERED:]) == t + 1:
+            for i in range(len(given)):
+                rest[i] = given[i]
+            return
+    call(code, (desk, matrix[own:], x, rest, t))
 
 
-@kernel
-def _serve(desk: np.ndarray, rows: np.ndarray) -> None:
+@in_place
+def _serve(desk: np.ndarray, rows: np.ndarray, code: int) -> None:
     x, given, answered = desk[_X:][: rows.shape[1]], desk[_X + rows.shape[1] :], 0.0
     while answered != _CLOSED:
         asked = _read(desk)
         if asked != answered:
-            multiply(rows, x, given, asked % 2 == 1)
+            call(code, (desk, rows, x, given, int(asked)))
             _post(desk[_ANSWERED:], asked)
             answered = asked
 
@@ -85,9 +83,10 @@ def serving(matrix: np.ndarray) -> Iterator[np.ndarray]:
     """A desk at which a thread works out the last rows of each product with `matrix`."""
     rows = matrix[round(0.53 * len(matrix) / 4) * 4 :]  # it starts later; rows go in fours
     desk = np.zeros(_X + matrix.shape[1] + len(rows))
+    desk[_MULTIPLY] = multiply()
     with ThreadPoolExecutor(1) as pool:
         try:
-            served = pool.submit(_serve, desk, rows)
+            served = pool.submit(_serve, desk, rows, multiply())
             yield desk
         finally:
             desk[0] = _CLOSED

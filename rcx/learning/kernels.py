@@ -7,29 +7,30 @@ then each output's weighted sum of squared errors.
 
 import numpy as np
 
-from rcx._runtime.compiler import inlined, kernel
-from rcx._runtime.products import dot
+from rcx._runtime.compiler import in_place, inlined
+from rcx._runtime.products import aligned_zeros, dot
+
+
+def padded(factor: np.ndarray) -> np.ndarray:
+    """A copy whose rows fill whole cache lines, with two more rows for `rotate` to work in."""
+    size = len(factor)
+    room = aligned_zeros((size + 2, size + -size % 8))
+    room[:size, :size] = factor
+    return room
 
 
 @inlined
 def _known(target: np.ndarray) -> bool:
-    missing = 0
-    for value in target:
-        missing += np.isnan(value)
-    return missing == 0
-
-
-@inlined
-def _noise_variance(tally: np.ndarray, k: int) -> float:
-    return tally[1 + k] / tally[0] if tally[0] > 0 else 1.0
+    for k in range(len(target)):  # noqa: SIM110  (Numba has no generators)
+        if target[k] != target[k]:
+            return False
+    return True
 
 
 @inlined
 def _load(features: np.ndarray, work: np.ndarray) -> None:
-    for i in range(len(features)):
-        work[i] = features[i]
-    for i in range(len(features), len(work)):
-        work[i] = 0.0
+    for i in range(len(work)):
+        work[i] = features[i] if i < len(features) else 0.0
 
 
 @inlined
@@ -37,9 +38,9 @@ def _substitute(factor: np.ndarray, size: int, work: np.ndarray) -> float:
     """Turn `work` = [phi, 0] into [., -prediction], and return phi' A^-1 phi."""
     leverage = 0.0
     for i in range(size):
-        v = work[i] / factor[i, i]
+        row, rest = factor[i, i:], work[i:]
+        v = rest[0] / row[0]
         leverage += v * v
-        row, rest = factor[i, i + 1 :], work[i + 1 :]
         for j in range(len(rest)):
             rest[j] -= v * row[j]
     return leverage
@@ -55,47 +56,48 @@ def _turn(v: float, decay: float, stretch: float) -> tuple[float, float, float]:
 
 
 @inlined
-def _absorb(factor: np.ndarray, decay: float, work: np.ndarray, target: np.ndarray) -> float:
-    """As `_substitute`, while rotating [phi, target] into `decay` times the factor.
+def _absorb(factor: np.ndarray, size: int, decay: float, work: np.ndarray, y: np.ndarray) -> float:
+    """As `_substitute`, while rotating [phi, y] into `decay` times the factor.
 
     The rotations' cosines are kept apart from `work` (Gentleman 1973), in
     stretch = 1 + phi' A^-1 phi / decay^2, which is returned. So `work` never meets the target.
     """
-    size, stretch = len(work) - len(target), 1.0
+    stretch = 1.0
     for i in range(0, size - 3, 4):  # four rows a sweep, to spare loop starts and traffic in `work`
-        a, b, c, d = factor[i, i:], factor[i + 1, i:], factor[i + 2, i:], factor[i + 3, i:]
-        w = work[i:]
-        v0 = w[0] * (1 / a[0])  # the reciprocals need not wait for the last sweep
-        v1 = (w[1] - v0 * a[1]) * (1 / b[1])
-        v2 = (w[2] - v0 * a[2] - v1 * b[2]) * (1 / c[2])
-        v3 = (w[3] - v0 * a[3] - v1 * b[3] - v2 * c[3]) * (1 / d[3])
+        start, o = i // 8 * 8, i % 8  # from the start of a cache line, where all is 0 up to o
+        a, b, w = factor[i, start:], factor[i + 1, start:], work[start:]
+        c, d, p, q, r = factor[i + 2, start:], factor[i + 3, start:], o + 1, o + 2, o + 3
+        v0 = w[o] * (1 / a[o])  # the reciprocals need not wait for the last sweep
+        v1 = (w[p] - v0 * a[p]) * (1 / b[p])
+        v2 = (w[q] - v0 * a[q] - v1 * b[q]) * (1 / c[q])
+        v3 = (w[r] - v0 * a[r] - v1 * b[r] - v2 * c[r]) * (1 / d[r])
         keep0, take0, stretch = _turn(v0, decay, stretch)
         keep1, take1, stretch = _turn(v1, decay, stretch)
         keep2, take2, stretch = _turn(v2, decay, stretch)
         keep3, take3, stretch = _turn(v3, decay, stretch)
-        for j in range(len(w)):
+        for j in range(len(w) // 8 * 8):  # all of it, but LLVM need not provide for a remainder
             r0, r1, r2, r3, left = a[j], b[j], c[j], d[j], w[j]
             a[j], left = keep0 * r0 + take0 * left, left - v0 * r0
             b[j], left = keep1 * r1 + take1 * left, left - v1 * r1
             c[j], left = keep2 * r2 + take2 * left, left - v2 * r2
             d[j], w[j] = keep3 * r3 + take3 * left, left - v3 * r3
-        b[0] = c[0] = c[1] = d[0] = d[1] = d[2] = 0.0  # below the diagonal: only rounding
-        for k in range(len(target)):
-            j, y = size - i + k, target[k]
-            a[j], b[j] = a[j] + take0 * y, b[j] + take1 * y
-            c[j], d[j] = c[j] + take2 * y, d[j] + take3 * y
+        b[o] = c[o] = c[p] = d[o] = d[p] = d[q] = w[o] = w[p] = w[q] = w[r] = 0.0  # only rounding
+        for k in range(len(y)):
+            j, target = size - start + k, y[k]
+            a[j], b[j] = a[j] + take0 * target, b[j] + take1 * target
+            c[j], d[j] = c[j] + take2 * target, d[j] + take3 * target
     for i in range(size - size % 4, size):
         a, w = factor[i, i:], work[i:]
         v0 = w[0] / a[0]
         keep0, take0, stretch = _turn(v0, decay, stretch)
         for j in range(len(w)):
             a[j], w[j] = keep0 * a[j] + take0 * w[j], w[j] - v0 * a[j]
-        for k in range(len(target)):
-            factor[i, size + k] += take0 * target[k]
+        for k in range(len(y)):
+            factor[i, size + k] += take0 * y[k]
     return stretch
 
 
-@kernel
+@in_place
 def rotate(
     factor: np.ndarray,
     tally: np.ndarray,
@@ -109,39 +111,35 @@ def rotate(
 ) -> int:
     """Update the triangular `factor` [R z] by Givens rotations; return the samples learnt.
 
-    A `noise_std` of 0 is estimated from `tally`.
+    `factor` is as `padded` lays it out. A `noise_std` of 0 is estimated from `tally`.
     """
     size, outputs = rows.shape[1], targets.shape[1]
-    work, learnt = np.empty(size + outputs), 0
+    asked, work, learnt = factor[-2], factor[-1], 0
     for t in range(len(rows)):
         known = _known(targets[t])
         apart = len(queries) > 0 or not known
         leverage = stretch = 0.0
         if apart:
-            _load(queries[t] if len(queries) else rows[t], work)
-            leverage = _substitute(factor, size, work)
-            for k in range(outputs):
-                predictions[t, k] = -work[size + k]
+            _load(queries[t] if len(queries) else rows[t], asked)
+            leverage = _substitute(factor, size, asked)
         if known:
             _load(rows[t], work)
-            stretch = _absorb(factor, np.sqrt(forgetting), work, targets[t])
-        if not apart:
-            leverage = forgetting * (stretch - 1)
-            for k in range(outputs):
-                predictions[t, k] = -work[size + k]
+            stretch = _absorb(factor, size, np.sqrt(forgetting), work, targets[t])
+            leverage = leverage if apart else forgetting * (stretch - 1)
         for k in range(outputs):
-            variance = noise_std**2 if noise_std > 0 else _noise_variance(tally, k)
-            spreads[t, k] = np.sqrt(variance * (1 + leverage))
+            predictions[t, k] = -(asked[size + k] if apart else work[size + k])
+            variance = tally[1 + k] / tally[0] if tally[0] > 0 else 1.0
+            spreads[t, k] = np.sqrt((noise_std * noise_std or variance) * (1 + leverage))
+            if known:
+                error = targets[t, k] + work[size + k]
+                tally[1 + k] = forgetting * tally[1 + k] + error * error / stretch
         if known:
             learnt += 1
             tally[0] = forgetting * tally[0] + 1
-            for k in range(outputs):
-                error = targets[t, k] + work[size + k]
-                tally[1 + k] = forgetting * tally[1 + k] + error * error / stretch
     return learnt
 
 
-@kernel
+@in_place
 def descend(
     weights: np.ndarray,
     tally: np.ndarray,
@@ -163,7 +161,7 @@ def descend(
             w = weights[k]
             fitted = dot(w, row)
             predictions[t, k] = dot(w, queries[t]) if len(queries) else fitted
-            spreads[t, k] = np.sqrt(_noise_variance(tally, k))
+            spreads[t, k] = np.sqrt(tally[1 + k] / tally[0]) if tally[0] > 0 else 1.0
             if known:
                 error = targets[t, k] - fitted
                 tally[1 + k] = memory * tally[1 + k] + error * error

@@ -3,13 +3,13 @@
 import copy
 import math
 from collections.abc import Callable
-from typing import Any, Literal, Self
+from typing import Any, Self
 
 import numpy as np
 
 from rcx._runtime import limits, linalg
 from rcx._runtime.device import Array, device_of, host
-from rcx.learning.kernels import rotate
+from rcx.learning.kernels import padded, rotate
 from rcx.learning.weights import NO_QUERIES, Weights
 
 # Forgetting wears the prior away; without it, an input that never varies would leave the other
@@ -46,6 +46,7 @@ class Posterior(Weights):
         self.tally, self.ridge, self.prior_weight = tally, ridge, prior_weight
         self._factor, self.rows = factor, rows
         self._shared = False  # with a fork: copy the factor before changing it
+        self._padded: np.ndarray | None = None  # of which the factor is a view, while it rotates
         self._directions: tuple[np.ndarray, np.ndarray] | None = None
         # Where the factor is good enough for variances, but not to learn on from.
         self.exact_factor: Callable[[], np.ndarray] | None = None
@@ -81,10 +82,15 @@ class Posterior(Weights):
         return self._factor
 
     @property
+    def _triangle(self) -> np.ndarray:
+        """A contiguous array that begins with R."""
+        return self.factor if self._padded is None else self._padded
+
+    @property
     def mean(self) -> np.ndarray:
         if self._mean is None:
             z = self.factor[: self.size, self.size :]
-            self._mean = np.asfortranarray(linalg.solve(self.factor, z))
+            self._mean = np.asfortranarray(linalg.solve(self._triangle, z))
         return self._mean
 
     @property
@@ -100,7 +106,7 @@ class Posterior(Weights):
     def leverage(self, features: Array) -> np.ndarray:
         put = device_of(features).put
         if self.rows is None or not len(self.rows):
-            whitened = linalg.solve(put(self.factor), features.T, transposed=True)
+            whitened = linalg.solve(put(self._triangle), features.T, transposed=True)
             return host((whitened**2).sum(axis=0))
         if self._directions is None:
             basis, values, _ = linalg.svd(put(self.rows[:, : self.size].T))
@@ -119,19 +125,15 @@ class Posterior(Weights):
         def absorb(span: slice) -> int:
             step = rows[span], targets[span], predictions[span], spreads[span]
             learnt = self._absorb_block(*step) if blocks else 0
-            return learnt or rotate(*self._writable(), queries[span], *step)
+            return learnt or rotate(*self.writable(), queries[span], *step)
 
         blocks = self.size >= _FEWEST_FEATURES and not len(queries)
         self._in_spans(len(rows), _BLOCK if blocks else len(rows), absorb)
         return predictions, spreads
 
     def rotate_with(self, count: int, kernel: Callable[..., int]) -> None:
-        """Learn `count` samples that `kernel(span, *the first arguments of rotate)` makes."""
-        self._in_spans(count, count, lambda span: kernel(span, *self._writable()))
-
-    def rotate_once(self, kernel: Callable[..., int], *arguments: Any) -> None:
-        """Learn the one sample that `kernel(*arguments, *the first arguments of rotate)` makes."""
-        self._wear(kernel(*arguments, *self._writable()))
+        """Learn `count` samples that `kernel(span, *self.writable())` makes."""
+        self._in_spans(count, count, lambda span: kernel(span, *self.writable()))
 
     def _in_spans(self, count: int, most: int, absorb: Callable[[slice], int]) -> None:
         """Learn in spans that each end where the prior needs topping up, or before."""
@@ -141,28 +143,27 @@ class Posterior(Weights):
             if self.forgetting < 1:
                 left = math.log(_PRIOR_WORN / self.prior_weight, self.forgetting)
                 length = min(length, 1 + int(left))
-            self._wear(absorb(slice(start, start + length)))
+            self.wear(absorb(slice(start, start + length)))
             start += length
 
-    def _own(self, order: Literal["C", "F"]) -> np.ndarray:
-        """The factor, exact, and ready to be changed in place."""
+    def _exact(self) -> np.ndarray:
         if self.exact_factor is not None:
             self._factor, self.exact_factor = self.exact_factor(), None
-        self._factor = np.array(self.factor, order=order, copy=self._shared or None)
-        self._mean, self._shared = None, False
+        return self.factor
+
+    def _own(self) -> np.ndarray:
+        """The factor, for LAPACK to change in place."""
+        self._factor = np.array(self._exact(), order="F", copy=self._shared or None)
+        self._mean, self._padded, self._shared = None, None, False
         return self._factor
 
-    def _writable(self) -> tuple[np.ndarray, np.ndarray, float, float]:
-        factor = self._factor
-        # Once it has learnt, it has no mean and its factor is its own; that check is the quicker.
-        if (
-            self._mean is not None
-            or self._shared
-            or factor is None
-            or not factor.flags.c_contiguous
-        ):
-            factor = self._own("C")
-        return factor, self.tally, self.forgetting, self.noise_std
+    def writable(self) -> tuple[np.ndarray, np.ndarray, float, float]:
+        """The first arguments of `rotate`."""
+        if self._padded is None:
+            self._padded, width = padded(self._exact()), self.size + self.outputs
+            self._factor, self._shared = self._padded[:width, :width], False
+        self._mean = None
+        return self._padded, self.tally, self.forgetting, self.noise_std
 
     def _absorb_block(
         self, rows: np.ndarray, targets: np.ndarray, predictions: np.ndarray, spreads: np.ndarray
@@ -180,7 +181,7 @@ class Posterior(Weights):
         boost = fading**-0.5
         if self.forgetting < 1:
             rows, targets = boost * rows, boost * targets
-        factor = self._own("F")
+        factor = self._own()
         v = linalg.solve(factor, rows.T, transposed=True)
         largest = np.einsum("ij,ij->j", v, v).max()
         if not largest < _LEVERAGE_FOR_QR:
@@ -207,18 +208,22 @@ class Posterior(Weights):
             self._factor[: self.size] /= boost[-1]
         return count
 
-    def _wear(self, samples: int) -> None:
+    def wear(self, samples: int) -> None:
+        """Account for the forgetting of so many samples learnt."""
         self.prior_weight *= self.forgetting**samples
         if self.prior_weight < _PRIOR_WORN:
             missing = (_PRIOR_RESTORED - self.prior_weight) * self.ridge
-            self._factor = linalg.add_ridge(self._own("F"), self.size, missing)
+            self._factor = linalg.add_ridge(self._own(), self.size, missing)
             self.prior_weight = _PRIOR_RESTORED
 
     def fork(self) -> "Posterior":
-        self._shared = True
+        self._shared, self._padded = True, None
         twin = copy.copy(self)
         twin.tally = self.tally.copy()
         return twin
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_padded": None}  # a copy of the factor would be no view of it
 
     def pack(self) -> dict[str, Any]:
         names = ("mean", "tally", "ridge", "prior_weight", "noise_std", "forgetting")

@@ -1,7 +1,8 @@
 """The plain model of a series: a preprocessor, a network, and a readout of the next value."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -13,7 +14,7 @@ from rcx.errors import ConfigError
 from rcx.learning.posterior import Posterior
 from rcx.learning.problem import LeastSquaresProblem, require_room
 from rcx.models.base import Blueprint
-from rcx.models.kernels import follow, follow_once
+from rcx.models.kernels import follower
 from rcx.models.predictor import Pairs, Prediction, Predictor, State
 from rcx.models.training import Training
 from rcx.network import pieces, stepping
@@ -150,8 +151,8 @@ class ReservoirModel(Predictor):
         x, weights = state.x.copy(), self.weights
         outputs, spreads = np.empty(wanted.shape), np.empty(wanted.shape)
         if len(drive) == 1 == self.lead and type(weights) is Posterior:  # in one compiled call
-            network = self.network.wiring, x, self.direct_inputs, False
-            weights.rotate_once(follow_once, *network, drive, wanted, outputs, spreads)
+            sample = np.ascontiguousarray(drive), np.ascontiguousarray(wanted), outputs, spreads
+            weights.wear(self.follow(False, x, *sample, *weights.writable()))
         else:
             for span, features in self._features(x, drive, "Learning online"):
                 (outputs[span], spreads[span]), state = self._learn(state, features, wanted[span])
@@ -187,7 +188,7 @@ class ReservoirModel(Predictor):
         drive, trace = self._encode(state, inputs[:steps])
         direct = lead == 1 and trace is None and not self.network.feedback
         if direct and steps and type(self.weights) is Posterior:
-            return self._follow(self.weights, state, np.array(drive, order="C"), targets)
+            return self._learn_in_kernel(self.weights, state, np.array(drive, order="C"), targets)
         values, spreads = inputs[lead:, :outputs], np.full((steps, outputs), np.nan)
         for t in track(range(steps), "Learning online"):
             row = slice(t, t + 1)
@@ -218,6 +219,13 @@ class ReservoirModel(Predictor):
 
     def drive(self, pairs: Pairs) -> np.ndarray:
         return self._taught(pairs)[0]
+
+    @cached_property
+    def follow(self) -> Callable[..., int]:
+        return follower(self.network, self.direct_inputs, self.outputs)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(replace(self))  # without `follow`, which holds this process's addresses
 
     def _encode(self, state: State, inputs: np.ndarray) -> tuple[np.ndarray, Trace | None]:
         """The drive, of whose feedback only the first row is filled in, and the filters' trace."""
@@ -343,18 +351,18 @@ class ReservoirModel(Predictor):
             outputs[first::lead] = fed[first] + changes[first::lead].cumsum(axis=0)
         return outputs
 
-    def _follow(
+    def _learn_in_kernel(
         self, weights: Posterior, state: State, drive: np.ndarray, targets: np.ndarray
     ) -> tuple[Prediction, State]:
         """`learn_in_loop` in compiled code, where an output as it stands is the next input."""
         x, decode = state.x.copy(), self.preprocessor.decode
         wanted = np.ascontiguousarray(self.preprocessor.encode_targets(targets, None))
         outputs, spreads = np.empty((2, *wanted.shape))
-        network = self.network.wiring, x, self.direct_inputs, self.blueprint.readout.increments
+        increments = self.blueprint.readout.increments
 
         def kernel(span: slice, *posterior: Any) -> int:
-            answers = outputs[span], spreads[span]
-            return follow(*network, drive[span.start :], wanted[span], *answers, *posterior)
+            answers = wanted[span], outputs[span], spreads[span]
+            return self.follow(increments, x, drive[span.start :], *answers, *posterior)
 
         weights.rotate_with(len(targets), kernel)
         values, high, low = (decode(outputs + side * spreads, None) for side in (0, 1, -1))

@@ -54,5 +54,4 @@ def identity(z: Any) -> Any:
     return z
 
 
-# The kernels hold vectorised forms of these, so that they need no compiling in each process.
 BUILT_IN = tuple(ACTIVATIONS)

@@ -6,9 +6,10 @@ from functools import lru_cache
 import numpy as np
 
 from rcx._runtime.device import HOST, Array, Device, host
+from rcx._runtime.products import aligned_zeros
 from rcx.network.kernels.batch import BUNDLE, BatchWiring, step
 from rcx.network.network import Network
-from rcx.network.wiring import aligned, wire_batch
+from rcx.network.wiring import wire_batch
 
 
 @lru_cache(maxsize=2)
@@ -17,7 +18,7 @@ def _wire(network: Network, dtype: type, device: Device) -> tuple[BatchWiring, A
     if device is HOST:
         return wire_batch(network, dtype, BUNDLE), network.products
     net = wire_batch(network, np.float64, 1)
-    types = {"columns": np.int64, "values": dtype, "bias": dtype, "leak": dtype}
+    types = {"columns": np.int64, "values": dtype, "bias": dtype, "keys": dtype}
     moved = (device.put(np.asarray(part, types.get(name))) for name, part in net._asdict().items())
     return BatchWiring(*moved), device.put(network.products)
 
@@ -46,11 +47,11 @@ class Batch:
         self._wiring, self._products = _wire(network, dtype, device)
         shape = network.units + network.channels + network.feedback, lanes
         if device is HOST:
-            self._signals = aligned(np.zeros(shape, dtype))
-            self._spare = aligned(np.zeros((2 * network.units, lanes), dtype))
+            self._signals = aligned_zeros(shape, dtype)
+            self._spare = aligned_zeros((2 * network.units, lanes), dtype)
         else:
             self._signals, self._spare = device.zeros(shape, dtype), device.empty(shape, dtype)
-        self._variables: np.ndarray = np.zeros((network.variables, network.units, lanes), dtype)
+        self._variables: np.ndarray = np.zeros((network.variables * network.units, lanes), dtype)
         self.x, self._drive = self._signals[: network.units], self._signals[network.units :]
 
     def step(self, drive: Array) -> None:

@@ -52,7 +52,7 @@ def _from_largest(W: Any) -> float:
     units = W.shape[0]
     nothing = np.empty((units, 0))
     power = 16 if isinstance(W, np.ndarray) else int(1.5 * np.sqrt(units))
-    silence, no_readout = np.empty((power, 0)), np.empty((0, 0))
+    silence = np.empty((power, 0))
     # Scaled to a radius near 1, so that the power neither overflows nor vanishes.
     scale = np.sqrt((W * W).sum() / units)
     layers = (Layer(units, "identity"),)
@@ -60,7 +60,7 @@ def _from_largest(W: Any) -> float:
 
     def raised(vector: np.ndarray) -> np.ndarray:
         x = np.array(vector, float).ravel()
-        outputs(linear, x, silence, 0, no_readout)
+        outputs(linear, x, silence)
         return x
 
     operator = LinearOperator(W.shape, raised, dtype=float)

@@ -4,8 +4,9 @@ import numpy as np
 
 from rcx._runtime import cache, relay
 from rcx._runtime.device import HOST, Array, Device
+from rcx._runtime.products import LANES
 from rcx.network import pieces
-from rcx.network.kernels.sequence import run
+from rcx.network.kernels.sequence import SCRATCH, run
 from rcx.network.network import Network
 
 _NONE = np.empty((0, 0))
@@ -17,6 +18,12 @@ def block_rows(network: Network, device: Device = HOST) -> int:
     if rows := device.block_rows(network.channels + network.width):
         return rows
     return pieces.ROWS if pieces.suits(network) else min(2048, max(512, 2**18 // network.width))
+
+
+def scratch(network: Network) -> np.ndarray:
+    """Room for `run` to work in."""
+    drive = network.channels + network.feedback
+    return np.zeros((SCRATCH + 1) * (network.units + LANES) + drive + network.width)
 
 
 def features(
@@ -36,10 +43,10 @@ def features(
     def compute() -> tuple[Array, np.ndarray]:
         out = device.empty(shape)
         done = 0 if len(noise) else pieces.fill(network, x, drive, direct_inputs, out)
-        rest = drive[done:]  # step by step, the host is the quicker
+        rest = np.require(drive[done:], float, "CW")  # step by step, the host is the quicker
         unfilled = out[done:] if device is HOST else np.empty((len(rest), shape[1]))
         no_readout = _NONE, False, _OPEN, 0, _NONE, _NONE
-        run(network.wiring, x, rest, direct_inputs, noise, unfilled, *no_readout)
+        run(network.wiring, scratch(network), x, rest, direct_inputs, noise, unfilled, *no_readout)
         if device is not HOST:
             out[done:] = device.put(unfilled)
         return out, x.copy()
@@ -53,8 +60,8 @@ def outputs(
     network: Network,
     x: np.ndarray,
     drive: np.ndarray,
-    direct_inputs: int,
-    readout: np.ndarray,
+    direct_inputs: int = 0,
+    readout: np.ndarray = _NONE,
     increments: bool = False,
     sources: np.ndarray = _OPEN,
     lag: int = 1,
@@ -66,11 +73,14 @@ def outputs(
     """
     out = np.empty((len(drive), len(readout)))
     loop = sources, lag, out, _NONE if limits is None else limits
-    arguments = x, drive, direct_inputs, _NONE, _NONE, readout, increments, *loop
+    fed = np.require(drive, float, "CW")
+    arguments = scratch(network), x, fed, direct_inputs, _NONE, _NONE, readout, increments, *loop
     net = network.wiring
     if len(net.layers) == 1 and relay.repays(net.dense, len(drive)):
         with relay.serving(net.dense) as desk:
-            run(net._replace(desk=desk), *arguments)
+            run(net._replace(desk=desk, multiply=relay.multiply_at()), *arguments)
     else:
         run(net, *arguments)
+    if len(sources):
+        drive[:] = fed
     return out

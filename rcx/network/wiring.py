@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from rcx._runtime.products import LANES
-from rcx.network.activations import BUILT_IN
+from rcx._runtime import products
+from rcx._runtime.products import LANES, aligned_zeros
 from rcx.network.kernels import batch, cells, sequence
 from rcx.network.structure import Structure
 
@@ -29,31 +29,17 @@ def step_cost(network: Structure) -> int:
     return _links(network) + int(np.count_nonzero(network.W_in)) + 10 * network.units
 
 
-def _layer_table(network: Structure) -> np.ndarray:
-    """(layers, 4): first unit, end, activation, inside."""
-    codes = {name: code for code, name in enumerate(BUILT_IN)}
-    return np.array(
-        [
-            (span.start, span.stop, codes.get(layer.activation, -1), layer.inside)
-            for layer, span in zip(network.layers, network.spans, strict=True)
-        ],
-        np.int64,
-    )
-
-
-def _cells(network: Structure, dtype: type, batch: bool) -> tuple[list[int], np.ndarray]:
-    """The address of each layer's loop, or 0 if it needs none, and the numbers that they read."""
-    loops = [
-        (0, [])
-        if layer.is_built_in
-        else cells.compiled(cells.rule_of(layer, network.leak[span]), dtype, batch)
-        for layer, span in zip(network.layers, network.spans, strict=True)
-    ]
-    keys = np.zeros((max(len(numbers) for _, numbers in loops), network.units))
-    for (_, numbers), span in zip(loops, network.spans, strict=True):
-        for row, number in enumerate(numbers):
-            keys[row, span] = number
-    return [address for address, _ in loops], keys
+def _cells(network: Structure, dtype: type, batch: bool) -> tuple[np.ndarray, np.ndarray]:
+    """Each layer's first unit, end and loop's address, and the numbers that the loops read."""
+    layers, rows = [], []
+    for layer, span in zip(network.layers, network.spans, strict=True):
+        address, numbers = cells.compiled(layer.rule_with(network.leak[span]), dtype, batch)
+        layers.append((span.start, span.stop, address))
+        rows += [(row, span, number) for row, number in enumerate(numbers)]
+    keys = np.zeros((1 + max((row for row, _, _ in rows), default=0), network.units))
+    for row, span, number in rows:
+        keys[row, span] = number
+    return np.array(layers, np.int64), keys
 
 
 def entries(W: Any) -> Entries:
@@ -97,16 +83,13 @@ def _interleaved(network: Structure, matrices: Entries) -> Entries:
     np.maximum.at(depths, firsts, slots + 1)
     starts = _row_starts(LANES * depths)
     places = starts[firsts] + LANES * slots + lanes[rows]
-    padded = np.zeros(starts[-1], np.uint32), aligned(np.zeros(starts[-1]))
+    padded = np.zeros(starts[-1], np.uint32), aligned_zeros((starts[-1],))
     padded[0][places], padded[1][places] = columns, values
     return starts, *padded
 
 
-def aligned(array: np.ndarray) -> np.ndarray:
-    """A copy that starts on a cache line, so that no vector load straddles two."""
-    spare = np.empty(array.size + 64, array.dtype)
-    start = -spare.ctypes.data % 64 // array.itemsize
-    copy = spare[start : start + array.size].reshape(array.shape)
+def _aligned(array: np.ndarray) -> np.ndarray:
+    copy = aligned_zeros(array.shape)
     copy[...] = array
     return copy
 
@@ -160,23 +143,28 @@ def wire(network: Structure) -> sequence.Wiring:
     sparse = [(rows[loose], columns[loose], values[loose]), _coupling(network)]
     sparse.append(entries(inputs if thin else inputs[:0]))
     starts, columns, values = _interleaved(network, _stacked(sparse, units))
-    loops, keys = _cells(network, np.float64, batch=False)
+    layers, keys = _cells(network, np.float64, batch=False)
+    small = widest * dense.shape[1] < products.THREADED
+    multiply = products.multiply if small else products.multiply_by_blas
     return sequence.Wiring(
-        layers=np.column_stack([_layer_table(network), bounds[:-1], bounds[1:], sources, loops]),
+        layers=np.column_stack([layers, bounds[:-1], bounds[1:], sources]),
         offsets=np.concatenate(offsets),
-        diagonals=aligned(np.concatenate(diagonals)),
+        diagonals=_aligned(np.concatenate(diagonals)),
         starts=starts,
         columns=columns,
         values=values,
-        dense=aligned(dense),
+        dense=_aligned(dense),
         desk=np.empty(0),
         inputs=np.ascontiguousarray(inputs.T[:0] if thin else inputs.T),
         bias=network.bias,
-        leak=network.leak,
         products=network.products,
         hidden=network.hidden,
         keys=keys,
-        variables=network.variables,
+        coupled=any(layer.rule and layer.rule.coupling is not None for layer in network.layers),
+        multiply=multiply() if len(dense) else 0,
+        add_inputs=sequence.add_inputs() if inputs.shape[1] >= 4 and not thin else 0,
+        add_diagonals=sequence.add_diagonals() if bounds[-1] else 0,
+        add_rows=products.add_rows() if len(values) else 0,
     )
 
 
@@ -193,9 +181,8 @@ def wire_batch(network: Structure, dtype: type, bundle: int) -> batch.BatchWirin
     places = np.arange(len(rows)) + np.repeat(starts[:-1] - _row_starts(counts)[:-1], counts)
     columns, values = np.zeros(starts[-1], np.uint32), np.zeros(starts[-1])
     columns[places], values[places] = unsorted_columns[order], unsorted_values[order]
-    loops, keys = _cells(network, dtype, batch=True)
-    layers = np.column_stack([_layer_table(network), loops])
-    reals: list[np.ndarray] = [values, dense, network.bias, network.leak, keys]
+    layers, keys = _cells(network, dtype, batch=True)
+    reals: list[np.ndarray] = [values, dense, network.bias, keys]
     return batch.BatchWiring(
         layers, starts, columns, *(np.ascontiguousarray(a, dtype) for a in reals)
     )

@@ -3,12 +3,10 @@
 import errno
 import importlib.util
 import os
-import pickle
 import subprocess
 import sys
-import tempfile
-import zipfile
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numba
 import numpy as np
@@ -19,18 +17,26 @@ import logging, numpy as np, rcx
 logging.basicConfig(level=logging.INFO)
 weights = rcx.LMS(learning_rate=1.0).start(2, 1)
 weights.update(np.ones((1, 2)), np.full((1, 1), 3.0))
+for activation in "relu", "identity":  # each has a stored loop of its own
+    rcx.ESN(units=1, activation=activation, weights={"W": [[0.0]]}).build(1, 1, 0).wiring
 print(weights.mean.sum())
 """
 KERNELS = """
-from rcx._runtime.compiler import kernel
+from rcx._runtime.compiler import call, kernel, part
 
 @kernel
 def double(x):
     return 2 * x
 
+@part("f8[::1],")
+def count(x):
+    if not len(x):
+        raise ValueError("nothing to count")
+    return len(x)
+
 @kernel
-def apply(f, x):
-    return f(x)
+def apply(address, x):
+    return call(address, (x,))
 """
 
 
@@ -79,37 +85,23 @@ def test_a_damaged_entry_is_a_miss_and_is_mended(fresh, tmp_path, damage):
     assert [is_hit(fresh()), is_hit(fresh())] == [False, True]
 
 
-def test_an_entry_that_numba_finds_stale_is_replaced(fresh, tmp_path):
-    is_hit(fresh())
-    (entry,) = (tmp_path / "cache" / "kernels").iterdir()
-    with zipfile.ZipFile(entry) as archive:
-        files = {name: archive.read(name) for name in archive.namelist()}
-    with zipfile.ZipFile(entry, "w") as archive:
-        for name, content in files.items():
-            archive.writestr(name, pickle.dumps("0.1") if name.endswith(".nbi") else content)
-    assert [is_hit(fresh()), is_hit(fresh())] == [False, True]
-
-
 def test_an_edit_is_a_miss(fresh, tmp_path):
     is_hit(fresh())
     (tmp_path / "toy.py").write_text(KERNELS.replace("2 * x", "x + 1.5"))
     assert not is_hit(fresh())
 
 
-def test_nowhere_to_write(fresh, tmp_path, monkeypatch):
+def test_nowhere_to_write(fresh, tmp_path):
     (tmp_path / "cache").touch()  # a file where a folder is wanted stops even root
     assert not is_hit(fresh())
-    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / "cache"))
-    assert not is_hit(fresh())
 
 
-@pytest.mark.parametrize("owner, name", [(zipfile.ZipFile, "write"), (os, "replace")])
+@pytest.mark.parametrize("owner, name", [(Path, "write_bytes"), (os, "replace")])
 def test_a_full_quota(fresh, tmp_path, monkeypatch, owner, name):
     def refuse(*_):
         raise OSError(errno.EDQUOT, "Disk quota exceeded")
 
     module = fresh()
-    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
     monkeypatch.setattr(owner, name, refuse)
     assert not is_hit(module)
     assert not list(tmp_path.glob("cache/kernels/*"))
@@ -124,11 +116,10 @@ def test_writers_of_different_types_share_no_file(fresh, tmp_path):
     assert [double(value) for value in values] == [3, 4, 6] and not double.stats.cache_misses
 
 
-def test_a_kernel_that_takes_a_function_is_kept_too(fresh):
-    real = numba.float64
+def test_a_stored_part_is_called_by_its_address(fresh):
     for hit in (False, True):
-        apply = fresh().apply
-        apply.compile((numba.types.FunctionType(real(real)), real))
-        apply.disable_compile()
-        assert apply(numba.njit(lambda x: x + 1), 1.0) == 2
-        assert bool(apply.stats.cache_hits) == hit
+        module = fresh()
+        assert module.apply(module.count(), np.ones(3)) == 3
+        assert bool(module.apply.stats.cache_hits) == hit
+    with pytest.raises(ValueError, match="nothing to count"):
+        module.apply(module.count(), np.ones(0))

@@ -229,3 +229,23 @@ def test_a_readout_with_its_own_kind_of_weights_is_saved_and_loaded(tmp_path, mo
 def test_targets_that_are_all_gaps_are_not_blamed_on_the_washout():
     with pytest.raises(ConfigError, match="has a gap"):
         ReservoirModel.fit(Blueprint(rcx.ESN(units=5), rcx.Ridge()), [Pairs(Y, np.nan * Y, 10)])
+
+
+@pytest.mark.parametrize("readout", [rcx.RLS(forgetting=0.7), rcx.RLS(increments=True)])
+def test_one_sample_a_call_is_learnt_as_in_one_call(readout):
+    u, y = np.random.default_rng(0).normal(size=(2, 60, 2))
+    whole, single = (rcx.Model(rcx.ESN(units=13), readout) for _ in range(2))
+    expected, forms = whole.update(u, y), [np.atleast_2d, np.asarray, np.asarray, list]
+    for t in range(60):
+        if t % 7 == 6:  # copies leave the original alone, and go on as it would
+            single.fork().update(u[0], y[0])
+            single = pickle.loads(pickle.dumps(single)) if t % 2 else single
+        form = forms[t % 4]
+        assert_allclose(single.update(form(u[t]), form(y[t])), expected[t : t + 1], atol=1e-9)
+    for bad in np.nan, np.inf:
+        with pytest.raises(rcx.RcxError, match=r"targets\[0, 1\]"):
+            single.update(u[0], np.array([0, bad]))
+    with pytest.raises(rcx.RcxError, match="must be shaped"):
+        single.update(u[:1, :1], y[:1])
+    assert_allclose(single.generate(3), whole.generate(3), atol=1e-9)
+    assert_allclose(single.fit(u, y).update(u[0], y[0]), whole.fit(u, y).update(u[:2], y[:2])[:1])

@@ -86,7 +86,7 @@ def step(layers: Any, net: Any, old: Any, new: Any) -> None:
     `net` is a network's `BatchWiring` on the device, and `layers` are the network's own.
     """
     first, lanes = 0, old.shape[1]
-    weights = net.starts, net.columns, net.values, net.bias, net.leak
+    weights = net.starts, net.columns, net.values, net.bias, net.keys[0]
     for layer in layers:
         end = first + layer.units
         # In float64, since a program may have let PyTorch round float32 products to TF32.

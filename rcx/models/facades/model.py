@@ -12,6 +12,7 @@ from rcx._runtime import limits
 from rcx.errors import ConfigError, DataError
 from rcx.models.facades.arrays import as_count, as_pairs, as_rows, by_name, is_batch, names_of
 from rcx.models.facades.base import Single, Untrained
+from rcx.models.facades.shortcut import Shortcut, shortcut
 from rcx.models.local import model_class
 from rcx.models.predictor import Pairs, Predictor, State
 from rcx.models.reservoir import ReservoirModel
@@ -32,6 +33,7 @@ class Model(Single):
     state: State
     _predictor: Predictor | None = None
     _series: SeriesModel | None = None  # all else that is saved; None until it has learnt
+    _shortcut: Shortcut | None = None  # to the predictor, once that has learnt a single sample
 
     @classmethod
     def of(cls, fitted: SeriesModel) -> Self:
@@ -85,6 +87,13 @@ class Model(Single):
 
         With `gaps`, a pair whose target is NaN is predicted and not learnt.
         """
+        if (
+            self._shortcut
+            and not return_std
+            and (done := self._shortcut(self.state, inputs, targets))
+        ):
+            prediction, self.state = done
+            return prediction
         if self._series is None:
             names = names_of(inputs), names_of(targets)
             pairs = self._pairs(inputs, targets, names, (None, None), gaps)
@@ -93,6 +102,8 @@ class Model(Single):
         shape = predictor.channels, predictor.outputs
         inputs, targets = self._pairs(inputs, targets, self._names, shape, gaps)
         answer, self.state = predictor.update(self.state, inputs, targets, return_std)
+        if len(inputs) == 1 and not self._shortcut:
+            self._shortcut = shortcut(predictor)
         return answer if return_std else answer[0]
 
     def generate(self, steps: int, known: Any = None, targets: Any = None) -> np.ndarray:
@@ -130,6 +141,7 @@ class Model(Single):
             self._start(channels, len(origin), ((), ()))
         scalers = Scaler.identity(channels), Scaler(origin, np.ones(len(origin)))
         self._predictor = replace(self._trained, preprocessor=Preprocessor(*scalers))
+        self._shortcut = None
 
     def reset(self) -> Self:
         """Clear the state, and keep the weights."""
@@ -141,6 +153,9 @@ class Model(Single):
         twin = copy.copy(self)
         twin._predictor = self._predictor and self._predictor.fork()
         return twin
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_shortcut": None}  # which belongs to this copy and this process
 
     def frozen(self) -> SeriesModel:
         if self._series is None:
@@ -188,7 +203,7 @@ class Model(Single):
         stats, layout = Scaler.identity(0), {}
         if self._series is not None and self._scaled:
             stats, layout = self._series.target_stats, self._series.layout
-        self._predictor, self.state = predictor, state
+        self._predictor, self._shortcut, self.state = predictor, None, state
         self._series = SeriesModel((), stats, (), washout, names[0], names[1], layout=layout)
 
     def _inputs(self, inputs: Any) -> np.ndarray:

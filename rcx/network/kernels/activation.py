@@ -1,4 +1,4 @@
-"""The leaky update x' = (1 - a) x + a f(z) or f((1 - a) x + a z), in a form that vectorises."""
+"""The compiled forms of the built-in activations. They vectorise, and do not widen float32."""
 
 from typing import Any
 
@@ -6,10 +6,11 @@ import numpy as np
 from numba import types
 from numba.extending import intrinsic, overload
 
-from rcx._runtime.compiler import inlined
-from rcx.network.activations import BUILT_IN, tanh
+from rcx._runtime.compiler import OPTIONS
+from rcx.network.activations import relu, sigmoid, tanh
 
-TANH, SIGMOID, RELU = map(BUILT_IN.index, ("tanh", "sigmoid", "relu"))
+_OPTIONS = OPTIONS | {"forceinline": True}
+_HALF, _ZERO = np.float32(0.5), np.float32(0)
 
 
 @intrinsic
@@ -26,7 +27,7 @@ def _power_of_two(typing: Any, shifted: Any) -> Any:
     return shifted(shifted), generate
 
 
-@overload(tanh, jit_options={"error_model": "numpy", "fastmath": {"contract"}, "forceinline": True})
+@overload(tanh, jit_options=_OPTIONS)
 def _compile_tanh(z: Any) -> Any:
     """tanh to a few units in the last place, with no call or branch to stop vectorising.
 
@@ -54,51 +55,11 @@ def _compile_tanh(z: Any) -> Any:
     return compute
 
 
-@inlined
-def _tanh_of(z: np.ndarray) -> None:
-    # Each tanh is one long chain of operations, so two at a time keep the processor busy.
-    count = len(z) // 16 * 8
-    a, b, rest = z[:count], z[count:], z[2 * count :]
-    for i in range(count):
-        a[i], b[i] = tanh(a[i]), tanh(b[i])
-    for i in range(len(rest)):
-        rest[i] = tanh(rest[i])
+@overload(sigmoid, jit_options=_OPTIONS, strict=False)
+def _compile_sigmoid(z: Any) -> Any:
+    return lambda z: _HALF + _HALF * tanh(_HALF * z)
 
 
-@inlined
-def _activate(z: np.ndarray, activation: int) -> None:
-    half, zero = np.float32(0.5), np.float32(0)  # exact, and they do not widen float32
-    if activation == SIGMOID:
-        for i in range(len(z)):
-            z[i] *= half
-    if activation in (TANH, SIGMOID):  # in one place, as each copy is compiled anew
-        _tanh_of(z)
-    if activation == SIGMOID:
-        for i in range(len(z)):
-            z[i] = half + half * z[i]
-    elif activation == RELU:
-        for i in range(len(z)):
-            z[i] = zero if z[i] < zero else z[i]
-
-
-def _at(leak: Any, i: int) -> Any:
-    """The leak rate of element `i`: units have one each, a batch's lanes share one."""
-
-
-@overload(_at, strict=False, inline="always")
-def _compile_at(leak: Any, i: Any) -> Any:
-    if isinstance(leak, types.Array):
-        return lambda leak, i: leak[i]
-    return lambda leak, i: leak
-
-
-@inlined
-def settle(x: np.ndarray, z: np.ndarray, leak: Any, activation: int, inside: int) -> None:
-    """Move the states `x` by their summed input `z`, which is overwritten."""
-    for leaking in (inside != 0, inside == 0):  # a loop, so that each part is compiled once
-        if leaking:
-            for i in range(len(x)):
-                a = _at(leak, i)
-                x[i] = (np.float32(1) - a) * x[i] + a * z[i]
-        else:
-            _activate(x if inside else z, activation)
+@overload(relu, jit_options=_OPTIONS, strict=False)
+def _compile_relu(z: Any) -> Any:
+    return lambda z: _ZERO if z < _ZERO else z

@@ -4,9 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rcx._runtime.compiler import inlined, kernel
-from rcx.network.kernels.activation import settle
-from rcx.network.kernels.cells import call
+from rcx._runtime.compiler import call, inlined, kernel
 
 BUNDLE = 6  # connections summed in one pass over the batch
 
@@ -14,14 +12,13 @@ BUNDLE = 6  # connections summed in one pass over the batch
 class BatchWiring(NamedTuple):
     """[W W_in], either dense or as compressed rows that are padded to whole bundles."""
 
-    layers: np.ndarray  # (layers, 5): first unit, end, activation, inside, its cell's loop or 0
+    layers: np.ndarray  # (layers, 3): first unit, end, and the address of its cell's loop
     starts: np.ndarray  # a row for each unit, then the coupling's
     columns: np.ndarray
     values: np.ndarray
     dense: np.ndarray  # (units, units + channels), or empty
     bias: np.ndarray
-    leak: np.ndarray
-    keys: np.ndarray  # (numbers, units): what the cells read
+    keys: np.ndarray  # (numbers, units): what the cells read; for a leaky one, its rate
 
 
 @inlined
@@ -42,7 +39,7 @@ def _sum_row(z: np.ndarray, start: float, net: BatchWiring, row: int, signals: n
 def step(net: BatchWiring, signals: np.ndarray, variables: np.ndarray, summed: np.ndarray) -> None:
     """Step the states in `signals` = [x; u] (units + channels, batch).
 
-    `variables` is (hidden variables, units, batch), and `summed` (2 units, batch) is scratch.
+    `variables` is (hidden variables x units, batch), and `summed` (2 units, batch) is scratch.
     """
     units = len(net.bias)
     for layer in net.layers:
@@ -56,12 +53,8 @@ def step(net: BatchWiring, signals: np.ndarray, variables: np.ndarray, summed: n
                     z[b] += bias
             else:
                 _sum_row(z, bias, net, i, signals)
-        if not layer[4]:
-            for i in range(first, end):
-                settle(signals[i], summed[i], net.leak[i], layer[2], layer[3])
-            continue
         own, coupled = signals[first:end], summed[units + first : units + end]
         if net.starts[units + end] > net.starts[units + first]:
             for i in range(end - first):
                 _sum_row(coupled[i], 0.0, net, units + first + i, own)
-        call(layer[4], own, summed[first:end], coupled, variables, net.keys, first)
+        call(layer[2], (own, summed[first:end], coupled, variables, net.keys, first))

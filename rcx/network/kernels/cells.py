@@ -1,33 +1,34 @@
 """Compiling a cell's update into a loop over a layer, which the kernels call by its address.
 
 The kernels know only the loop's signature, so they stay cached whatever cell they step. A cell's
-real numbers reach the loop as an array, so a sweep over them compiles once.
+real numbers reach the loop as an array, so a sweep over them compiles once. The loops
+of rcx's own cells and activations are kept between processes too.
 """
 
 import copy
+import hashlib
 import inspect
 import logging
 import traceback
 from collections import namedtuple
-from collections.abc import Callable
 from functools import cache
-from types import MethodType, SimpleNamespace
+from pathlib import Path
 from typing import Any
 
 import numba
 import numpy as np
 from numba import types
-from numba.core import cgutils
-from numba.extending import intrinsic, register_jitable
+from numba.extending import register_jitable
 
-from rcx._runtime.compiler import OPTIONS
+from rcx._runtime.compiler import OPTIONS, address, kernel
 from rcx.errors import ConfigError
 from rcx.network import activations
-from rcx.network.kernels import activation  # noqa: F401  (gives `tanh` its compiled form)
-from rcx.network.layers import Layer, Rule
+from rcx.network.kernels import activation
+from rcx.network.layers import Rule
 
-# x, z and coupled are the layer's (units,), or (units, lanes) in a batch. `hidden` has a row of
-# that shape for each variable, and `keys` one for each number; in both the layer starts at `first`.
+# x, z and coupled are the layer's (units,), or (units, lanes) in a batch. `hidden` holds each
+# variable of all the network's units in turn, and `keys` has a row for each number. In both, the
+# layer starts at `first`.
 _LOOP = """
 def advance(x, z, coupled, hidden, keys, first):
     {rows}
@@ -37,47 +38,6 @@ def advance(x, z, coupled, hidden, keys, first):
             {new} = update(self, x[{at}], z[{at}], {arguments})
 """
 _slow_loops: list[Any] = []  # kept alive, as a kernel holds only their addresses
-
-
-@intrinsic
-def call(
-    typing: Any, address: Any, x: Any, z: Any, coupled: Any, hidden: Any, keys: Any, first: Any
-) -> Any:
-    """Call the loop at `address`, and pass on any exception that it raises."""
-    taken = x, z, coupled, hidden, keys, first
-    if any(array.layout != "C" for array in taken[:-1]):
-        return None
-
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        convention = context.call_conv
-        loop = builder.inttoptr(
-            values[0], convention.get_function_type(types.none, taken).as_pointer()
-        )
-        status, _ = convention.call_function(builder, loop, types.none, taken, values[1:])
-        with cgutils.if_unlikely(builder, status.is_error):
-            convention.return_status_propagate(builder, status)
-        return context.get_dummy_value()
-
-    return types.none(address, *taken), generate
-
-
-def rule_of(layer: Layer, leak: np.ndarray) -> Rule:
-    """A layer's own rule, or the leaky update with its registered activation."""
-    if layer.rule is not None:
-        return layer.rule
-    cell = SimpleNamespace(kind=layer.activation)
-    cell.update = MethodType(_leaky(activations.named(layer.activation), layer.inside), cell)
-    return Rule(cell, {"leak": leak})
-
-
-@cache
-def _leaky(f: Callable[[float], float], inside: bool) -> Callable[..., float]:
-    def update(self: Any, x: float, z: float) -> float:
-        if inside:
-            return f((1 - self.leak) * x + self.leak * z)
-        return (1 - self.leak) * x + self.leak * f(z)
-
-    return update
 
 
 def compiled(rule: Rule, dtype: type, batch: bool) -> tuple[int, list[Any]]:
@@ -92,20 +52,21 @@ def compiled(rule: Rule, dtype: type, batch: bool) -> tuple[int, list[Any]]:
     )
     source = _source(rule, len(numbers), batch)
     real, axes = numba.from_dtype(np.dtype(dtype)), 1 + batch
-    arrays = (types.Array(real, count, "C") for count in (axes, axes, axes, axes + 1, 2))
-    signature = types.none(*arrays, types.int64)
+    arrays = (types.Array(real, count, "C") for count in (axes, axes, axes, axes, 2))
+    signature = (*arrays, types.int64)
     loop = _fast(rule.cell.kind, update, source, tuple(numbers), fixed, signature)
     if loop is None:
         _slow_loops.append(loop := _slow(rule, source, tuple(numbers), signature))
-    result = loop.overloads[signature.args]
-    return result.library.get_pointer_to_function(result.fndesc.llvm_func_name), [*numbers.values()]
+    return address(loop, signature), [*numbers.values()]
 
 
 def _source(rule: Rule, numbers: int, batch: bool) -> str:
     at = "i, b" if batch else "i"
     places = {"previous": f"x[{at.replace('i', 'i - 1')}]", "coupled": f"coupled[{at}]"}
     places |= {name: f"h{row}[{at}]" for row, name in enumerate(rule.variables)}
-    rows = [f"h{row} = hidden[{row}, first:]" for row in range(len(rule.variables))]
+    rows = [
+        f"h{row} = hidden[{row} * keys.shape[1] + first :]" for row in range(len(rule.variables))
+    ]
     rows += [f"k{row} = keys[{row}, first:]" for row in range(numbers)]
     return _LOOP.format(
         rows="; ".join(rows),
@@ -118,8 +79,8 @@ def _source(rule: Rule, numbers: int, batch: bool) -> str:
 
 
 def _defined(source: str, **names: Any) -> Any:
-    names["__name__"] = "cell"
-    exec(source, names)
+    names["__name__"] = __name__
+    exec(compile(source, __file__, "exec"), names)
     return names["advance"]
 
 
@@ -136,14 +97,23 @@ def _fast(
     constants = "".join(f"c{index}, " for index in range(len(fixed)))
     values = {f"c{index}": value for index, (_, _, value) in enumerate(fixed)}
     try:
-        _admit_helpers(update)
+        reached = _reach(update, [])
+        functions = list(filter(inspect.isfunction, reached))
+        for helper in set(functions[1:]) - _admitted:
+            _admitted.add(register_jitable(**OPTIONS, forceinline=True)(helper))
         loop = _defined(
             source.replace("Keys(", f"Keys({constants}"),
             Keys=namedtuple("Keys", [*(name for name, _, _ in fixed), *numbers]),
             update=numba.njit(**OPTIONS, forceinline=True, no_cpython_wrapper=True)(update),
             **values,
         )
-        return numba.njit(signature, **OPTIONS, no_cpython_wrapper=True)(loop)
+        if all(f.__module__.startswith("rcx.") for f in functions):
+            loop.__name__ = loop.__qualname__ = _name(reached, source, numbers, fixed)
+            loop = kernel(loop, no_cpython_wrapper=True)
+        else:  # a user's code may read anything, so it is never stored
+            loop = numba.njit(**OPTIONS, no_cpython_wrapper=True)(loop)
+        loop.compile(signature)
+        return loop
     except Exception as error:  # whatever Numba raises, Python may still run it
         lines = [line for line in str(error).splitlines() if not line.startswith("Failed in")]
         logging.getLogger("rcx").warning(
@@ -155,19 +125,29 @@ def _fast(
         return None
 
 
-_admitted: set[Any] = {activations.tanh}
+_admitted: set[Any] = {activations.tanh, activations.sigmoid, activations.relu}
 
 
-def _admit_helpers(function: Any) -> None:
-    """Let Numba compile the plain functions that one calls, if they are the user's or rcx's."""
+def _reach(function: Any, reached: list[Any]) -> list[Any]:
+    """Add a function, the user's or rcx's plain functions that it calls, and all closed over."""
+    reached.append(function)
     seen = inspect.getclosurevars(function)
     modules = function.__module__, activations.__name__
     own = [f for f in seen.globals.values() if getattr(f, "__module__", None) in modules]
-    for helper in filter(inspect.isfunction, [*own, *seen.nonlocals.values()]):
-        if helper not in _admitted:
-            _admitted.add(helper)
-            register_jitable(**OPTIONS, forceinline=True)(helper)
-            _admit_helpers(helper)
+    for each in [*own, *seen.nonlocals.values()]:
+        if not inspect.isfunction(each):
+            reached.append(each)
+        elif not any(each is other for other in reached):
+            _reach(each, reached)
+    return reached
+
+
+def _name(reached: list[Any], *more: Any) -> str:
+    """A name that changes with all that decides a loop's code."""
+    named = [getattr(each, "__qualname__", each) for each in reached]
+    files = [activation.__file__, *(inspect.getfile(f) for f in reached if inspect.isfunction(f))]
+    everything = named, more, [Path(file).read_bytes() for file in files]
+    return f"cell_{hashlib.sha256(repr(everything).encode()).hexdigest()[:16]}"
 
 
 def _slow(rule: Rule, source: str, numbers: tuple[str, ...], signature: Any) -> Any:
