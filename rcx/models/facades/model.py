@@ -12,7 +12,7 @@ from rcx._runtime import limits
 from rcx.errors import ConfigError, DataError
 from rcx.models.facades.arrays import as_count, as_pairs, as_rows, by_name, is_batch, names_of
 from rcx.models.facades.base import Single, Untrained
-from rcx.models.facades.shortcut import Shortcut, shortcut
+from rcx.models.facades.shortcut import Shortcut
 from rcx.models.local import model_class
 from rcx.models.predictor import Pairs, Predictor, State
 from rcx.models.reservoir import ReservoirModel
@@ -30,7 +30,7 @@ class Model(Single):
     under a name are found by that name.
     """
 
-    state: State
+    _state: State | None  # None while the shortcut holds it
     _predictor: Predictor | None = None
     _series: SeriesModel | None = None  # all else that is saved; None until it has learnt
     _shortcut: Shortcut | None = None  # to the predictor, once that has learnt a single sample
@@ -87,13 +87,11 @@ class Model(Single):
 
         With `gaps`, a pair whose target is NaN is predicted and not learnt.
         """
-        if (
-            self._shortcut
-            and not return_std
-            and (done := self._shortcut(self.state, inputs, targets))
-        ):
-            prediction, self.state = done
-            return prediction
+        if self._shortcut is not None and not return_std:
+            prediction = self._shortcut.update(self._state, inputs, targets)
+            if prediction is not None:
+                self._state = None
+                return prediction
         if self._series is None:
             names = names_of(inputs), names_of(targets)
             pairs = self._pairs(inputs, targets, names, (None, None), gaps)
@@ -103,7 +101,7 @@ class Model(Single):
         inputs, targets = self._pairs(inputs, targets, self._names, shape, gaps)
         answer, self.state = predictor.update(self.state, inputs, targets, return_std)
         if len(inputs) == 1 and not self._shortcut:
-            self._shortcut = shortcut(predictor)
+            self._shortcut = Shortcut.to(predictor)
         return answer if return_std else answer[0]
 
     def generate(self, steps: int, known: Any = None, targets: Any = None) -> np.ndarray:
@@ -141,7 +139,7 @@ class Model(Single):
             self._start(channels, len(origin), ((), ()))
         scalers = Scaler.identity(channels), Scaler(origin, np.ones(len(origin)))
         self._predictor = replace(self._trained, preprocessor=Preprocessor(*scalers))
-        self._shortcut = None
+        self.state, self._shortcut = self.state, None
 
     def reset(self) -> Self:
         """Clear the state, and keep the weights."""
@@ -155,12 +153,23 @@ class Model(Single):
         return twin
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_shortcut": None}  # which belongs to this copy and this process
+        return vars(self) | ({"_state": self.state, "_shortcut": None} if self._shortcut else {})
 
     def frozen(self) -> SeriesModel:
         if self._series is None:
             raise Untrained
         return replace(self._series, members=(self._learner.fork(),), states=(self.state,))
+
+    @property
+    def state(self) -> State:
+        if self._state is None:
+            assert self._shortcut is not None
+            self._state = self._shortcut.state()
+        return self._state
+
+    @state.setter
+    def state(self, state: State) -> None:
+        self._state = state
 
     @property
     def outputs(self) -> int:

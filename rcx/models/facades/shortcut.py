@@ -1,6 +1,5 @@
 """`Model.update` on one sample, where Python would take longer than the step and the update."""
 
-from collections.abc import Callable
 from math import isfinite
 from typing import Any
 
@@ -12,39 +11,51 @@ from rcx.models.reservoir import ReservoirModel
 from rcx.preprocessing.preprocessor import Plain
 
 _FLOAT = np.dtype(float)
-Shortcut = Callable[[State, Any, Any], tuple[np.ndarray, State] | None]
 
 
-def shortcut(model: Predictor) -> Shortcut:
-    """A function from (state, inputs, targets) to the prediction and the next state.
+class Shortcut:
+    """Learns one sample a call in arrays of its own, and makes a `State` only when asked."""
 
-    It learns one finite sample in arrays of floats, if the model reads them as they stand. For
-    all else it returns None, and leaves the work and the errors to the usual way.
-    """
-    weights, channels, outputs = model.weights, model.channels, model.outputs
-    plain = isinstance(model.preprocessor, Plain) and model.lead == 1 and not model.runs_free
-    if not plain or type(model) is not ReservoirModel or type(weights) is not Posterior:
-        return lambda state, inputs, targets: None
-    follow, increments = model.follow, model.blueprint.readout.increments
-    sample, (prediction, spread) = np.empty(channels + outputs), np.empty((2, 1, outputs))
-    u, y = sample[None, :channels], sample[None, channels:]
-    shapes = {(u.shape, y.shape), ((channels,), (outputs,))}
+    def __init__(self, model: ReservoirModel, weights: Posterior) -> None:
+        channels, outputs = model.channels, model.outputs
+        self._follow, self._weights = model.follow, weights
+        self._increments = model.blueprint.readout.increments
+        self._sample, answers = np.empty(channels + outputs), np.empty((2, 1, outputs))
+        self._arrays = model.network.rest(), *np.hsplit(self._sample[None], [channels]), *answers
+        self._shapes = [((1, channels), (1, outputs)), ((channels,), (outputs,))]
 
-    def update(state: State, inputs: Any, targets: Any) -> tuple[np.ndarray, State] | None:
+    @classmethod
+    def to(cls, model: Predictor) -> "Shortcut | None":
+        """There is one to a posterior that learns the data as it stands, and at once."""
+        plain = isinstance(model.preprocessor, Plain) and model.lead == 1 and not model.runs_free
+        if plain and type(model) is ReservoirModel and type(model.weights) is Posterior:
+            return cls(model, model.weights)
+        return None
+
+    def update(self, state: State | None, inputs: Any, targets: Any) -> np.ndarray | None:
+        """The prediction, going on from `state` or else from the last call.
+
+        Anything but finite floats of the right shapes gives None, and is left to the usual way.
+        """
         if not (
             type(inputs) is type(targets) is np.ndarray
             and inputs.dtype is targets.dtype is _FLOAT
-            and (inputs.shape, targets.shape) in shapes
+            and (inputs.shape, targets.shape) in self._shapes
         ):
             return None
+        x, u, y, prediction, spread = self._arrays
         u[...], y[...] = inputs, targets
-        if not isfinite(sum(sample.tolist())):
+        if not isfinite(sum(sample := self._sample.tolist())):
             return None
-        x = state.x.copy()
-        factor, tally, forgetting, noise = weights.writable()  # a starred call would be slower
-        weights.wear(
-            follow(increments, x, u, y, prediction, spread, factor, tally, forgetting, noise)
-        )
-        return prediction.copy(), State(x, y.copy())
+        if state is not None:
+            x[:] = state.x
+        factor, tally, forgetting, s = self._weights.writable()  # a starred call would be slower
+        self._follow(self._increments, x, u, y, prediction, spread, factor, tally, forgetting, s)
+        if forgetting < 1:
+            self._weights.wear(1)
+        self._learnt = sample
+        return prediction.copy()
 
-    return update
+    def state(self) -> State:
+        x, u = self._arrays[:2]
+        return State(x.copy(), np.array([self._learnt[u.size :]]))
