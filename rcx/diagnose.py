@@ -45,6 +45,7 @@ class Diagnosis:
     activity: np.ndarray  # (steps, bounded units): tanh and sigmoid outputs, both from -1 to 1
     idle: float  # the share of units that never move
     washout: int | None = None  # a series task's
+    keys: frozenset[str] = frozenset()  # of the reservoir and the task: those that advice may name
 
     @property
     def settling(self) -> int | None:
@@ -113,7 +114,9 @@ def diagnose(
     others = [config.override({"seed": config.seed + more}) for more in range(1, seeds)]
     each = [found.capacities, *(capacities(c, data, degree) for c in track(others, "Seeds"))]
     washout = None if "washout" in task.idle_keys() else getattr(model, "washout", None)
-    return replace(found, washout=washout), each
+    settings = experiment.members(config)[0].to_dict()
+    keys = frozenset([*settings["reservoir"], *settings["task"]])
+    return replace(found, washout=washout, keys=keys), each
 
 
 def _fitted(config: Config, data: Data) -> tuple[FittedModel[Learner], Task[Any, Any, Any], Data]:

@@ -1,9 +1,12 @@
+import re
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from rcx.diagnose import examine, memory_curve
+from rcx.config import load
+from rcx.diagnose import diagnose, examine, memory_curve
 from rcx.report import diagnosis, style
 from rcx.reservoirs.esn import ESN
 from rcx.reservoirs.layered import Deep
@@ -75,3 +78,15 @@ def test_advice_names_what_is_amiss(reservoir, words):
         style.render(diagnosis.figure(found, [found.capacities]), "svg").count(b"Memory: capacity")
         == 1
     )
+
+
+@pytest.mark.parametrize(
+    ("kind", "key"), [("esn", "leak_rate"), ("euler", "diffusion"), ("es2n", "proximity")]
+)
+def test_advice_names_only_keys_that_the_model_has(kind, key):
+    config = load("sine_online", {"reservoir.kind": kind, "units": 20, f"reservoir.{key}": 0.002})
+    named = re.findall(
+        r"`(\w+)", " ".join(diagnosis.advice(diagnose(config, config.data.load())[0]))
+    )
+    assert key in named
+    assert all(map(config.dotted, named))

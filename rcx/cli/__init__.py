@@ -26,7 +26,7 @@ COMMANDS = {
     "ls": "look.ls",
     "show": "look.show",
     "compare": "look.compare",
-    "prune": "prune.prune",
+    "prune": "look.prune",
     "inspect": "inspect.inspect",
     "list": "catalogue.list_all",
     "schema": "catalogue.schema",

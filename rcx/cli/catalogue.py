@@ -9,6 +9,7 @@ from typing import Annotated, Any
 import typer
 
 from rcx.cli.options import shared
+from rcx.cli.output import show_json
 from rcx.errors import ConfigError
 
 
@@ -25,7 +26,6 @@ def list_all(
       rcx list esn
       rcx list readout --json
     """
-    from rcx.cli.output import show_json
     from rcx.component import PACKAGES, kinds, suggest
     from rcx.config import bundled
     from rcx.config.reference import keys, summary
@@ -82,7 +82,6 @@ def schema() -> None:
     Examples:
       rcx schema > rcx.schema.json
     """
-    from rcx.cli.output import show_json
     from rcx.config.reference import json_schema
 
     show_json(json_schema())

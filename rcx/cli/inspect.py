@@ -2,25 +2,17 @@
 
 from typing import Annotated
 
-import typer
-
-from rcx.cli.look import Out, Show, figure_path
-from rcx.cli.options import ConfigName, Pairs, config_file, overrides, shared
+from rcx.cli import options, output
+from rcx.cli.options import ConfigName, Out, Pairs, Show, option, shared
 
 
 def inspect(
     config: ConfigName,
     pairs: Pairs = None,
     degree: Annotated[
-        int,
-        typer.Option(
-            min=0, max=15, metavar="N", help="Add the processing capacity up to degree N."
-        ),
+        int, option("N", "Add the processing capacity up to degree N.", min=0, max=15)
     ] = 0,
-    seeds: Annotated[
-        int,
-        typer.Option(min=1, max=1000, metavar="N", help="Measure the capacities of N reservoirs."),
-    ] = 1,
+    seeds: Annotated[int, option("N", "Measure N reservoirs' capacities.", min=1, max=1000)] = 1,
     out: Out = None,
     show: Show = False,
 ) -> None:
@@ -37,12 +29,11 @@ def inspect(
     """
     from rcx.config import load
 
-    path = figure_path(out, "inspect")
-    settings = load(file := config_file(config), overrides(pairs))
+    path = options.figure_path(out, "inspect")
+    settings = load(file := options.config_file(config), options.overrides(pairs))
 
     from rich.text import Text
 
-    from rcx.cli import output
     from rcx.diagnose import diagnose, run_climate
     from rcx.report import climate, diagnosis, style
     from rcx.search import tuning
@@ -53,15 +44,15 @@ def inspect(
     figures = {path: diagnosis.figure(found, each)} if shared().plots else {}
     answer = diagnosis.summary(found, each)
     answer |= {"advice": advice, "figure": path if figures else None}
-    shown = [diagnosis.table(found, each), *(["", *map(Text, advice)] if advice else [])]
+    shown = [diagnosis.table(found, each), Text("\n".join(advice))]
     # With other keys, the saved model is no longer the one that is asked about.
     is_run = file.name == "config.yaml" and not pairs
     if is_run and (loop := run_climate(file.parent, settings, data)):
         beside = path.with_stem(f"{path.stem}_climate") if figures else None
         answer["climate"] = climate.summary(loop.found) | {"figure": beside}
-        shown += ["", climate.table(loop)]
+        shown += [climate.table(loop)]
         figures |= {beside: climate.figure(loop)} if beside else {}
     drawn = [str(style.write(figure, place)) for place, figure in figures.items()]
-    output.present(answer, *shown, *(["", f"Drawn in {' and '.join(drawn)}"] if drawn else []))
+    output.present(answer, *output.spaced(*shown, drawn and f"Drawn in {' and '.join(drawn)}"))
     if show and figures:
         style.show({place.stem: figure for place, figure in figures.items()})

@@ -1,15 +1,16 @@
-"""`rcx ls`, `show` and `compare`: looking at stored runs, from their folders alone."""
+"""`rcx ls`, `show`, `compare` and `prune`: stored runs, from their folders alone."""
 
 import logging
-from enum import StrEnum
 from glob import glob
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from rcx.cli.options import RunName, shared
+from rcx.cli import output
+from rcx.cli.options import Format, Out, RunName, Show, Table, figure_path, flag, option, shared
 from rcx.errors import ConfigError
+from rcx.store import folders
 
 if TYPE_CHECKING:
     from rcx.report.tables import TextTable
@@ -17,48 +18,19 @@ if TYPE_CHECKING:
 log = logging.getLogger("rcx")
 
 
-class Format(StrEnum):
-    png = "png"
-    svg = "svg"
-    pdf = "pdf"
-
-
-class Markup(StrEnum):
-    csv = "csv"
-    markdown = "markdown"
-    latex = "latex"
-
-
-Table = Annotated[Markup | None, typer.Option("--table", help="Print the table in this form.")]
-Show = Annotated[bool, typer.Option("--show", help="Open the figures in windows too.")]
-Out = Annotated[
-    Path | None,
-    typer.Option(
-        "--output", "-o", metavar="FILE", help="The figure: by default a png in the runs folder."
-    ),
-]
-
-
-def figure_path(out: Path | None, name: str) -> Path:
-    """Where a figure goes that belongs to no one run."""
-    if out is not None and out.suffix[1:].lower() not in list(Format):
-        raise ConfigError(f"--output: {out} must end in .png, .svg or .pdf")
-    return out.expanduser() if out else shared().runs_dir / f"{name}.png"
-
-
-def _print_table(table: "TextTable", form: Markup) -> None:
+def _marked_up(table: "TextTable", form: str) -> str:
     from rcx.report import markup
 
     if shared().json:
         raise ConfigError("--table and --json each print the result: keep one")
-    print(getattr(markup, form)(table))
+    return getattr(markup, form)(table)
 
 
 def ls(
     sort: Annotated[
-        str, typer.Option(metavar="KEY", help="date, name, status, score, a metric or a setting.")
+        str, option("KEY", "date, name, status, score, a metric or a setting.")
     ] = "date",
-    reverse: Annotated[bool, typer.Option("--reverse", "-r", help="The other way round.")] = False,
+    reverse: Annotated[bool, flag("--reverse", "The other way round.", "-r")] = False,
     table: Table = None,
 ) -> None:
     """List the stored runs and sweeps.
@@ -70,27 +42,21 @@ def ls(
       rcx ls --sort closed_loop.nrmse
       rcx ls --sort leak_rate --reverse
     """
-    from rcx.cli import output
     from rcx.report import listing, stored
 
-    runs_dir = shared().runs_dir
-    entries = listing.ordered(stored.entries(runs_dir), sort, reverse)
+    entries = listing.ordered(stored.every(shared().runs_dir), sort, reverse)
     if table:
-        _print_table(listing.runs(entries, sort), table)
-    elif shared().json:
-        output.show_json({"runs": [entry.as_json() for entry in entries]})
-    elif entries:
-        output.show(listing.runs(entries, sort))
+        output.show(_marked_up(listing.runs(entries, sort), table))
+    elif entries or shared().json:
+        output.present({"runs": [e.as_json() for e in entries]}, listing.runs(entries, sort))
     else:
-        log.info("There are no runs in %s yet: try `rcx run sine_online`.", runs_dir)
+        log.info("There are no runs in %s yet: try `rcx run sine_online`.", shared().runs_dir)
 
 
 def show(
     run: RunName = "latest",
     table: Table = None,
-    predictions: Annotated[
-        bool, typer.Option("--predictions", help="Print predictions.csv instead, of any run.")
-    ] = False,
+    predictions: Annotated[bool, flag("--predictions", "Print predictions.csv instead.")] = False,
 ) -> None:
     """Print a run's or a sweep's settings and results.
 
@@ -98,27 +64,23 @@ def show(
       rcx show runs/latest
       rcx show runs/latest --table latex
     """
-    from rcx.cli import output
+    from rcx.report import sweep, tables
     from rcx.report.stored import Stored
-    from rcx.store import folders, runs
+    from rcx.store import runs
     from rcx.store.predictions import write
 
     if predictions:
-        write(None, runs.read(folders.resolve_run(run, shared().runs_dir)).predictions)
-        return
-    stored = Stored(folders.resolve(run, shared().runs_dir))
-    if table:
-        _print_table(stored.main_table(), table)
-        if trouble := stored.trouble():
-            log.warning("%s", trouble)
-        return
-    if shared().json:
-        output.show_json(stored.entry().as_json())
-        return
-    tables = stored.tables()
-    output.show(str(stored.folder), "", tables.pop("settings"))
-    for part in filter(None, (*tables.values(), stored.trouble())):
-        output.show("", part)
+        return write(None, runs.read(folders.resolve_run(run, shared().runs_dir)).predictions)
+    stored = Stored.read(folders.resolve(run, shared().runs_dir))
+    if shared().json and not table:
+        return output.present(stored.as_json())
+    if not table:
+        parts = [str(stored.folder), tables.settings(stored.config), *stored.tables().values()]
+        return output.show(*output.spaced(*parts, stored.trouble))
+    main = sweep.all_points(stored.trials) if stored.trials else stored.tables()["results"]
+    if stored.trouble:
+        log.warning("%s", stored.trouble)
+    return output.show(_marked_up(main, table))
 
 
 def compare(
@@ -135,9 +97,7 @@ def compare(
       rcx compare runs/*sine_online*
       rcx compare runs/*sine_offline runs/latest -o both.pdf
     """
-    from rcx.cli import output
     from rcx.report import listing, stored
-    from rcx.store import folders
 
     path = figure_path(out, "compare")
     # So that `runs/*` works: Windows' shells pass it on as it is, and it names loose figures too.
@@ -147,29 +107,47 @@ def compare(
     chosen = list({folder.resolve(): folder for folder in found}.values())
     if len(chosen) < 2:
         raise ConfigError("compare needs at least two different runs: `rcx ls` lists them")
-    entries = stored.in_one_unit([stored.Stored(folder).entry() for folder in chosen])
-    if table:
-        _print_table(listing.whole_comparison(entries), table)
-    elif not shared().json:
-        first, *others = filter(None, [*listing.comparison(entries), listing.seeds_note(entries)])
-        output.show(first, *(part for each in others for part in ("", each)))
-    figure = stored.overlaid(entries) if shared().plots else None
-    if figure is not None:
-        from rcx.report import style
+    entries = stored.in_one_unit(list(map(stored.Stored.read, chosen)))
+    shown: list[object] = [*listing.comparison(entries), listing.seeds_note(entries)]
+    shown = [_marked_up(listing.whole_comparison(entries), table)] if table else shown
+    answer: dict[str, object] = {"runs": [entry.as_json() for entry in entries], "figure": None}
+    if not shared().json:
+        output.show(*output.spaced(*shown))
+    if shared().plots:
+        from rcx.report import overlay, style
 
-        style.write(figure, path)
-        seed = ", each with its first seed" if any(entry.seeds > 1 for entry in entries) else ""
-        if table:
-            log.info("Overlaid in %s%s", path, seed)
-        elif not shared().json:
-            output.show("", f"Overlaid in {path}{seed}")
-        if show:
-            style.show({"compare": figure})
-    output.present(
-        {
-            "runs": [entry.as_json() for entry in entries],
-            "differences": listing.differences(entries),
-            "within_spread": listing.within_spread(entries),
-            "figure": None if figure is None else path,
-        }
-    )
+        if figure := overlay.of_stored(entries):
+            answer["figure"] = style.write(figure, path)
+            seed = ", each with its first seed" if any(e.seeds > 1 for e in entries) else ""
+            say = log.info if table or shared().json else output.show
+            say(f"Overlaid in {path}{seed}")
+            if show:
+                style.show({"compare": figure})
+    answer["differences"] = listing.differences(entries)
+    output.present(answer | {"within_spread": listing.within_spread(entries)})
+
+
+def prune(
+    keep: Annotated[int, option("N", "How many stay of each name and data file.", min=0)] = 1,
+    yes: Annotated[bool, flag("--yes", "Delete what is listed.")] = False,
+) -> None:
+    """List old runs, and with --yes delete them.
+
+    `latest` always stays, as do unfinished sweeps and folders that you have renamed or linked to.
+
+    Examples:
+      rcx prune
+      rcx prune --keep 7 --yes
+    """
+    from rcx.store.lineage import outdated
+
+    old = outdated(shared().runs_dir, keep)
+    size = sum(file.lstat().st_size for folder in old for file in folder.rglob("*"))
+    if not shared().json:
+        output.show(*map(str, old))
+    for folder in old if yes else ():
+        folders.remove(folder)
+    what = f"{len(old):,} {'folder' if len(old) == 1 else 'folders'} ({size / 1e6:,.1f} MB)"
+    said = f"Deleted {what}." if yes else f"Add --yes to delete {what}."
+    said = said if old else f"There is nothing to prune in {shared().runs_dir}."
+    output.present({"runs": old, "bytes": size, "deleted": yes}, said)

@@ -11,23 +11,30 @@ from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
 from rcx import plugins
 from rcx.cli import messages
 from rcx.errors import ConfigError, RcxError
-
-if TYPE_CHECKING:
-    pass
+from rcx.store.folders import follow
 
 log = logging.getLogger("rcx")
 
 
-class Device(StrEnum):
-    cpu = "cpu"
-    cuda = "cuda"
+Device = StrEnum("Device", ["cpu", "cuda"])
+Format = StrEnum("Format", ["png", "svg", "pdf"])
+Markup = StrEnum("Markup", ["csv", "markdown", "latex"])
+
+
+def option(metavar: str, text: str, *names: str, **limits: Any) -> Any:
+    """An option that takes a value."""
+    return typer.Option(*names, metavar=metavar, help=text, **limits)
+
+
+def flag(name: str, text: str, *names: str) -> Any:
+    return typer.Option(name, *names, help=text, show_default=False)
 
 
 def _config_names(incomplete: str) -> list[str]:
@@ -48,9 +55,15 @@ ConfigName = Annotated[
 RunName = Annotated[
     str, typer.Argument(metavar="RUN", help="A run's or a sweep's folder, or its name in `rcx ls`.")
 ]
+Words = list[str] | None
 Pairs = Annotated[
-    list[str] | None,
-    typer.Argument(metavar="KEY=VALUE", help="Settings to change; a key is dotted or bare."),
+    Words, typer.Argument(metavar="KEY=VALUE", help="Settings to change; a key is dotted or bare.")
+]
+Table = Annotated[Markup | None, typer.Option(help="Print the table in this form.")]
+Show = Annotated[bool, flag("--show", "Open the figures in windows too.")]
+Out = Annotated[
+    Path | None,
+    option("FILE", "The figure: by default a png in the runs folder.", "--output", "-o"),
 ]
 
 
@@ -59,17 +72,12 @@ class Invocation:
     """The options that every command takes, and what a run's folder records about the command."""
 
     context: typer.Context
-    runs_dir: Annotated[
-        Path, typer.Option("--runs-dir", metavar="DIR", help="Where run folders are kept.")
-    ] = Path("runs")
-    json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False
-    quiet: Annotated[bool, typer.Option("--quiet", "-q", help="No progress or notes.")] = False
-    no_plots: Annotated[bool, typer.Option("--no-plots", help="Draw no figures.")] = False
-    device: Annotated[Device | None, typer.Option("--device", help="Where large work runs.")] = None
-    plugin: Annotated[
-        list[str] | None,
-        typer.Option("--plugin", metavar="FILE.py", help="Import your own components; repeatable."),
-    ] = None
+    runs_dir: Annotated[Path, option("DIR", "Where run folders are kept.")] = Path("runs")
+    json: Annotated[bool, flag("--json", "Print one JSON object.")] = False
+    quiet: Annotated[bool, flag("--quiet", "No progress or notes.", "-q")] = False
+    no_plots: Annotated[bool, flag("--no-plots", "Draw no figures.")] = False
+    device: Annotated[Device | None, typer.Option(help="Where large work runs.")] = None
+    plugin: Annotated[Words, option("FILE.py", "Import your own components; repeatable.")] = None
 
     def __post_init__(self) -> None:
         self.runs_dir, self.plots = self.runs_dir.expanduser(), not self.no_plots
@@ -95,7 +103,6 @@ def overrides(pairs: list[str] | None) -> dict[str, Any]:
 def config_file(name: str) -> Path:
     """The file that CONFIG stands for. A run may go by its name in the runs folder."""
     from rcx.config.files import locate
-    from rcx.store.folders import follow
 
     try:
         return locate(follow(name))
@@ -103,6 +110,13 @@ def config_file(name: str) -> Path:
         with suppress(ConfigError):
             return locate(follow(shared().runs_dir / name))
         raise
+
+
+def figure_path(out: Path | None, name: str) -> Path:
+    """Where a figure goes that belongs to no one run."""
+    if out is not None and out.suffix[1:].lower() not in list(Format):
+        raise ConfigError(f"--output: {out} must end in .png, .svg or .pdf")
+    return out.expanduser() if out else shared().runs_dir / f"{name}.png"
 
 
 def with_shared_options(command: Callable[..., None]) -> Callable[..., None]:

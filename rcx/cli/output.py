@@ -31,6 +31,11 @@ def show(*renderables: Any) -> None:
             Console(markup=False, emoji=False, highlight=False).print(each)
 
 
+def spaced(*renderables: Any) -> list[Any]:
+    """Those that are not empty, with blank lines between."""
+    return [part for each in renderables if each for part in ("", each)][1:]
+
+
 def show_json(value: dict[str, Any]) -> None:
     """Print one strict JSON object."""
     print(to_json(value))

@@ -6,34 +6,28 @@ from typing import Annotated
 
 import typer
 
-from rcx.cli.look import Format, Show, figure_path
-from rcx.cli.options import RunName, shared
+from rcx.cli import output
+from rcx.cli.options import Format, RunName, Show, Words, figure_path, flag, option, shared
 from rcx.errors import ConfigError
+from rcx.store import folders
+from rcx.store.files import write_text
 
-Names = Annotated[list[str] | None, typer.Option(metavar="NAME,...", help="Draw only these.")]
+Names = Annotated[Words, option("NAME,...", "Draw only these.")]
+Out = Annotated[Path | None, option("PATH", "A folder, or one figure's file.", "--output", "-o")]
 
 
 def plot(
     run: RunName = "latest",
     format: Annotated[Format, typer.Option(help="The figures' file format.")] = Format.png,
     show: Show = False,
-    html: Annotated[
-        bool, typer.Option("--html", help="Add report.html: settings, metrics and figures.")
-    ] = False,
+    html: Annotated[bool, flag("--html", "Add report.html: settings, metrics, figures.")] = False,
     figure: Names = None,
     phase: Names = None,
-    width: Annotated[
-        float | None, typer.Option(min=2, max=40, metavar="INCHES", help="A column is about 3.4.")
-    ] = None,
-    no_titles: Annotated[bool, typer.Option("--no-titles", help="For a caption instead.")] = False,
-    no_band: Annotated[bool, typer.Option("--no-band", help="Leave the intervals out.")] = False,
-    style: Annotated[
-        str | None, typer.Option(metavar="NAME|FILE", help="A Matplotlib style.")
-    ] = None,
-    out: Annotated[
-        Path | None,
-        typer.Option("--output", "-o", metavar="PATH", help="A folder, or one figure's file."),
-    ] = None,
+    width: Annotated[float | None, option("INCHES", "A column is 3.4.", min=2, max=40)] = None,
+    no_titles: Annotated[bool, flag("--no-titles", "For a caption instead.")] = False,
+    no_band: Annotated[bool, flag("--no-band", "Leave the intervals out.")] = False,
+    style: Annotated[str | None, option("NAME|FILE", "A Matplotlib style.")] = None,
+    out: Out = None,
 ) -> None:
     """Draw a run's or a sweep's figures again, also for print.
 
@@ -42,13 +36,12 @@ def plot(
       rcx plot runs/latest --html
       rcx plot latest --figure predictions --width 3.4 --no-titles -o fig1.pdf
     """
-    from rcx.cli import output
-    from rcx.report import printing
+    from rcx.report import markup, printing, tables
     from rcx.report import style as sheets
     from rcx.report.stored import Stored
-    from rcx.store.folders import resolve
 
-    stored, for_print = Stored(resolve(run, shared().runs_dir)), bool(width or style or no_titles)
+    stored = Stored.read(folders.resolve(run, shared().runs_dir))
+    for_print = bool(width or style or no_titles)
     with printing.styled(style) if for_print else nullcontext():
         drawn = stored.figures(_split(figure), _split(phase), not no_band)
     chosen = {path.name: each for path, each in drawn.items()}
@@ -62,7 +55,10 @@ def plot(
             printing.lay_out(each, width, not no_titles)
         sheets.write(each, file)
     if html:
-        files.append(stored.write_page(chosen))
+        images = {name: sheets.render(each, "png") for name, each in chosen.items()}
+        sections = stored.tables() | images | {"settings": tables.settings(stored.config)}
+        files.append(stored.folder / "report.html")
+        write_text(files[-1], markup.page(stored.name, sections, stored.trouble))
     output.present({"run": stored.folder, "files": files}, *map(str, files))
     if show:
         sheets.show(chosen)

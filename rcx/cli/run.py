@@ -3,26 +3,14 @@
 import logging
 from typing import Annotated
 
-import typer
+from rcx.cli.options import ConfigName, Pairs, config_file, option, overrides, shared
+from rcx.cli.output import finish
+from rcx.store import folders
 
-from rcx.cli.options import ConfigName, Pairs, config_file, overrides, shared
-
-log = logging.getLogger("rcx")
+Seeds = Annotated[int, option("N", "Add medians and spreads over N reservoirs.", min=1, max=10_000)]
 
 
-def run(
-    config: ConfigName,
-    pairs: Pairs = None,
-    seeds: Annotated[
-        int,
-        typer.Option(
-            min=1,
-            max=10_000,
-            metavar="N",
-            help="Add each metric's median and spread over N reservoirs.",
-        ),
-    ] = 1,
-) -> None:
+def run(config: ConfigName, pairs: Pairs = None, seeds: Seeds = 1) -> None:
     """Run one experiment, into a new run folder.
 
     Examples:
@@ -35,9 +23,7 @@ def run(
     settings = load(file := config_file(config), overrides(pairs))
 
     from rcx import api
-    from rcx.cli.output import finish
-    from rcx.store import folders
 
     folders.require_writable(shared().runs_dir)
-    log.debug("Running %s.", " ".join(shared().command))
+    logging.getLogger("rcx").debug("Running %s.", " ".join(shared().command))
     finish(api.run(settings, seeds=seeds), folders.title(file))

@@ -13,8 +13,9 @@ import typer
 from rcx._runtime import progress
 from rcx.cli import output
 from rcx.cli.messages import transcript
-from rcx.cli.options import config_file, shared
+from rcx.cli.options import config_file, flag, option, shared
 from rcx.errors import RcxError
+from rcx.store import folders
 
 if TYPE_CHECKING:
     from rcx.config import Config
@@ -26,10 +27,6 @@ log = logging.getLogger("rcx")
 FALLBACK, SOME_FAILED = "sine_online", 3
 
 
-def _option(metavar: str, text: str, **limits: Any) -> Any:
-    return typer.Option(metavar=metavar, help=text, show_default=False, **limits)
-
-
 def sweep(
     words: Annotated[
         list[str] | None,
@@ -39,22 +36,18 @@ def sweep(
             f"With no CONFIG: that of runs/latest, else {FALLBACK}.",
         ),
     ] = None,
-    search: Annotated[str | None, _option("grid|random|tpe", "How points are chosen.")] = None,
-    trials: Annotated[int | None, _option("N", "Random or tpe points (default: 50).")] = None,
-    seeds: Annotated[int | None, _option("N", "Repeat each point; rank by the median.")] = None,
-    metric: Annotated[str | None, _option("NAME", "Rank by this, not nrmse or accuracy.")] = None,
-    test_all: Annotated[
-        bool, typer.Option("--test-all", help="Test every trial too. It moves no rank.")
-    ] = False,
+    search: Annotated[str | None, option("grid|random|tpe", "How points are chosen.")] = None,
+    trials: Annotated[int | None, option("N", "Random or tpe points (default: 50).")] = None,
+    seeds: Annotated[int | None, option("N", "Repeat each point; rank by the median.")] = None,
+    metric: Annotated[str | None, option("NAME", "Rank by this, not nrmse or accuracy.")] = None,
+    test_all: Annotated[bool, flag("--test-all", "Test every trial too; no rank moves.")] = False,
     jobs: Annotated[
-        int | None, _option("N", "Worker processes (default: one a core).", min=1, max=4096)
+        int | None, option("N", "Worker processes (default: one a core).", min=1, max=4096)
     ] = None,
-    scheduler: Annotated[str | None, _option("ADDRESS", "Run on this Dask scheduler.")] = None,
-    resume: Annotated[str | None, _option("FOLDER", "Finish an interrupted sweep.")] = None,
-    dry_run: Annotated[bool, typer.Option("--dry-run", help="List the trials; run none.")] = False,
-    fail_fast: Annotated[
-        bool, typer.Option("--fail-fast", help="Stop at the first error.")
-    ] = False,
+    scheduler: Annotated[str | None, option("ADDRESS", "Run on this Dask scheduler.")] = None,
+    resume: Annotated[str | None, option("FOLDER", "Finish an interrupted sweep.")] = None,
+    dry_run: Annotated[bool, flag("--dry-run", "List the trials; run none.")] = False,
+    fail_fast: Annotated[bool, flag("--fail-fast", "Stop at the first error.")] = False,
 ) -> None:
     """Rank many settings on validation data, and test the winner.
 
@@ -66,7 +59,6 @@ def sweep(
     """
     from rcx.config.text import split_pairs
     from rcx.search import request
-    from rcx.store import folders
 
     request.check_workers(jobs, scheduler)
     words = words or []
@@ -105,10 +97,9 @@ def sweep(
 
 def _default_config() -> Path:
     from rcx.config import bundled
-    from rcx.store.folders import LATEST, follow
 
-    latest = shared().runs_dir / LATEST
-    if (file := follow(latest) / "config.yaml").is_file():
+    latest = shared().runs_dir / folders.LATEST
+    if (file := folders.follow(latest) / "config.yaml").is_file():
         log.info("Sweeping the config of %s (%s).", latest, file.parent.name)
         return file
     log.info("Sweeping the bundled config %s, since there is no earlier run.", FALLBACK)
@@ -131,7 +122,6 @@ def _complete(sweep: "Sweep", fail_fast: bool) -> None:
     from rcx.report.sweep import headline
     from rcx.search.folder import finish
     from rcx.search.sweep import NO_RESULT
-    from rcx.store.folders import resume_command
 
     table, folder = sweep.table, sweep.folder or Path()
     log.info("%s, in %s", headline(table.plan), folder)
@@ -150,7 +140,7 @@ def _complete(sweep: "Sweep", fail_fast: bool) -> None:
         metrics = finish(sweep, output.fill, shared().command, shared().started)
     except BaseException:
         kept = f"{len(table.trials)} of {table.plan.trials} trials are kept"
-        log.warning("%s. To go on: %s", kept, resume_command(folder))
+        log.warning("%s. To go on: %s", kept, folders.resume_command(folder))
         raise
     finally:
         with suppress(OSError), (folder / "log.txt").open("ab") as file:

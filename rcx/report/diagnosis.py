@@ -1,5 +1,6 @@
 """A reservoir's diagnosis as a table, a figure and advice."""
 
+import re
 from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import Any
@@ -15,6 +16,7 @@ from rcx.report import style
 from rcx.report.tables import TextTable
 from rcx.report.text import number
 
+_KEY = re.compile(r"`(\w+)")
 _MEANINGS = {
     "memory_capacity": "past inputs recalled, summed over delays",
     "memory_reach": "the longest delay that is half recalled",
@@ -84,52 +86,43 @@ def table(found: Diagnosis | None, each: Sequence[Capacities]) -> TextTable:
 
 
 def advice(found: Diagnosis) -> list[str]:
-    """What is amiss, each with the keys to change; or one line that says that nothing is."""
-    return list(_faults(found)) or [
+    """What is amiss, each with those remedies whose keys the model has; or that nothing is."""
+    lines = []
+    for fault, remedies in _faults(found):
+        usable = [each for each in remedies if _KEY.findall(each)[0] in found.keys]
+        lines.append(f"{fault}: {', or '.join(usable)}." if usable else f"{fault}.")
+    return lines or [
         "Nothing is amiss: the reservoir forgets where it started, and its units respond."
     ]
 
 
-def _faults(found: Diagnosis) -> Iterator[str]:
+def _faults(found: Diagnosis) -> Iterator[tuple[str, list[str]]]:
     steps, settling = len(found.distance) - 1, found.settling
+    calmer = ["lower `spectral_radius`"]
+    quicker = [f"raise `{key}`" for key in ("leak_rate", "diffusion", "proximity", "synapse_leak")]
+    stronger = ["raise `input_scaling`", "raise `bias_scaling`"]
+    weaker = ["lower `input_scaling`", "lower `bias_scaling`"]
     if not found.distance[-1] < 1e6:
-        yield "The state grows without bound: lower `spectral_radius`, or use `activation: tanh`."
+        yield "The state grows without bound", [*calmer, "use `activation: tanh`"]
         return
     if settling is None and found.distance[-1] < 0.5 * found.distance[steps // 2]:
-        yield (
-            f"The starting state fades, but still matters after {steps:,} steps: "
-            "raise `leak_rate` or lower `spectral_radius`."
-        )
+        yield f"The starting state fades, but still matters after {steps:,} steps", quicker + calmer
     elif settling is None:
-        yield (
-            f"Two starting states still differ after {steps:,} steps, so the state depends on "
-            "more than the input: lower `spectral_radius`, or raise `input_scaling` or `leak_rate`."
-        )
+        fault = f"Two starting states still differ after {steps:,} steps of the same input"
+        yield fault, calmer + stronger[:1] + quicker
     elif found.washout is not None and found.washout + 1 < settling:  # the first fitted state
-        yield (
-            f"The starting state matters for {settling:,} steps, and the washout is "
-            f"{found.washout:,}: try `washout={settling}`, or raise `leak_rate`."
-        )
+        fault = f"The starting state matters for {settling:,} steps, and the washout is"
+        yield f"{fault} {found.washout:,}", [f"try `washout={settling}`", *quicker]
     if found.saturation is not None and found.saturation > 0.25:
-        yield (
-            f"{found.saturation:.0%} of the outputs are saturated, where a unit barely responds: "
-            "lower `input_scaling` or `bias_scaling`, and keep `scale: standard`."
-        )
+        fault = f"{found.saturation:.0%} of the outputs are saturated, where a unit barely responds"
+        yield fault, [*weaker, "use `scale: standard`"]
     if found.activity.size and np.abs(found.activity).max() < 0.1:
-        yield (
-            "The units stay in their linear range: if the task is nonlinear, raise "
-            "`input_scaling` or `bias_scaling`."
-        )
+        yield "The units stay in their linear range, which suits only a linear task", stronger
     if found.idle > 0.2:
-        yield (
-            f"{found.idle:.0%} of the units never move: check that the input varies, and the sizes "
-            "of `input_scaling` and `bias_scaling`."
-        )
+        yield f"{found.idle:.0%} of the units never move, so check that the input varies", stronger
     if found.capacities.reach < 3 and found.units >= 20 and settling is not None:
-        yield (
-            "Next to nothing of earlier inputs can be recalled: if the task needs its past, lower "
-            "`input_scaling` and bring `spectral_radius` near 1."
-        )
+        fault = "Next to nothing of earlier inputs can be recalled, should the task need them"
+        yield fault, [weaker[0], "bring `spectral_radius` near 1", "raise `delays`"]
 
 
 @style.styled()

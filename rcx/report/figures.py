@@ -1,11 +1,14 @@
 """Which figures a run gets."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
 
+from rcx.errors import ConfigError
 from rcx.record import (
     AlarmPredictions,
     ClassPredictions,
@@ -20,8 +23,14 @@ from rcx.report import classes, dynamics, horizon, outcomes, series, style, trac
 @style.styled()
 def figures(record: Record) -> dict[str, Figure]:
     """A run's Matplotlib figures by name. A notebook shows each as it is."""
-    kinds = {type(rows) for rows in record.predictions.values()}
-    return dict(each for kind in kinds for draw in _BY_TYPE[kind] for each in draw(record))
+    match next(iter(record.predictions.values()), None):
+        case AlarmPredictions():
+            return {"alarms": outcomes.alarms(record)}
+        case NumberPredictions():
+            return {"predictions": outcomes.numbers(record)}
+        case StepPredictions():
+            return {"segments": outcomes.segments(record)} | dict(_of_classes(record))
+    return dict([*_of_series(record), *_of_classes(record)])
 
 
 def draw(record: Record, folder: Path, format: str = "png") -> list[Path]:
@@ -78,10 +87,21 @@ def _of_classes(record: Record) -> Iterator[tuple[str, Figure]]:
         yield "learning", classes.learning(record, tests)
 
 
-_BY_TYPE: dict[type, list[Callable[[Record], Iterator[tuple[str, Figure]]]]] = {
-    SeriesPredictions: [_of_series],
-    AlarmPredictions: [outcomes.alarms],
-    NumberPredictions: [outcomes.numbers],
-    ClassPredictions: [_of_classes],
-    StepPredictions: [outcomes.segments, _of_classes],
-}
+def excerpt(record: Record, phases: Sequence[str] = (), band: bool = True) -> Record:
+    """The record with only some phases, or without its intervals."""
+    if unknown := [phase for phase in phases if phase not in record.predictions]:
+        raise ConfigError(
+            f"--phase: the run has no phase {unknown[0]!r}. It has {', '.join(record.predictions)}"
+        )
+
+    def shown(rows: Any) -> Any:
+        if band or not isinstance(rows, SeriesPredictions):
+            return rows
+        return replace(rows, low=np.nan * rows.low, high=np.nan * rows.high)
+
+    kept = {p: shown(rows) for p, rows in record.predictions.items() if p in phases or not phases}
+    future = record.future and replace(record.future, rows=shown(record.future.rows))
+    plot_data = dict(record.plot_data)
+    if list(kept) == ["train"] != list(record.predictions):
+        plot_data.pop("drive", None)  # the test's inputs
+    return replace(record, predictions=kept, future=future, plot_data=plot_data)

@@ -1,16 +1,14 @@
 """Stored runs side by side, from their settings and metrics alone."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from functools import cached_property
-from pathlib import Path
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from rcx.component import suggest
 from rcx.config.text import flatten
 from rcx.errors import ConfigError
 from rcx.report import text
+from rcx.report.stored import Stored
 from rcx.report.sweep import key_names
 from rcx.report.tables import TextTable, shown_metrics
 from rcx.report.text import main_metric, number, phase_name, setting, shorten
@@ -21,67 +19,9 @@ _RUNS_ACROSS = 5
 _QUARTILES = {"low": "Q1", "high": "Q3"}
 
 
-@dataclass(frozen=True)
-class Entry:
-    """A stored run or sweep. `status` may also be `unfinished` or `damaged`, with no phases."""
-
-    name: str
-    config: Mapping[str, Any]
-    metrics: Mapping[str, Any]
-    folder: Path = Path()
-    lyapunov_per_step: float | None = None  # if given, its valid times are shown in steps
-
-    def as_json(self) -> dict[str, Any]:
-        return {**self.metrics, "run": self.folder, "config": self.config}
-
-    @property
-    def phase(self) -> str:
-        """The phase that a run is judged by: its last."""
-        return next(reversed(self.metrics["phases"]), "")
-
-    @property
-    def seeds(self) -> int:
-        return self.metrics.get("seeds", {}).get("count", 1)
-
-    def spread(self, phase: str) -> Mapping[str, Mapping[str, Any]]:
-        """Each metric's `median`, `low` and `high` over the seeds; nothing with one seed."""
-        return self.metrics.get("seeds", {}).get("phases", {}).get(phase, {})
-
-    @cached_property
-    def phases(self) -> dict[str, dict[str, Any]]:
-        """Each phase's metrics: their medians, where the run has seeds."""
-        phases = {
-            phase: scores | {name: each["median"] for name, each in self.spread(phase).items()}
-            for phase, scores in self.metrics["phases"].items()
-        }
-        for scores in phases.values():
-            if self.lyapunov_per_step and scores.get("valid_time"):
-                scores["valid_time"] = round(scores["valid_time"] / self.lyapunov_per_step, 1)
-        return phases
-
-    @property
-    def scores(self) -> Mapping[str, Any]:
-        return self.phases.get(self.phase, {})
-
-    def quartile(self, phase: str, metric: str, end: str) -> str:
-        """The `low` or `high` quartile as a cell, which is empty with one seed."""
-        spread = self.spread(phase).get(metric)
-        return number(spread[end], metric) if spread else ""
-
-    def values(self) -> dict[str, Any]:
-        """What it can be sorted by: settings and metrics, under dotted and bare names."""
-        settings = flatten(self.config)
-        # As in an override, a bare key means the top level's first, then the reservoir's.
-        ranked = sorted(settings, key=lambda key: ("." not in key, key.startswith("reservoir.")))
-        bare = {key.rpartition(".")[2]: settings[key] for key in ranked}
-        own = {"date": self.name[:19], "name": self.name[20:], "status": self.metrics["status"]}
-        own["score"] = self.scores.get(main_metric(self.scores))
-        return bare | settings | flatten(self.phases) | flatten(self.scores) | own
-
-
-def ordered(entries: Sequence[Entry], key: str, reverse: bool = False) -> list[Entry]:
+def ordered(entries: Sequence[Stored], key: str, reverse: bool = False) -> list[Stored]:
     """Sorted by a metric, best first, or by a setting, least first. Those without it come last."""
-    values = [entry.values() for entry in entries]
+    values = [_values(entry) for entry in entries]
     known = sorted({name for each in values for name in each})
     if entries and key not in known:
         raise ConfigError(
@@ -102,7 +42,24 @@ def ordered(entries: Sequence[Entry], key: str, reverse: bool = False) -> list[E
     return [entries[place] for place in (places[::-1] if reverse else places)] + absent
 
 
-def runs(entries: Sequence[Entry], key: str) -> TextTable:
+def _values(entry: Stored) -> dict[str, Any]:
+    """What a run can be sorted by: settings and metrics, under dotted and bare names."""
+    settings = flatten(entry.config)
+    # As in an override, a bare key means the top level's first, then the reservoir's.
+    ranked = sorted(settings, key=lambda key: ("." not in key, key.startswith("reservoir.")))
+    bare = {key.rpartition(".")[2]: settings[key] for key in ranked}
+    own = {"date": entry.name[:19], "name": entry.name[20:], "status": entry.metrics["status"]}
+    own["score"] = entry.scores.get(main_metric(entry.scores))
+    return bare | settings | flatten(entry.phases) | flatten(entry.scores) | own
+
+
+def _quartile(entry: Stored, phase: str, metric: str, end: str) -> str:
+    """The `low` or `high` quartile as a cell, which is empty with one seed."""
+    spread = entry.spread(phase).get(metric)
+    return number(spread[end], metric) if spread else ""
+
+
+def runs(entries: Sequence[Stored], key: str) -> TextTable:
     """A row for each run: its last phase's main metric, the baseline's, and the sort key."""
     extra = [] if key in ("date", "name", "status", "score", "nrmse", "accuracy") else [key]
     ends = _QUARTILES if any(entry.seeds > 1 for entry in entries) else {}
@@ -112,9 +69,9 @@ def runs(entries: Sequence[Entry], key: str) -> TextTable:
         result = phase_name(entry.phase) if status == "ok" else status
         result += " (sweep)" if "sweep" in entry.metrics else ""
         score = number(entry.scores.get(metric), metric)
-        quartiles = [entry.quartile(entry.phase, metric, end) for end in ends]
+        quartiles = [_quartile(entry, entry.phase, metric, end) for end in ends]
         naive = number((entry.scores.get("baseline") or {}).get(metric), metric)
-        added = [_cell(entry.values().get(key), key) for key in extra]
+        added = [_cell(_values(entry).get(key), key) for key in extra]
         rows.append([shorten(entry.name, 80), result, score, *quartiles, naive, *added])
     names = dict.fromkeys(
         text.metric_name(main_metric(each.scores)) for each in entries if each.phase
@@ -132,13 +89,7 @@ def _cell(value: Any, key: str) -> str:
     return setting(value)
 
 
-def settings(config: Mapping[str, Any]) -> TextTable:
-    """Every setting, under the dotted key that overrides it."""
-    rows = [[key, setting(value)] for key, value in flatten(config).items() if value is not None]
-    return TextTable(["setting", "value"], rows, text_columns=2)
-
-
-def differences(entries: Sequence[Entry]) -> dict[str, list[Any]]:
+def differences(entries: Sequence[Stored]) -> dict[str, list[Any]]:
     """The settings that differ, each with its value in every run."""
     flat = [flatten(entry.config) for entry in entries]
     keys = dict.fromkeys(key for each in flat for key in each)
@@ -146,7 +97,7 @@ def differences(entries: Sequence[Entry]) -> dict[str, list[Any]]:
     return {key: each for key, each in values.items() if any(v != each[0] for v in each)}
 
 
-def within_spread(entries: Sequence[Entry]) -> list[int]:
+def within_spread(entries: Sequence[Stored]) -> list[int]:
     """The best run's number, then those of the runs whose quartiles overlap its own; or nothing.
 
     A run with one seed has its score for both quartiles.
@@ -158,20 +109,15 @@ def within_spread(entries: Sequence[Entry]) -> list[int]:
             spread = entry.spread(phase).get(metric, {"low": score, "high": score})
             low, high = sorted(loss(spread[end], rising) for end in _QUARTILES)
             ranges[place] = loss(score, rising), low, high
-    if not ranges:
-        return []
-    best = min(ranges, key=ranges.__getitem__)
+    best = min(ranges, key=ranges.__getitem__, default=0)
+    seeded = {place for place in ranges if entries[place - 1].seeds > 1}
     close = [
-        place
-        for place, (_, low, _) in ranges.items()
-        if place != best
-        and low <= ranges[best][2]
-        and max(entries[place - 1].seeds, entries[best - 1].seeds) > 1
+        p for p in ranges if p != best and {p, best} & seeded and ranges[p][1] <= ranges[best][2]
     ]
     return [best, *close] if close else []
 
 
-def _criterion(entries: Sequence[Entry]) -> tuple[str, str]:
+def _criterion(entries: Sequence[Stored]) -> tuple[str, str]:
     """The last test phase that all runs have, or else the first run's; and its main metric."""
     phases = entries[0].phases
     shared = [phase for phase in phases if all(phase in entry.phases for entry in entries)]
@@ -179,33 +125,26 @@ def _criterion(entries: Sequence[Entry]) -> tuple[str, str]:
     return phase, main_metric(phases.get(phase, {}))
 
 
-def comparison(entries: Sequence[Entry]) -> Iterator[TextTable]:
+def comparison(entries: Sequence[Stored]) -> Iterator[TextTable]:
     """The runs, numbered; then their differing settings and their metrics, a column each."""
-    numbers = [f"#{place}" for place in range(1, len(entries) + 1)]
-    changed = _setting_rows(entries)
-    yield TextTable(
-        ["#", "run", "status"],
-        [
-            [label, shorten(entry.name, 200), entry.metrics["status"]]
-            for label, entry in zip(numbers, entries, strict=True)
-        ],
-        text_columns=3,
-        note="" if changed else "Their settings are the same.",
-    )
+    numbers, changed = [f"#{place + 1}" for place in range(len(entries))], _setting_rows(entries)
+    names = [[numbers[n], shorten(e.name, 200), e.metrics["status"]] for n, e in enumerate(entries)]
+    note = "" if changed else "Their settings are the same."
+    yield TextTable(["#", "run", "status"], names, 3, note)
     for title, rows in ("setting", changed), ("metric", list(_metric_rows(entries))):
         for first in range(0, len(entries) if rows else 0, _RUNS_ACROSS):
             part = slice(first, first + _RUNS_ACROSS)
             yield TextTable([title, *numbers[part]], [[row[0], *row[1:][part]] for row in rows])
 
 
-def whole_comparison(entries: Sequence[Entry]) -> TextTable:
+def whole_comparison(entries: Sequence[Stored]) -> TextTable:
     """The same as one table, however wide."""
     names = [f"#{place} {entry.name}" for place, entry in enumerate(entries, 1)]
     rows = [*_setting_rows(entries), *_metric_rows(entries)]
     return TextTable(["run", *names], rows, note=seeds_note(entries))
 
 
-def seeds_note(entries: Sequence[Entry]) -> str:
+def seeds_note(entries: Sequence[Stored]) -> str:
     """How to read a comparison of runs with seeds, and which differences say little."""
     if all(entry.seeds == 1 for entry in entries):
         return ""
@@ -220,14 +159,14 @@ def seeds_note(entries: Sequence[Entry]) -> str:
     return note
 
 
-def _setting_rows(entries: Sequence[Entry]) -> list[list[str]]:
+def _setting_rows(entries: Sequence[Stored]) -> list[list[str]]:
     return [
         [key, *(text.ABSENT if value is None else setting(value) for value in values)]
         for key, values in differences(entries).items()
     ]
 
 
-def _metric_rows(entries: Sequence[Entry]) -> Iterator[list[str]]:
+def _metric_rows(entries: Sequence[Stored]) -> Iterator[list[str]]:
     ends = _QUARTILES if any(entry.seeds > 1 for entry in entries) else {}
     if ends:
         yield ["seeds", *(str(entry.seeds) for entry in entries)]
@@ -242,12 +181,15 @@ def _metric_rows(entries: Sequence[Entry]) -> Iterator[list[str]]:
                 yield [label, *(text.score(each, metric) for each in scores)]
             if metric in mains and phase != "train":
                 for end, name in ends.items():
-                    yield [f"  {name}", *(entry.quartile(phase, metric, end) for entry in entries)]
+                    yield [
+                        f"  {name}",
+                        *(_quartile(entry, phase, metric, end) for entry in entries),
+                    ]
                 naive = [(each.get("baseline") or {}).get(metric) for each in scores]
                 yield ["  baseline", *(number(value, metric) for value in naive)]
 
 
-def labels(entries: Sequence[Entry]) -> list[str]:
+def labels(entries: Sequence[Stored]) -> list[str]:
     """Each run's number, with what sets it apart if that is short, and else its name."""
     differing = differences(entries)
     names, found = key_names(differing), []

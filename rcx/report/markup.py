@@ -1,7 +1,9 @@
-"""Tables as CSV, Markdown or LaTeX, in which users' text stays text."""
+"""Tables as CSV, Markdown, LaTeX or a web page, in which users' text stays text."""
 
 import re
-from collections.abc import Iterator
+from base64 import b64encode
+from collections.abc import Iterator, Mapping
+from html import escape
 
 from rcx.report.tables import TextTable
 from rcx.report.text import Number
@@ -22,6 +24,21 @@ _LATEX = str.maketrans(
         "…": r"\ldots{}",
     }
 )
+_STYLE = """
+body { font: 15px/1.5 system-ui, sans-serif; color: #222; background: #fff;
+       max-width: 62rem; margin: 2rem auto; padding: 0 1rem; }
+h1 { font-size: 1.4rem; overflow-wrap: anywhere; }
+h2 { font-size: 1.1rem; margin: 2rem 0 .5rem; border-bottom: 1px solid #ddd; }
+section { overflow-x: auto; }
+table { border-collapse: collapse; font-variant-numeric: tabular-nums; }
+th, td { padding: .15rem 1.4rem .15rem 0; text-align: left; vertical-align: top; }
+th { border-bottom: 1px solid #999; }
+.number { text-align: right; white-space: nowrap; }
+.aside, .note { color: #6b6b6b; }
+.aside td:first-child { padding-left: 1rem; }
+.warning { border-left: 4px solid #d55e00; background: #fdf1e8; padding: .5rem 1rem; }
+img { max-width: 100%; zoom: .73; }
+"""
 
 
 def csv(table: TextTable) -> str:
@@ -62,6 +79,33 @@ def latex(table: TextTable) -> str:
     lines = [rf"\begin{{tabular}}{{{columns}}}", r"\toprule", header, r"\midrule", *rows]
     note = [f"% {_one_line(table.note)}"] if table.note else []
     return "\n".join([*lines, r"\bottomrule", r"\end{tabular}", *note])
+
+
+def html(table: TextTable) -> str:
+    kinds = ["text" if n < table.text_columns else "number" for n in range(len(table.header))]
+    lines = []
+    for tag, row in [("th", table.header), *(("td", row) for row in table.rows)]:
+        cells = (f'<{tag} class="{kinds[n]}">{escape(cell)}</{tag}>' for n, cell in enumerate(row))
+        lines += ['<tr class="aside">' if row[0].startswith(" ") else "<tr>", *cells, "</tr>\n"]
+    return f'<table>\n{"".join(lines)}</table><p class="note">{escape(table.note)}</p>'
+
+
+def page(title: str, sections: Mapping[str, TextTable | bytes], warning: str = "") -> str:
+    """A heading for each table or PNG image, and no script or link, so that it can be mailed."""
+    parts = [
+        '<!doctype html>\n<html lang="en">\n<meta charset="utf-8">',
+        '<meta name="viewport" content="width=device-width, initial-scale=1">',
+        f"<title>{escape(title)}</title>\n<style>{_STYLE}</style>\n<h1>{escape(title)}</h1>",
+        f'<p class="warning">{escape(warning)}</p>' if warning else "",
+    ]
+    for name, content in sections.items():
+        parts.append(f"<h2>{escape(name.replace('_', ' ').capitalize())}</h2>")
+        if isinstance(content, TextTable):
+            parts.append(f"<section>{html(content)}</section>")
+        else:
+            source = f"data:image/png;base64,{b64encode(content).decode()}"
+            parts.append(f'<img alt="{escape(name)}" src="{source}">')
+    return "\n".join([*parts, "</html>\n"])
 
 
 def _one_line(text: str) -> str:

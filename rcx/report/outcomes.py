@@ -1,6 +1,5 @@
 """Figures of alarms, of the class of each step, and of a number for each sequence."""
 
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -15,7 +14,7 @@ from rcx.tasks.rows import concatenate, take
 _CHANNELS, _BINS, _SEGMENTS, _POINTS = 4, 1500, 30, 3000
 
 
-def alarms(record: Record) -> Iterator[tuple[str, Figure]]:
+def alarms(record: Record) -> Figure:
     """The series and the channels with the highest scores, above those scores."""
     phases = [rows for rows in record.predictions.values() if isinstance(rows, AlarmPredictions)]
     every = concatenate(phases)
@@ -47,10 +46,10 @@ def alarms(record: Record) -> Iterator[tuple[str, Figure]]:
     below.set(ylabel="score", ylim=(0, 3 * threshold), xlabel=time.label)
     lines.share_time(grid, *time(take(rows, np.array([0, -1]))))
     style.legend(figure)
-    yield "alarms", figure
+    return figure
 
 
-def segments(record: Record) -> Iterator[tuple[str, Figure]]:
+def segments(record: Record) -> Figure:
     """The start of the last phase, recording after recording: true classes above predicted ones."""
     phase, rows = [*record.predictions.items()][-1]
     assert isinstance(rows, StepPredictions)
@@ -83,10 +82,10 @@ def segments(record: Record) -> Iterator[tuple[str, Figure]]:
         bands.axvline(start + 0.5, color=style.INK, linewidth=0.7)
     below.set_xlabel("row" + f" (the first {count:,} of {len(rows.id):,})" * (count < len(rows.id)))
     lines.share_time(grid, -0.5, count - 0.5)
-    yield "segments", figure
+    return figure
 
 
-def numbers(record: Record) -> Iterator[tuple[str, Figure]]:
+def numbers(record: Record) -> Figure:
     """Each sequence's prediction against its true number."""
     figure, grid = style.canvas([4.0], width=5.2, top=0.5, bottom=0.8)
     axes, last = grid[0, 0], [*record.predictions][-1]
@@ -100,4 +99,4 @@ def numbers(record: Record) -> Iterator[tuple[str, Figure]]:
     axes.set(xlabel="true", ylabel="predicted")
     style.heading(figure, classes.describe(record, last))
     style.legend(figure)
-    yield "predictions", figure
+    return figure

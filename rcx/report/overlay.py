@@ -1,5 +1,6 @@
 """Several runs' predictions in one figure."""
 
+import logging
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -8,10 +9,23 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
 from rcx.record import ClassPredictions, Record
-from rcx.report import classes, lines, series, style, traces
+from rcx.report import classes, lines, listing, series, style, traces
+from rcx.report.stored import Stored
 from rcx.report.text import baselines, phase_name, shorten
+from rcx.store.runs import read
 
+log = logging.getLogger("rcx")
 MOST_RUNS = len(style.PALETTE)
+
+
+def of_stored(entries: Sequence[Stored]) -> Figure | None:
+    """The predictions of stored runs in one figure, if they are of the same data."""
+    if len(entries) > MOST_RUNS:
+        log.info("Only the first %d runs are overlaid.", MOST_RUNS)
+    pairs = zip(listing.labels(entries), entries[:MOST_RUNS], strict=False)
+    if not (figure := overlay({label: read(entry.folder) for label, entry in pairs})):
+        log.info("Nothing is overlaid: that takes series or classes, tested on the same data.")
+    return figure
 
 
 @style.styled()

@@ -1,13 +1,12 @@
-"""Figures for print: laid out again at a stated width, in a chosen style, without their extras.
+"""Figures for print: laid out again at a stated width, in a chosen style.
 
 The text keeps its size, and everything else gives way. That takes Matplotlib's layout engine and
 several passes, which is why the figures of every run do without.
 """
 
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -25,32 +24,11 @@ from matplotlib.text import Text
 from matplotlib.ticker import FixedLocator
 
 from rcx.errors import ConfigError
-from rcx.record import Record, SeriesPredictions
 from rcx.report import style
 
 _PRINT = {"savefig.dpi": 300, "font.size": 8, "axes.titlesize": "medium"}
 _PRINT |= dict.fromkeys(("xtick.labelsize", "ytick.labelsize", "legend.fontsize"), 7)
 _NARROWEST = 2.2  # inches for a panel with its labels
-
-
-def excerpt(record: Record, phases: Sequence[str] = (), band: bool = True) -> Record:
-    """The record with only some phases, or without its intervals."""
-    if unknown := [phase for phase in phases if phase not in record.predictions]:
-        raise ConfigError(
-            f"--phase: the run has no phase {unknown[0]!r}. It has {', '.join(record.predictions)}"
-        )
-
-    def shown(rows: Any) -> Any:
-        if band or not isinstance(rows, SeriesPredictions):
-            return rows
-        return replace(rows, low=np.nan * rows.low, high=np.nan * rows.high)
-
-    kept = {p: shown(rows) for p, rows in record.predictions.items() if p in phases or not phases}
-    future = record.future and replace(record.future, rows=shown(record.future.rows))
-    plot_data = dict(record.plot_data)
-    if list(kept) == ["train"] != list(record.predictions):
-        plot_data.pop("drive", None)  # the test's inputs
-    return replace(record, predictions=kept, future=future, plot_data=plot_data)
 
 
 @contextmanager

@@ -51,6 +51,10 @@ class Scale:
     def holds(self, score: float | None) -> bool:
         return score is not None and self.low <= score <= self.high
 
+    def shown(self, scores: list[float | None]) -> np.ndarray:
+        """The scores, with NaN for those that it does not hold."""
+        return np.array([score if self.holds(score) else None for score in scores], float)
+
     def apply(self, axes: Axes) -> None:
         """Make it the vertical axis, with a margin at both ends."""
         axes.set_yscale("log" if self.log else "linear")

@@ -4,12 +4,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from rich import box
-from rich.table import Table
-from rich.text import Text
-
+from rcx.config.text import flatten
 from rcx.record import Record
-from rcx.report.text import baselines, metric_name, phase_name, score, shorten
+from rcx.report.text import baselines, metric_name, phase_name, score, setting, shorten
 from rcx.tasks.metrics import REGISTERED, about
 
 _COLUMNS, _RECALLS = 6, 10
@@ -28,7 +25,11 @@ class TextTable:
     text_columns: int = 1  # the columns after these hold numbers
     note: str = ""
 
-    def __rich__(self) -> Table:
+    def __rich__(self) -> Any:
+        from rich import box
+        from rich.table import Table
+        from rich.text import Text
+
         table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
         for column, title in enumerate(self.header):
             # `Text`, because a plain string would be read as markup.
@@ -94,3 +95,9 @@ def results(record: Record) -> TextTable:
         notes.append(f"{seeds['diverged']} of {seeds['count']} seeds diverged.")
     header = ["phase", *(metric_name(m).replace(" at ", " at\n") for m in metrics)]
     return TextTable(header, rows, note=" ".join(notes))
+
+
+def settings(config: Mapping[str, Any]) -> TextTable:
+    """Every setting, under the dotted key that overrides it."""
+    rows = [[key, setting(value)] for key, value in flatten(config).items() if value is not None]
+    return TextTable(["setting", "value"], rows, text_columns=2)

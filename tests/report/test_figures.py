@@ -11,9 +11,8 @@ from hypothesis import strategies as st
 from records import class_record, forecast_record, series_rows
 
 from rcx.report import lines, style, traces
-from rcx.report.figures import draw, figures
+from rcx.report.figures import draw, excerpt, figures
 from rcx.report.overlay import overlay
-from rcx.report.printing import excerpt
 from rcx.tasks.metrics import nrmse
 from rcx.tasks.rows import concatenate, take
 

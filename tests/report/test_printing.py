@@ -11,7 +11,7 @@ from matplotlib.text import Text
 import rcx
 from rcx.cli import main
 from rcx.report import printing, style
-from rcx.report.figures import figures
+from rcx.report.figures import excerpt, figures
 
 
 @pytest.fixture(scope="module")
@@ -44,7 +44,7 @@ def test_text_is_readable_at_a_columns_width(sine, titles):
 
 
 def test_an_excerpt_has_only_its_phases_and_no_band(sine):
-    (key,) = figures(printing.excerpt(sine, ["online"], band=False))["predictions"].legends
+    (key,) = figures(excerpt(sine, ["online"], band=False))["predictions"].legends
     assert {text.get_text() for text in key.texts} == {"truth", "online", "last value"}
 
 

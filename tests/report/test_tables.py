@@ -12,10 +12,10 @@ from rich.console import Console
 
 from rcx.errors import ConfigError
 from rcx.record import Record
-from rcx.report import listing, markup
+from rcx.report import listing, markup, style
 from rcx.report.figures import figures
-from rcx.report.page import page
-from rcx.report.tables import TextTable, results
+from rcx.report.stored import Stored
+from rcx.report.tables import TextTable, results, settings
 from rcx.report.text import compact, number
 
 
@@ -29,7 +29,7 @@ def entry(name, nrmse, **reservoir):
     phases = {"train": scores(0.001), "closed_loop": scores(nrmse)} if nrmse else {}
     metrics = {"status": "ok" if nrmse else "diverged", "phases": phases}
     config = {"seed": 0, "data": {"seed": 7}, "reservoir": reservoir}
-    return listing.Entry(f"2027-01-01T00-00-00_{name}", config, metrics)
+    return Stored(f"2027-01-01T00-00-00_{name}", config, metrics)
 
 
 @pytest.mark.parametrize(
@@ -84,7 +84,7 @@ def test_the_widest_results_fit_80_columns_unbroken():
 
 
 def test_markup_and_escape_codes_in_settings_stay_text():
-    table = listing.settings({"data": {"targets": ["[/red]", ":smile:"], "id": "\x1b[2J"}})
+    table = settings({"data": {"targets": ["[/red]", ":smile:"], "id": "\x1b[2J"}})
     assert printed(table)[2:] == [["data.targets", "[[/red],", ":smile:]"], ["data.id", "[2J"]]
 
 
@@ -98,15 +98,15 @@ def test_runs_sort_best_first_and_those_without_the_key_last():
     assert order("score") == order("closed_loop.nrmse") == order("r2") == "cba"
     assert order("nrmse", True) == "bca"
     assert order("units") == order("reservoir.units") == "acb"
-    assert entries[0].values()["seed"] == 0
+    assert listing.runs(entries, "seed").rows[0][-1] == "0"
     with pytest.raises(ConfigError, match="Did you mean units"):
         order("unts")
 
 
 def test_a_comparison_shows_only_what_differs():
     entries = [entry("a", 0.5, units=5, leak_rate=0.1), entry("b", 0.1, units=5, noise=0.2)]
-    _, settings, metrics = listing.comparison(entries)
-    assert settings.rows == [["reservoir.leak_rate", "0.1", "-"], ["reservoir.noise", "-", "0.2"]]
+    _, changed, metrics = listing.comparison(entries)
+    assert changed.rows == [["reservoir.leak_rate", "0.1", "-"], ["reservoir.noise", "-", "0.2"]]
     assert metrics.rows[1:3] == [
         ["closed loop NRMSE", "0.500", "0.100"],
         ["  baseline", "1.25", "1.25"],
@@ -193,8 +193,9 @@ def test_a_page_is_self_contained_and_keeps_text_as_text():
             words.append(data)
 
     tags, links, words, hostile = [], [], [], '<script>alert("売上")</script>'
-    sections = {"settings": listing.settings({hostile: hostile}), **figures(forecast_record())}
-    Reader().feed(page(hostile, sections, hostile))
+    image = style.render(figures(forecast_record())["predictions"], "png")
+    sections = {"settings": settings({hostile: hostile}), "predictions": image}
+    Reader().feed(markup.page(hostile, sections, hostile))
     assert "script" not in tags
     assert words.count(hostile) == 5
     assert [link[:22] for link in links] == ["data:image/png;base64,"]

@@ -52,7 +52,7 @@ def test_one_key_shows_each_seed_and_their_median():
     scores = [0.5, 0.6, 0.9, 0.7, 0.8, 0.75, 0.1, 0.2, 0.3]
     (axes,) = drawn(made({"readout.ridge": [1e-4, 1e-2, 1.0]}, scores, "accuracy", seeds=3)).axes
     assert axes.get_xscale() == "log"
-    assert marks(axes, "median")[:, 1].tolist() == [0.6, 0.75, 0.2]
+    assert marks(axes, "median and quartiles")[:, 1].tolist() == [0.6, 0.75, 0.2]
     assert sorted(marks(axes, "one seed")[:, 1]) == sorted(scores)
     assert marks(axes, "best").tolist() == [[1e-2, 0.75]]
 
