@@ -1,9 +1,9 @@
 """What a model of one series does: it maps (state, inputs) to (outputs, state)."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, NamedTuple, Self, TypeVar
+from typing import TYPE_CHECKING, NamedTuple, Self
 
 import numpy as np
 
@@ -12,7 +12,6 @@ from rcx.models.base import Learner
 if TYPE_CHECKING:
     from rcx.preprocessing.preprocessor import Plain, Preprocessor
 
-T = TypeVar("T")
 # Values and their standard deviations, each (steps, outputs), in the data's units. A standard
 # deviation that was not asked for is NaN.
 Prediction = tuple[np.ndarray, np.ndarray]
@@ -51,6 +50,13 @@ class Pairs(NamedTuple):
         return np.where(np.arange(len(self.targets))[:, None] < self.washout, np.nan, self.targets)
 
 
+class Plan(NamedTuple):
+    """Closed loops along a recording."""
+
+    origins: np.ndarray  # how many pairs are observed before each
+    horizon: int
+
+
 @dataclass(frozen=True, eq=False)
 class Predictor(Learner, ABC):
     """A member of a series' model. Arrays are (steps, channels), checked, in the data's units.
@@ -80,6 +86,11 @@ class Predictor(Learner, ABC):
         """Whether its predictions build on its own earlier ones, even on observed inputs."""
         return bool(self.network.feedback)
 
+    @property
+    def bounded(self) -> bool:
+        """Whether its closed loops cannot run away."""
+        return self.preprocessor.bounds is not None
+
     def start(self) -> State:
         """The state before a series' first row."""
         return State(self.network.rest())
@@ -97,34 +108,46 @@ class Predictor(Learner, ABC):
         inputs = np.hstack([values[:steps], pairs.inputs[:, values.shape[1] :]])
         return inputs, values[steps:].copy()
 
-    @staticmethod
-    def each(work: Callable[[int], T], recordings: Sequence[Pairs]) -> list[T]:
-        """The result of `work` on each recording's index, side by side where that is safe."""
-        return [work(index) for index in range(len(recordings))]
+    def predict_each(
+        self, starts: Sequence[State], recordings: Sequence[Pairs], spread: bool
+    ) -> list[tuple[Prediction, State]]:
+        """`predict` along many recordings. Feedback reads the targets that each has `given`."""
 
-    def outliers(self, state: State, pairs: Pairs) -> np.ndarray:
+        def run(state: State, pairs: Pairs) -> tuple[Prediction, State]:
+            inputs, given = pairs.inputs, pairs.given
+            if not given or not self.runs_free:
+                return self.predict(state, inputs, spread)
+            first, state = self.predict(state, inputs[:given], spread, pairs.targets[:given])
+            rest, state = self.predict(state, inputs[given:], spread)
+            return (np.vstack([first[0], rest[0]]), np.vstack([first[1], rest[1]])), state
+
+        return [*map(run, starts, recordings)]
+
+    def backtest_each(
+        self,
+        starts: Sequence[State],
+        inputs: Sequence[np.ndarray],
+        plans: Sequence[Plan],
+        levels: Sequence[float],
+    ) -> list[tuple[np.ndarray, State]]:
+        """`backtest` along many recordings, with the last axis of `forecast_each`."""
+        found = (self.backtest(s, x, *p) for s, x, p in zip(starts, inputs, plans, strict=True))
+        return [(_without_quantiles(runs, levels), state) for runs, state in found]
+
+    def forecast_each(
+        self, states: Sequence[State], known: Sequence[np.ndarray], levels: Sequence[float]
+    ) -> list[np.ndarray]:
+        """`generate` from many states, with a last axis: the forecast, then its quantiles at
+        `levels`, or NaN."""
+        return [_without_quantiles(run, levels) for run, _ in map(self.generate, states, known)]
+
+    def outliers(self, starts: Sequence[State], recordings: Sequence[Pairs]) -> list[np.ndarray]:
         """For each target, by how much it is discounted as the model reads it; else 0."""
-        return np.zeros(pairs.targets.shape)
+        return [np.zeros(pairs.targets.shape) for pairs in recordings]
 
     def floors(self, state: State, pairs: Pairs) -> np.ndarray:
         """For each target, the least that a bound of its prediction may be."""
         return np.full(pairs.targets.shape, -np.inf)
-
-    def forecast(self, state: State, known: np.ndarray, levels: Sequence[float]) -> np.ndarray:
-        """As `generate`, with a last axis: the forecast, then its quantiles at `levels`, or NaN."""
-        return _without_quantiles(self.generate(state, known)[0], levels)
-
-    def quantiles(
-        self,
-        state: State,
-        inputs: np.ndarray,
-        origins: np.ndarray,
-        horizon: int,
-        levels: Sequence[float],
-    ) -> tuple[np.ndarray, State]:
-        """As `backtest`, with the last axis of `forecast`."""
-        runs, state = self.backtest(state, inputs, origins, horizon)
-        return _without_quantiles(runs, levels), state
 
     @abstractmethod
     def refit(self, recordings: Sequence[Pairs]) -> tuple[Self, list[State]]:

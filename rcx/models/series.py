@@ -9,7 +9,7 @@ import numpy as np
 from rcx.data.base import Recording
 from rcx.models import online
 from rcx.models.base import FittedModel, averaged
-from rcx.models.predictor import Pairs, Prediction, Predictor, State
+from rcx.models.predictor import Pairs, Plan, Prediction, Predictor, State
 
 A = TypeVar("A", np.ndarray, Prediction)
 
@@ -80,27 +80,19 @@ class SeriesModel(FittedModel[Predictor]):
     ) -> tuple[list[Prediction], Self]:
         """On the observed inputs. The true outputs are fed back where given, or if `taught`."""
 
-        def run(member: Predictor, state: State, inputs: np.ndarray, index: int) -> Any:
-            pairs = segments[index].pairs
-            given = len(inputs) if taught else pairs.given
-            if not given or not member.runs_free:
-                return member.predict(state, inputs, spread)
-            first, state = member.predict(state, inputs[:given], spread, pairs.targets[:given])
-            rest, state = member.predict(state, inputs[given:], spread)
-            return tuple(map(np.vstack, zip(first, rest, strict=True))), state
+        def run(member: Predictor, starts: list[State], read: list[Pairs]) -> Any:
+            read = [own._replace(given=len(own.inputs)) for own in read] if taught else read
+            return member.predict_each(starts, read, spread)
 
         return self._observe(segments, run)
 
     def backtest(
-        self,
-        segments: Sequence[Segment],
-        plans: Sequence[tuple[np.ndarray, int]],
-        levels: Sequence[float] = (),
+        self, segments: Sequence[Segment], plans: Sequence[Plan], levels: Sequence[float] = ()
     ) -> tuple[list[np.ndarray], Self]:
-        """`Predictor.quantiles` along each segment, for the origins and horizon in its plan."""
+        """`Predictor.backtest_each` along the segments."""
 
-        def run(member: Predictor, state: State, inputs: np.ndarray, index: int) -> Any:
-            return member.quantiles(state, inputs, *plans[index], levels)
+        def run(member: Predictor, starts: list[State], read: list[Pairs]) -> Any:
+            return member.backtest_each(starts, [own.inputs for own in read], plans, levels)
 
         return self._observe(segments, run)
 
@@ -118,10 +110,20 @@ class SeriesModel(FittedModel[Predictor]):
         ]
         return model._merged(segments, runs)
 
-    def forecast(self, id: str, known: np.ndarray, levels: Sequence[float] = ()) -> np.ndarray:
-        """`Predictor.forecast` from an id's checkpoint, with a step for each row of `known`."""
-        starts = zip(self.members, self.checkpoints[id].states, strict=True)
-        return averaged([own.forecast(state, known, levels) for own, state in starts], self.median)
+    def forecast(
+        self, known: Mapping[str, np.ndarray], levels: Sequence[float] = ()
+    ) -> dict[str, np.ndarray]:
+        """`Predictor.forecast_each` from some ids' checkpoints, with a step for each known row."""
+        if not known:
+            return {}
+        starts = zip(*(self.checkpoints[id].states for id in known), strict=True)
+        members = zip(self.members, starts, strict=True)
+        runs = [own.forecast_each(states, [*known.values()], levels) for own, states in members]
+        return {id: averaged(own, self.median) for id, *own in zip(known, *runs, strict=True)}
+
+    def outliers(self, segments: Sequence[Segment]) -> list[np.ndarray]:
+        """The first member's `Predictor.outliers` in each segment."""
+        return self.first.outliers(self._starts(segments)[0], [own.pairs for own in segments])
 
     def features(self, segments: Sequence[Segment], states_only: bool = False) -> np.ndarray:
         """A row for each pair, with the members side by side."""
@@ -154,17 +156,20 @@ class SeriesModel(FittedModel[Predictor]):
     def _observe(
         self,
         segments: Sequence[Segment],
-        run: Callable[[Predictor, State, np.ndarray, int], tuple[A, State]],
+        run: Callable[[Predictor, list[State], list[Pairs]], list[tuple[A, State]]],
     ) -> tuple[list[A], Self]:
-        """`run(member, state, inputs, index)` for every member and segment."""
+        """Every member's `run` from its states, on the pairs as it reads them."""
+        if not segments:
+            return [], self
 
-        def along(member: Predictor, starts: Sequence[State]) -> list[tuple[A, State]]:
-            def work(index: int) -> tuple[A, State]:
-                inputs, queue = member.read(starts[index], segments[index].pairs)
-                answer, state = run(member, starts[index], inputs, index)
-                return answer, state if queue is None else state._replace(queue=queue)
-
-            return member.each(work, [segment.pairs for segment in segments])
+        def along(member: Predictor, starts: list[State]) -> list[tuple[A, State]]:
+            given = [segment.pairs for segment in segments]
+            inputs, queues = zip(*map(member.read, starts, given), strict=True)
+            read = [own._replace(inputs=x) for own, x in zip(given, inputs, strict=True)]
+            return [
+                (answer, state if queue is None else state._replace(queue=queue))
+                for (answer, state), queue in zip(run(member, starts, read), queues, strict=True)
+            ]
 
         starts = zip(self.members, self._starts(segments), strict=True)
         return self._merged(segments, [along(*each) for each in starts])

@@ -45,7 +45,7 @@ _NO_ORIGINS = np.empty(0, np.int64)
 
 
 class Track(NamedTuple):
-    """A series' course through a bank."""
+    """The course of some series through a bank."""
 
     summaries: np.ndarray  # (rows, tracking.SUMMARY)
     forecasts: np.ndarray  # (origins, steps)
@@ -147,34 +147,40 @@ class Bank:
         parts = zip(self._edges, self._edges[1:], self._shapes, strict=False)
         return tracking.Memory(*(memory[a:b].reshape(shape) for a, b, shape in parts))
 
-    def history(self, memory: np.ndarray) -> np.ndarray:
-        """The last `lags` clean values, the oldest first."""
-        ring, age = memory[-2 * self.lags : -self.lags], int(memory[tracking.AGE])
-        return ring[(age + np.arange(self.lags)) % self.lags]
+    def history(self, memories: np.ndarray) -> np.ndarray:
+        """The last `lags` clean values of each memory, the oldest first."""
+        ring = (memories[:, tracking.AGE, None].astype(int) + np.arange(self.lags)) % self.lags
+        return np.take_along_axis(memories, self._edges[-2] + ring, axis=1)
 
     def track(
         self,
-        memory: np.ndarray,
-        values: np.ndarray,
-        whole: np.ndarray,
+        filters: tracking.Filters,
+        memories: np.ndarray,
+        rows: np.ndarray,
+        edges: np.ndarray,
         origins: np.ndarray = _NO_ORIGINS,
-        steps: int = 0,
+        backlog: int = 0,
     ) -> Track:
-        """Move `memory` along `values`, and forecast after the rows in `origins`, which ascend."""
-        summaries = np.empty((len(values), tracking.SUMMARY))
-        forecasts = np.empty((len(origins), 2, steps))
-        filters = self.filters(int(memory[tracking.AGE]) + len(values))
-        given = np.ascontiguousarray(values), np.ascontiguousarray(whole)
-        ahead = _ahead(self, max(1, steps))
-        tracking.track(filters, self.opened(memory), *given, summaries, origins, *ahead, forecasts)
+        """See `tracking.track`."""
+        summaries, memory = np.empty((len(rows), tracking.SUMMARY)), np.empty(self.size)
+        forecasts = np.empty((len(origins), 2, len(filters.ahead)))
+        room = memory, self.opened(memory), summaries, forecasts
+        tracking.track(filters, memories, rows, edges, origins, backlog, *room)
         return Track(summaries, forecasts[:, 0], forecasts[:, 1])
+
+    def follow(self, values: np.ndarray, whole: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """A new series' summaries, and each filter's share (powers, filters) at its end."""
+        memory, rows = np.zeros((1, self.size)), np.column_stack([values, whole])
+        track = self.track(self.filters(len(rows)), memory, rows, np.array([0, len(rows)]))
+        return track.summaries, self.opened(memory[0]).scores[tracking.SHARE]
 
     def ages(self, rows: int) -> int:
         """How many gains are found for so many rows. They are dear, and short series need few."""
         return _YOUNG if rows < _YOUNG else max(_SETTLED, int(_CYCLES * self._longest))
 
-    def filters(self, rows: int) -> tracking.Filters:
-        return _filters(self, self.ages(rows))
+    def filters(self, rows: int, steps: int = 1) -> tracking.Filters:
+        """For series of up to so many rows, and forecasts of so many steps."""
+        return _filters(self, self.ages(rows), steps)
 
 
 def _lattice(count: int, dimensions: int) -> np.ndarray:
@@ -183,13 +189,15 @@ def _lattice(count: int, dimensions: int) -> np.ndarray:
     return np.outer(np.sqrt(primes), np.arange(1, count + 1)) % 1
 
 
-@lru_cache(maxsize=4)
-def _filters(bank: Bank, ages: int) -> tracking.Filters:
-    structure = bank.structure
-    seasons = tuple(map(tuple, bank.seasons))
-    gains = _gains(bank.trend, seasons, bank.variances.tobytes(), ages)
+@lru_cache(maxsize=8)
+def _filters(bank: Bank, ages: int, steps: int) -> tracking.Filters:
+    structure, settled = bank.structure, 30 + int(3 * bank._longest)
+    shape = bank.trend, tuple(map(tuple, bank.seasons)), bank.variances.tobytes()
+    gains, ahead = _gains(*shape, max(ages, bank.ages(settled))), _projections(structure, steps)
     periods = [round(season[0]) for season in bank.seasons if season[0] <= FULL_SEASON]
     echoes = _projections(structure, 30)[1:] @ gains[60, :-2]  # of one error, in later forecasts
+    growth = (ahead @ gains[settled, :-2]) ** 2
+    growth[0] = 1
     return tracking.Filters(
         structure.forward,
         structure.seen,
@@ -201,6 +209,8 @@ def _filters(bank: Bank, ages: int) -> tracking.Filters:
         np.log1p(echoes.sum(axis=0) ** 2 / len(echoes)),
         bank.stride,
         _projections(structure, tracking.PENDING * bank.stride)[-1],
+        ahead,
+        growth.cumsum(axis=0),
     )
 
 
@@ -218,16 +228,6 @@ def _gains(trend: str, seasons: Sequence[Sequence[float]], packed: bytes, ages: 
 
     threads.each(solve, range(len(variances)))
     return gains
-
-
-@lru_cache(maxsize=8)
-def _ahead(bank: Bank, steps: int) -> tuple[np.ndarray, np.ndarray]:
-    """What maps a state to each value to come, and how each filter's error variance grows."""
-    ahead = _projections(bank.structure, steps)
-    age = 30 + int(3 * bank._longest)
-    echoes = (ahead @ bank.filters(age).gains[age, :-2]) ** 2
-    echoes[0] = 1
-    return ahead, echoes.cumsum(axis=0)
 
 
 def _projections(structure: Structure, steps: int) -> np.ndarray:

@@ -133,10 +133,9 @@ class _Case(NamedTuple):
         bank, effect, unit = self.bank, self.features @ beta, self.unit(proportional)
         factor = np.exp(effect.clip(-30, 5)) if proportional else np.ones(len(effect))
         values = self.values / factor if proportional else self.values - effect
-        memory, seen = np.zeros(bank.size), np.where(factor < _SHUT, np.nan, values)
-        summaries = bank.track(memory, seen, seen != seen).summaries
-        best = bank.opened(memory).scores[tracking.SHARE].sum(axis=0).argmax()
-        filters = bank.filters(len(values))
+        seen = np.where(factor < _SHUT, np.nan, values)
+        summaries, shares = bank.follow(seen, np.zeros(len(seen)))
+        filters, best = bank.filters(len(values)), shares.sum(axis=0).argmax()
         columns = np.column_stack([values, self.features])
         gains = np.ascontiguousarray(filters.gains[: len(values), :-1, best])
         columns -= columns[np.isnan(seen).argmin()]  # the first level is not quite unknown
@@ -145,9 +144,7 @@ class _Case(NamedTuple):
         errors, slopes, factor = columns[usable, 0], columns[usable, 1:] * unit, factor[usable]
         if proportional:
             base = summaries[usable - 1]
-            slopes *= np.maximum(base[:, tracking.PREDICTION], base[:, tracking.LEVEL] / 10)[
-                :, None
-            ]
+            slopes *= np.maximum(base[:, [tracking.PREDICTION]], base[:, [tracking.LEVEL]] / 10)
         sizes = np.abs(errors) * np.sqrt(factor)  # as of counts, whose variance is their mean
         if len(sizes) < 3 or not sizes.any():
             return np.zeros((len(beta),) * 2), np.zeros(len(beta)), 0.0

@@ -145,12 +145,12 @@ def _likelihood(sample: Sequence[np.ndarray], periods: Sequence[float]) -> tuple
     bank.filters(max(map(len, sample)))
 
     def judge(values: np.ndarray) -> tuple[float, float]:
-        memory = np.zeros(bank.size)
-        before = bank.track(memory, values, values == np.round(values)).summaries[3:-1]
+        summaries, shares = bank.follow(values, values == np.round(values))
+        before = summaries[3:-1]
         spread = before[:, tracking.SPREAD] + 1e-6 * np.nanmax(np.abs(values), initial=1e-300)
         errors = (values[4:] - before[:, tracking.PREDICTION]) / spread
         likelihood = -np.nansum(np.log(spread) + 3 * np.log1p(errors.clip(-10, 10) ** 2 / 5))
-        return likelihood, bank.opened(memory).scores[tracking.SHARE, 1].sum()
+        return likelihood, shares[1].sum()
 
     likelihoods, shares = zip(*threads.each(judge, sample), strict=True)
     return float(sum(likelihoods)), min(shares) > 0.99

@@ -55,6 +55,8 @@ class Filters(NamedTuple):
     restless: np.ndarray  # (filters,): the log of how far an error moves each one's forecasts
     stride: int  # the rows from one forecast far ahead to the next
     far: np.ndarray  # (states,): maps a state to the value `PENDING` strides ahead
+    ahead: np.ndarray  # (steps, states): maps it to the values to come
+    growth: np.ndarray  # (steps, filters): each step's error variance over the first step's
 
 
 class Memory(NamedTuple):
@@ -159,13 +161,8 @@ def _advance(bank: Filters, known: Memory, work: np.ndarray) -> None:
     for p in range(len(bank.powers)):
         states, base = known.states[p], known.scores[_BASE, p]
         for i in range(len(work)):
-            moved, own, other, kept, cross = (
-                work[i],
-                states[i],
-                states[T.partner[i]],
-                T.own[i],
-                T.cross[i],
-            )
+            moved, own, other = work[i], states[i], states[T.partner[i]]
+            kept, cross = T.own[i], T.cross[i]
             for m in range(count):
                 moved[m] = kept * own[m] + cross * other[m]
         for m in range(count):
@@ -239,14 +236,7 @@ def _reweigh(bank: Filters, known: Memory) -> None:
 
 
 @inlined
-def _foresee(
-    bank: Filters,
-    known: Memory,
-    ahead: np.ndarray,
-    growth: np.ndarray,
-    out: np.ndarray,
-    work: np.ndarray,
-) -> None:
+def _foresee(bank: Filters, known: Memory, out: np.ndarray, work: np.ndarray) -> None:
     """Fill `out` (2, steps) with the mixture's forecast and its spread."""
     own, scores, size, steps = known.summary, known.scores, len(bank.seen), out.shape[1]
     spreads = bank.gains[min(int(own[AGE]), len(bank.gains) - 1), size]
@@ -263,13 +253,13 @@ def _foresee(
             for i in range(size if steps > 1 else 0):
                 mixed[i] = dot(known.states[p, i], shares)
             for h in range(steps if share else 0):
-                z = dot(ahead[h], mixed) if h else dot(scores[_BASE, p], shares)
+                z = dot(bank.ahead[h], mixed) if h else dot(scores[_BASE, p], shares)
                 y = _unbent(z / share, power, own[PEAK])
                 slope = 1.0 if power == 1 else y / max(power * z / share, 1e-100) if power else y
                 blend = min(1.0, h / (2 * bank.stride)) * windows**2 / (windows**2 + 100)
                 blend = blend if far else 1 - blend
                 out[0, h] += blend * share * y
-                out[1, h] += blend * slope**2 * dot(growth[h], variances)
+                out[1, h] += blend * slope**2 * dot(bank.growth[h], variances)
     # Few errors say little of their variance, and before any, only the series' size does.
     unknown = (0.3 * own[LEVEL]) ** 2 * (own[_WEIGHT] < 1.5)
     for h in range(steps):
@@ -333,46 +323,57 @@ def _observe(bank: Filters, known: Memory, y: float, work: np.ndarray) -> float:
     return y
 
 
+@inlined
+def _step(bank: Filters, known: Memory, y: float, whole: float, work: np.ndarray) -> None:
+    """Move `known` past one value, of which NaN is a gap, and which was a count if `whole`."""
+    own, believed = known.summary, _observe(bank, known, y, work)
+    own[CLEAN], slot = believed - own[OFFSET], int(own[AGE]) % known.history.shape[1]
+    known.history[0, slot], known.history[1, slot] = own[CLEAN], own[EXCESS]
+    own[_FRACTIONS] = max(own[_FRACTIONS], 1.0 - (whole != 0 or np.isnan(y)))
+    own[COUNTS] = not (own[_FRACTIONS] or own[SIGNED]) and own[LEVEL] < _SMALL_COUNT
+    # After a power, a forecast lies nearer the median, and counts would not add up.
+    barred = own[COUNTS] + own[SIGNED] > 0 or own[ZEROS] > 1e-3
+    changed, own[_BARRED] = barred != own[_BARRED], barred
+    own[AGE] += own[_MASS] > 0
+    _advance(bank, known, work)
+    if own[AGE] % bank.stride == 0:
+        _test(bank, known, believed)
+    if own[AGE] < 100 or own[AGE] % 4 == 0 or changed:  # the dearest part, and slow to move
+        _reweigh(bank, known)
+
+
 @kernel
 def track(
     bank: Filters,
-    known: Memory,
-    values: np.ndarray,
-    whole: np.ndarray,
-    summaries: np.ndarray,
+    memories: np.ndarray,
+    rows: np.ndarray,
+    edges: np.ndarray,
     origins: np.ndarray,
-    ahead: np.ndarray,
-    growth: np.ndarray,
+    backlog: int,
+    memory: np.ndarray,
+    known: Memory,
+    summaries: np.ndarray,
     forecasts: np.ndarray,
 ) -> None:
-    """Move `known` along `values`, of which NaN is a gap, and which were counts where `whole`.
+    """Follow some series, whose `rows` (value, whole) stand end to end between `edges`.
 
+    Each starts from its row of `memories`, which moves along all but its last `backlog` rows.
     Fills `summaries` (rows, SUMMARY) after each row, and `forecasts` (origins, 2, steps) after the
-    rows in `origins`, which ascend. `ahead` (steps, states) maps a state to the values to come,
-    and `growth` (steps, filters) is each step's error variance over the first step's.
+    rows in `origins`, which ascend. `memory` is room for one series', and `known` holds its parts.
     """
-    own, rows, due = known.summary, known.history.shape[1], 0
-    work = np.empty(known.states.shape[1:])
+    own, work, due = known.summary, np.empty(known.states.shape[1:]), 0
     scratch, coming = np.empty((2, max(work.shape))), np.empty((2, 1))
-    for t in range(len(values)):
-        believed = _observe(bank, known, values[t], work)
-        own[CLEAN], slot = believed - own[OFFSET], int(own[AGE]) % rows
-        known.history[0, slot], known.history[1, slot] = own[CLEAN], own[EXCESS]
-        own[_FRACTIONS] = max(own[_FRACTIONS], 1.0 - (whole[t] != 0 or np.isnan(values[t])))
-        own[COUNTS] = not (own[_FRACTIONS] or own[SIGNED]) and own[LEVEL] < _SMALL_COUNT
-        # After a power, a forecast lies nearer the median, and counts would not add up.
-        barred = own[COUNTS] + own[SIGNED] > 0 or own[ZEROS] > 1e-3
-        changed, own[_BARRED] = barred != own[_BARRED], barred
-        own[AGE] += own[_MASS] > 0
-        _advance(bank, known, work)
-        if own[AGE] % bank.stride == 0:
-            _test(bank, known, believed)
-        if own[AGE] < 100 or own[AGE] % 4 == 0 or changed:  # the dearest part, and slow to move
-            _reweigh(bank, known)
-        _foresee(bank, known, ahead, growth, coming, scratch)
-        own[PREDICTION], own[SPREAD] = coming[0, 0], coming[1, 0]
-        for i in range(SUMMARY):
-            summaries[t, i] = own[i]
-        while due < len(origins) and origins[due] == t:
-            _foresee(bank, known, ahead, growth, forecasts[due], scratch)
-            due += 1
+    for series, kept in enumerate(memories):
+        for i in range(len(memory)):
+            memory[i] = kept[i]
+        for t in range(edges[series], edges[series + 1]):
+            _step(bank, known, rows[t, 0], rows[t, 1], work)
+            _foresee(bank, known, coming, scratch)
+            own[PREDICTION], own[SPREAD] = coming[0, 0], coming[1, 0]
+            for i in range(SUMMARY):
+                summaries[t, i] = own[i]
+            while due < len(origins) and origins[due] == t:
+                _foresee(bank, known, forecasts[due], scratch)
+                due += 1
+            for i in range(len(memory) if t + 1 + backlog == edges[series + 1] else 0):
+                kept[i] = memory[i]

@@ -12,7 +12,7 @@ from rcx._runtime import limits
 from rcx.data.base import Recording, Series
 from rcx.errors import ConfigError
 from rcx.models.base import Blueprint
-from rcx.models.predictor import Pairs, Prediction
+from rcx.models.predictor import Pairs, Plan, Prediction
 from rcx.models.series import Segment, SeriesModel
 from rcx.preprocessing.boxcox import BoxCox
 from rcx.preprocessing.scaler import Scaler
@@ -221,11 +221,10 @@ class Forecast(SeriesTask):
     def _runs_free(self, phase: str) -> bool:
         return phase == "closed_loop" or (phase == "online" and self.online_input == "predicted")
 
-    def _origins(self, pairs: Pairs) -> tuple[np.ndarray, int]:
-        """How many pairs are observed before each free run, and the runs' length."""
+    def _plan(self, pairs: Pairs) -> Plan:
         rows = len(pairs.inputs)
         horizon = max(1, min(self.horizon or rows, rows))
-        return np.arange(min(pairs.washout, rows), rows, horizon), horizon
+        return Plan(np.arange(min(pairs.washout, rows), rows, horizon), horizon)
 
     def _run(
         self, model: SeriesModel, phase: str, segments: Sequence[Segment], spread: bool
@@ -240,22 +239,13 @@ class Forecast(SeriesTask):
                 quantiles = values[..., None] + spreads[..., None] * levels.scores
                 answers.append((values, np.maximum(quantiles, floors)))
             return answers, moved
-        runs, model = model.backtest(
-            segments, [self._origins(s.pairs) for s in segments], levels.all
-        )
+        runs, model = model.backtest(segments, [self._plan(s.pairs) for s in segments], levels.all)
         for segment, own in zip(segments, runs, strict=True):
             values = np.full((len(segment.pairs.targets), *own.shape[2:]), np.nan)
             scored = values[segment.pairs.washout :]
             scored[:] = own.reshape(-1, *own.shape[2:])[: len(scored)]
             answers.append((values[..., 0], values[..., 1:]))
         return answers, model
-
-    def _checked(
-        self, model: SeriesModel, phase: str, rows: SeriesPredictions
-    ) -> SeriesPredictions:
-        return (
-            rows if self._is_direct else super()._checked(model, phase, rows)
-        )  # nothing runs free
 
     def _uncertainty(self, values: np.ndarray, spread: np.ndarray) -> dict[str, Any]:
         return self._levels.columns(values, spread)
@@ -270,10 +260,12 @@ class Forecast(SeriesTask):
             first, rows = segment.pairs.washout, len(segment.pairs.inputs) - segment.pairs.washout
             length = min(horizon, rows)
             count = min(most, max(2, steps // length), rows)
-            plans.append((first + np.arange(count) * rows // count, length))
+            plans.append(Plan(first + np.arange(count) * rows // count, length))
         found = zip(segments, plans, model.backtest(segments, plans)[0], strict=True)
         targets = len(data.target_names)
-        return [Backtest(s.recording, plan[0], runs[..., :targets, 0]) for s, plan, runs in found]
+        return [
+            Backtest(s.recording, plan.origins, runs[..., :targets, 0]) for s, plan, runs in found
+        ]
 
     def _references(
         self, model: SeriesModel, phase: str, segment: Segment
@@ -282,7 +274,7 @@ class Forecast(SeriesTask):
         assert pairs.carried is not None
         rows = np.arange(len(pairs.inputs))
         if phase == "closed_loop":
-            horizon = self._origins(pairs)[1]
+            horizon = self._plan(pairs).horizon
             observed = (pairs.washout + (rows - pairs.washout) // horizon * horizon).clip(0)
             return start + observed - 1, pairs.carried[observed + self.lead - 1]
         if self._runs_free(phase):

@@ -41,15 +41,19 @@ def forecast(model: SeriesModel, data: Series, horizon: int, levels: Levels) -> 
     Of an id's last recording, only its last time and the known inputs past its end are read.
     """
     require_known_inputs(data, horizon)
-    parts, ends = [], _ends(data.recordings)
+    ends, known, calendars = _ends(data.recordings), {}, []
     for id, recording in ends.items():
         steps, time = np.arange(horizon), None
         if data.clock is not None and recording.times is not None:
             steps, time = data.clock.ahead(recording.times[-1], horizon)
         needed = steps.max() + 1  # more than the horizon, where the clocks skip an hour
-        known = recording.known[len(recording) :] if data.known_names else np.empty((1, 0))
-        rows = _outlook(model, data, id, known.take(np.arange(needed), 0, mode="clip"), levels)
-        parts.append(replace(take(rows, steps), step=rows.step[0] + np.arange(horizon), time=time))
+        given = recording.known[len(recording) :] if data.known_names else np.empty((1, 0))
+        known[id] = given.take(np.arange(needed), 0, mode="clip")
+        calendars.append((steps, time))
+    parts = [
+        replace(take(rows, steps), step=rows.step[0] + np.arange(horizon), time=time)
+        for rows, (steps, time) in zip(_ahead(model, data, known, levels), calendars, strict=True)
+    ]
     if cold := [id for id in ends if _is_cold(model.checkpoints[id])]:
         log.warning(
             "%s needs %d more rows to warm the reservoir up, so its forecast is its last value, "
@@ -68,13 +72,16 @@ def delivered(
     model: SeriesModel, data: Series, horizon: int, levels: Levels
 ) -> SeriesPredictions | None:
     """The model's forecast beside the truth, for the recordings that go on from its checkpoints."""
-    parts = []
-    for recording in data.recordings:
-        point, due = model.checkpoints.get(recording.id), recording.cut(0, horizon)
-        if point is not None and point.step == recording.start and point.states:
-            rows = _outlook(model, data, due.id, due.known[: len(due)], levels)
-            last = np.tile(point.tail.targets[-1], (len(due), 1))
-            parts.append(replace(rows, truth=due.truth, baseline=last))
+    due = [
+        recording.cut(0, horizon)
+        for recording in data.recordings
+        if (point := model.checkpoints.get(recording.id))
+        and (point.step == recording.start and point.states)
+    ]
+    parts = _ahead(model, data, {own.id: own.known[: len(own)] for own in due}, levels)
+    for index, own in enumerate(due):
+        last = np.tile(model.checkpoints[own.id].tail.targets[-1], (len(own), 1))
+        parts[index] = replace(parts[index], truth=own.truth, baseline=last)
     return concatenate(parts) if parts else None
 
 
@@ -82,30 +89,31 @@ def _is_cold(point: Checkpoint) -> bool:
     return bool(point.washout or not point.states)
 
 
-def _outlook(
-    model: SeriesModel, data: Series, id: str, known: np.ndarray, levels: Levels
-) -> SeriesPredictions:
-    """From an id's checkpoint, with a step for each row of `known`."""
-    point, steps = model.checkpoints[id], len(known)
-    if _is_cold(point):
-        prediction = np.tile(point.tail.targets[-1], (steps, 1))
-        quantiles = prediction[..., None] * np.nan * levels.scores
-    else:
-        values = model.forecast(id, known, levels.all)[:, : len(data.target_names)]
-        prediction, quantiles = values[..., 0], values[..., 1:]
-        if point.margins is not None:
+def _ahead(
+    model: SeriesModel, data: Series, known: dict[str, np.ndarray], levels: Levels
+) -> list[SeriesPredictions]:
+    """From each id's checkpoint, with a step for each row of its `known` inputs."""
+    warm = {id: rows for id, rows in known.items() if not _is_cold(model.checkpoints[id])}
+    runs, parts = model.forecast(warm, levels.all), []
+    for id, rows in known.items():
+        point, steps = model.checkpoints[id], len(rows)
+        if id in runs:
+            values = runs[id][:, : len(data.target_names)]
+            prediction, quantiles = values[..., 0], values[..., 1:]
+        else:
+            prediction = np.tile(point.tail.targets[-1], (steps, 1))
+            quantiles = prediction[..., None] * np.nan * levels.scores
+        if id in runs and point.margins is not None:
             margins = intervals.extended(point.margins, steps, _ceiling(model))
             quantiles = _quantiles(prediction, margins, model.first.preprocessor.power, levels)
-    return SeriesPredictions(
-        data.target_names,
-        np.full(steps, id),
-        np.full(steps, point.step - 1),
-        point.step + np.arange(steps),
-        None,
-        prediction * np.nan,
-        prediction,
-        **levels.columns(prediction, quantiles),
-    )
+        keys = np.full(steps, id), np.full(steps, point.step - 1), point.step + np.arange(steps)
+        bounds = levels.columns(prediction, quantiles)
+        parts.append(
+            SeriesPredictions(
+                data.target_names, *keys, None, prediction * np.nan, prediction, **bounds
+            )
+        )
+    return parts
 
 
 def require_known_inputs(data: Series, horizon: int) -> None:

@@ -23,11 +23,7 @@ def listed(names: Sequence[str]) -> str:
 def note_outliers(model: SeriesModel, data: Series, segments: Sequence[Segment]) -> None:
     """Name the targets that the model discounts as it reads `segments`, the wildest first."""
     found = []
-    for segment in segments:
-        member, recording = model.first, segment.recording
-        wild = member.outliers(
-            segment.states[0] if segment.states else member.start(), segment.pairs
-        )
+    for (recording, *_), wild in zip(segments, model.outliers(segments), strict=True):
         places = np.argwhere(wild[:, : len(data.target_names)]).tolist()
         found += [(wild[row, channel], recording, row, channel) for row, channel in places]
     if not found:

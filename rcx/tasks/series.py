@@ -238,7 +238,7 @@ class SeriesTask(Task[Series, SeriesModel, SeriesPredictions]):
         """The rows, with NaN from where a free run diverged to its end."""
         stats = model.target_stats
         # A bounded run can be far off only because it follows the data there.
-        bounded = all(member.preprocessor.bounds is not None for member in model.members)
+        bounded = all(member.bounded for member in model.members)
         free = self._runs_free(phase) and not (bounded and phase == "closed_loop")
         limit = _DIVERGED * stats.scale if free else np.inf
         failed = ~(np.abs(rows.prediction - stats.mean) < limit).all(axis=1)

@@ -24,7 +24,9 @@ def series(seed, rows=120):
 
 def track(bank, values, memory=None):
     memory = np.zeros(bank.size) if memory is None else memory
-    return bank.track(memory, values, values == values.round(), np.arange(len(values)), 10)
+    rows, count = np.column_stack([values, values == values.round()]), len(values)
+    filters = bank.filters(120, 10)
+    return bank.track(filters, memory[None], rows, np.array([0, count]), np.arange(count))
 
 
 @pytest.mark.parametrize("index", [4, 9, 14, 20])

@@ -36,53 +36,49 @@ class Correction:
     reliance: float  # the share of the outputs that is applied
     typical: np.ndarray  # (steps,): the mean size of a departure
     widths: np.ndarray  # (steps,): the errors' spread, over the filters'
-    shapes: (
-        np.ndarray
-    )  # (2, scores): the quantiles of error / spread; of sporadic series, of others
+    shapes: np.ndarray  # (2, scores): quantiles of error / spread, of sporadic series and others
 
     def applied(self, reading: Reading, outputs: np.ndarray) -> np.ndarray:
-        """The forecasts (origins, channels, steps). No readout can carry one off."""
-        steps = outputs.shape[2]
-        reach = _REACH * reading.spreads[..., :steps]
-        moves = self.reliance * outputs * reading.scale[..., None]
-        moves = (moves + self.naive * reading.naive[..., :steps]) * reading.trust[..., None]
-        return reading.forecasts[..., :steps] + moves.clip(-reach, reach)
+        """The forecasts (samples, steps). No readout can carry one off."""
+        steps = outputs.shape[1]
+        reach = _REACH * reading.spreads[:, :steps]
+        moves = self.reliance * outputs * reading.scale[:, None]
+        moves = (moves + self.naive * reading.naive[:, :steps]) * reading.trust[:, None]
+        return reading.forecasts[:, :steps] + moves.clip(-reach, reach)
 
     def targets(self, reading: Reading) -> np.ndarray:
         """What the readouts should give."""
-        naive = reading.naive[..., : len(self.typical)] / reading.scale[..., None]
+        naive = reading.naive[:, : len(self.typical)] / reading.scale[:, None]
         return reading.departures - self.naive * naive
 
     def loss(self, reading: Reading, outputs: np.ndarray) -> float:
         """The log of the absolute errors. Steps count alike, and a wild one no more than ten."""
-        moves = (self.applied(reading, outputs) - reading.forecasts) / reading.scale[..., None]
+        moves = (self.applied(reading, outputs) - reading.forecasts) / reading.scale[:, None]
         misses = (np.abs(moves - reading.departures) / self.typical).clip(max=10)
-        return np.log(np.nansum(misses * reading.trust[..., None]) + 1e-300)
+        return np.log(np.nansum(misses * reading.trust[:, None]) + 1e-300)
 
     def spreads(self, reading: Reading, steps: int) -> np.ndarray:
-        return reading.spreads[..., :steps] * self.widths.take(np.arange(steps), mode="clip")
+        return reading.spreads[:, :steps] * self.widths.take(np.arange(steps), mode="clip")
 
     def quantiles(
         self, reading: Reading, middle: np.ndarray, levels: Sequence[float]
     ) -> np.ndarray:
-        """(origins, channels, steps, levels), about the forecasts `middle`."""
-        scores = [NormalDist().inv_cdf(level) for level in levels]
+        """(samples, steps, levels), about the forecasts `middle`."""
+        scores, own = [NormalDist().inv_cdf(level) for level in levels], reading.summaries
         shapes = np.array([np.interp(scores, _SCORES, shape) for shape in self.shapes])
-        shapes = shapes[(reading.trust > 0.5) * 1][:, :, None]
-        quantiles = middle[..., None] + self.spreads(reading, middle.shape[2])[..., None] * shapes
-        zeros = reading.summaries[..., tracking.ZEROS] * (
-            1 - reading.summaries[..., tracking.SIGNED]
-        )
-        return np.where(zeros[..., None, None] > levels, 0, quantiles)
+        shapes = shapes[(reading.trust > 0.5) * 1, None]
+        quantiles = middle[..., None] + self.spreads(reading, middle.shape[1])[..., None] * shapes
+        zeros = own[:, tracking.ZEROS] * (1 - own[:, tracking.SIGNED])
+        return np.where(zeros[:, None, None] > levels, 0, quantiles)
 
     def weights(self, reading: Reading) -> np.ndarray:
-        """Of samples (origins, channels). The further one departs, the less it counts, as in a fit
-        of absolute errors; but counts are forecast by their mean."""
+        """Of the samples. The further one departs, the less it counts, as in a fit of absolute
+        errors; but counts are forecast by their mean."""
         known = ~np.isnan(reading.departures)
-        sizes = np.nansum(np.abs(self.targets(reading)) / self.typical, axis=2)
-        robust = 0.7 / np.maximum(sizes / known.sum(axis=2).clip(1), 0.3)
-        counts = reading.summaries[..., tracking.COUNTS]
-        return np.where(counts, 0.7, robust) * reading.trust * known.any(axis=2)
+        sizes = np.nansum(np.abs(self.targets(reading)) / self.typical, axis=1)
+        robust = 0.7 / np.maximum(sizes / known.sum(axis=1).clip(1), 0.3)
+        counts = reading.summaries[:, tracking.COUNTS]
+        return np.where(counts, 0.7, robust) * reading.trust * known.any(axis=1)
 
 
 def fit_correction(
@@ -94,35 +90,31 @@ def fit_correction(
     overlap: float,
     panel: bool,
 ) -> tuple[Posterior, Correction]:
-    """`places` (origins, 2) says how far along its series each sample starts and ends, from 0 to 1,
-    and `overlap` how many samples share a step. `truth` has the wild values too."""
-    steps, sizes = truth.shape[2], np.abs(samples.departures)
-    known = ~np.isnan(sizes) & (samples.trust > 0)[..., None]
-    typical = (np.where(known, sizes.clip(max=30), 0).sum(axis=(0, 1)) + 1) / (
-        known.sum((0, 1)) + 1
-    )
+    """`places` (samples, 2) says how far along its series each starts and ends, from 0 to 1, and
+    `overlap` how many samples share a step. `truth` (samples, steps) has the wild values too."""
+    (count, steps), sizes = truth.shape, np.abs(samples.departures)
+    known = ~np.isnan(sizes) & (samples.trust > 0)[:, None]
+    typical = (sizes.clip(max=30).sum(axis=0, where=known) + 1) / (known.sum(axis=0) + 1)
     blends = [Correction(share, 1.0, typical, np.ones(steps), np.empty(0)) for share in _SHARES]
-    doubt = _NAIVE_DOUBT * overlap / (samples.scale.size + 1)
-    correction = min(
-        blends, key=lambda c: c.loss(samples, np.zeros(sizes.shape)) + doubt * c.naive**2
-    )
+    doubt, none = _NAIVE_DOUBT * overlap / (count + 1), np.zeros(sizes.shape)
+    correction = min(blends, key=lambda c: c.loss(samples, none) + doubt * c.naive**2)
     ridges = _RIDGES if readout.ridge == "auto" else (max(readout.ridge, 1e-6),)
     fold = (places[:, 0] * _FOLDS).astype(int)
-    first = _FOLDS - 1 if samples.scale.size > _MANY else 0
+    first = _FOLDS - 1 if count > _MANY else 0
     held = np.flatnonzero(fold >= first)
-    outputs = np.empty((len(ridges), len(held), *truth.shape[1:]))
+    outputs = np.empty((len(ridges), len(held), steps))
     for index in range(first, _FOLDS):
         own = fold[held] == index
         kept = (fold < index) | (places[:, 0] >= places[held[own], 1].max(initial=0))
-        ends = np.linspace(places[kept, 0], places[kept, 1], steps + 1, axis=1)[:, None, 1:]
-        unseen = (ends >= index / _FOLDS) & (fold[kept] < index)[:, None, None]
+        ends = np.linspace(places[kept, 0], places[kept, 1], steps + 1, axis=1)[:, 1:]
+        unseen = (ends >= index / _FOLDS) & (fold[kept] < index)[:, None]
         taught = samples.take(kept)
         taught = taught._replace(departures=np.where(unseen, np.nan, taught.departures))
-        means = _Problem(correction, taught, features[kept]).means(ridges)
-        answers = (features[held[own]] @ means).reshape(-1, truth.shape[1], len(ridges), steps)
-        outputs[:, own] = np.moveaxis(answers, 2, 0)
+        problem = _Problem(correction, taught, features[kept])
+        # Two rounds give rough weights, but enough to choose among.
+        outputs[:, own] = features[held[own]] @ [problem.solve(ridge, 2)[0] for ridge in ridges]
     judged, truth = samples.take(held), truth[held]
-    windows = judged.scale.size / overlap
+    windows = len(held) / overlap
 
     def loss(choice: tuple[int, float]) -> float:
         error = replace(correction, reliance=choice[1]).loss(judged, outputs[choice[0]])
@@ -133,12 +125,10 @@ def fit_correction(
 
     best, reliance = min(((i, r) for i in range(len(ridges)) for r in _RELIANCES), key=loss)
     correction = replace(correction, reliance=reliance)
-    errors = (truth - correction.applied(judged, outputs[best])) / np.where(
-        judged.spreads, judged.spreads, np.nan
-    )
-    correction = Correction(
-        correction.naive, reliance, typical, *_calibrated(errors, judged.trust > 0.5, overlap)
-    )
+    errors = truth - correction.applied(judged, outputs[best])
+    errors /= np.where(judged.spreads, judged.spreads, np.nan)
+    widths, shapes = _calibrated(errors, judged.trust > 0.5, overlap)
+    correction = replace(correction, widths=widths, shapes=shapes)
     posterior = _Problem(correction, samples, features).posterior(ridges[best])
     return posterior.set(0.0, readout.forgetting), correction
 
@@ -151,15 +141,13 @@ class _Problem:
     """
 
     def __init__(self, correction: Correction, samples: Reading, features: np.ndarray) -> None:
-        weights = correction.weights(samples).reshape(-1, 1)
-        self.rows = features.reshape(-1, features.shape[2])  # taken over, since they are large
+        weights = correction.weights(samples)[:, None]
+        self.rows = features  # taken over, since they are large
         self.rows *= np.sqrt(weights)
-        self.targets = correction.targets(samples).reshape(-1, len(correction.typical)) * np.sqrt(
-            weights
-        )
-        counts = samples.summaries[..., tracking.COUNTS].reshape(-1, 1)
+        self.targets = correction.targets(samples) * np.sqrt(weights)
+        counts = samples.summaries[:, tracking.COUNTS, None]
         self.bounds = np.where(counts, 10, 0.7) * correction.typical / np.sqrt(weights + 1e-9)
-        self.gram = linalg.square(features.shape[2])
+        self.gram = linalg.square(features.shape[1])
         if len(self.rows):
             linalg.add_gram(self.gram, self.rows)
 
@@ -175,10 +163,6 @@ class _Problem:
             fit = self.rows @ mean
         return mean, factor, misses
 
-    def means(self, ridges: Sequence[float]) -> np.ndarray:
-        """The weights for each ridge, side by side: rough, but enough to choose among."""
-        return np.hstack([self.solve(ridge, 2)[0] for ridge in ridges])
-
     def posterior(self, ridge: float) -> Posterior:
         mean, factor, misses = self.solve(ridge, _ROUNDS)
         return Posterior(mean, np.append(len(misses), (misses**2).sum(axis=0)), ridge, factor)
@@ -188,14 +172,14 @@ def _calibrated(
     errors: np.ndarray, regular: np.ndarray, overlap: float
 ) -> tuple[np.ndarray, np.ndarray]:
     """`widths` and `shapes`, from held-out errors over the filters' spreads."""
-    known, steps = np.isfinite(errors), errors.shape[2]
-    sizes = np.where(known, np.abs(errors).clip(max=8), 0).sum(axis=(0, 1)) / overlap
-    counts = known.sum(axis=(0, 1)) / overlap
+    known, steps = np.isfinite(errors), errors.shape[1]
+    sizes = np.where(known, np.abs(errors).clip(max=8), 0).sum(axis=0) / overlap
+    counts = known.sum(axis=0) / overlap
     widths = (1.25 * sizes + _PRIOR_WIDTH * _PRIOR_WINDOWS) / (counts + _PRIOR_WINDOWS)
     levels = [NormalDist().cdf(score) for score in _SCORES]
     prior, shapes = _SCORES * (1 + _SCORES**2 / 40), []  # tails like those of Student's t
     for kind in (~regular, regular):
-        found = (errors / widths)[known & kind[..., None]]
+        found = (errors / widths)[known & kind[:, None]]
         # Tails take many errors to tell.
         belief = len(found) / (len(found) + 4 * _PRIOR_WINDOWS * np.sqrt(steps * overlap))
         shapes.append(

@@ -1,18 +1,19 @@
 """The default forecaster: each series' own filters, corrected by one reservoir that all share."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
+from itertools import accumulate, pairwise
 from typing import Self
 
 import numpy as np
 
-from rcx._runtime import threads
 from rcx.errors import ConfigError
 from rcx.models.base import Blueprint
 from rcx.models.direct.correction import Correction, fit_correction
-from rcx.models.direct.reader import BLOCK, Reader, Reading
+from rcx.models.direct.reader import BLOCK, Passage, Reader, Reading, backlog
 from rcx.models.direct.windows import DRIVES, TRAITS
-from rcx.models.predictor import Pairs, Prediction, Predictor, State, T
+from rcx.models.predictor import Pairs, Plan, Prediction, Predictor, State
 from rcx.preprocessing import tracking
 from rcx.preprocessing.bank import Bank
 from rcx.preprocessing.effects import fit_effects
@@ -22,7 +23,7 @@ from rcx.preprocessing.seasons import PANEL, mark
 from rcx.readouts.bayesian import Bayesian
 
 _MOST_STEPS = 400  # that have a readout of their own; later ones keep the last one's correction
-_LONG = 200  # on shorter series, threads would only wait for the interpreter
+_NONE = np.arange(0)  # of the origins
 _OVERLAP = 24  # the most samples that share a step: further ones would add little
 _SAMPLES, _CELLS = 40_000, 18_000_000  # the most that a fit reads, and those times their features
 
@@ -59,27 +60,21 @@ class DirectForecaster(Predictor):
         wanted = min(_SAMPLES, _CELLS // (reader.direct_inputs + network.width)) / channels
         share = wanted / max(wanted, sum(len(pairs.inputs) for pairs in recordings))
         share = min(share, _OVERLAP / steps)
-
-        def sample(index: int) -> tuple[tuple[np.ndarray, ...], State]:
-            return _sample(reader, starts[index], recordings[index], share, marks[index])
-
-        parts, ends = zip(*cls.each(sample, recordings), strict=True)
-        *columns, truth, places = map(np.concatenate, zip(*parts, strict=True))
-        samples, overlap = Reading(*columns), max(1.0, steps * share)
-        if len(traits) and len(truth):
-            reader = replace(reader, traits=samples.traits.mean(axis=(0, 1)))
-        features = reader.features(samples)
-        weights, correction = fit_correction(
-            blueprint.readout, samples, features, truth, places, overlap, bool(len(traits))
+        passages, truths, places = zip(
+            *map(partial(_sample, reader, share), starts, recordings, whole, marks), strict=True
         )
-        shared = blueprint, network, weights, samples.scale.size, unscaled(width, channels), 1
-        return cls(*shared, reader, correction, width - channels), list(ends)
-
-    @staticmethod
-    def each(work: Callable[[int], T], recordings: Sequence[Pairs]) -> list[T]:
-        if sum(len(pairs.inputs) for pairs in recordings) < _LONG * len(recordings):
-            return Predictor.each(work, recordings)
-        return threads.each(work, range(len(recordings)))
+        columns, ends = reader.read(passages)
+        samples, overlap = Reading(*columns), max(1.0, steps * share)
+        truth, place = np.concatenate(truths), np.concatenate(places).repeat(channels, axis=0)
+        if len(traits) and len(truth):
+            reader = replace(reader, traits=samples.drive[:, -TRAITS:].mean(axis=0))
+        weights, correction = fit_correction(
+            blueprint.readout,
+            *(samples, reader.features(samples), truth, place, overlap, bool(len(traits))),
+        )
+        shared = blueprint, network, weights, len(truth), unscaled(width, channels), 1
+        ends = [end._replace(queue=rows[-1:].copy()) for end, rows in zip(ends, whole, strict=True)]
+        return cls(*shared, reader, correction, width - channels), ends
 
     @property
     def channels(self) -> int:
@@ -97,6 +92,10 @@ class DirectForecaster(Predictor):
     def direct_inputs(self) -> int:
         return self.reader.direct_inputs
 
+    @property
+    def bounded(self) -> bool:
+        return True
+
     def start(self) -> State:
         return self.reader.start()
 
@@ -110,20 +109,47 @@ class DirectForecaster(Predictor):
         spread: bool = False,
         teacher: np.ndarray | None = None,
     ) -> tuple[Prediction, State]:
-        answer, state = self._step_by_step(state, inputs, None)
+        ((answer, state),) = self.predict_each([state], [Pairs(inputs, inputs[:, :0])], spread)
         return answer, state._replace(queue=answer[0][-1:].copy()) if len(inputs) else state
+
+    def predict_each(
+        self, starts: Sequence[State], recordings: Sequence[Pairs], spread: bool
+    ) -> list[tuple[Prediction, State]]:
+        def use(reading: Reading) -> Iterable[np.ndarray]:
+            return self._next(reading, self.reader.features(reading) @ self.weights.mean[:, :1])
+
+        inputs = [pairs.inputs for pairs in recordings]
+        answers, ends = self._along(starts, inputs, use)
+        return [*zip(map(self._restored, starts, inputs, answers), ends, strict=True)]
 
     def update(
         self, state: State, inputs: np.ndarray, targets: np.ndarray, spread: bool = False
     ) -> tuple[Prediction, State]:
-        answer, state = self._step_by_step(state, inputs, ~np.isnan(targets).all(axis=1))
-        return answer, state._replace(queue=targets[-1:].copy()) if len(inputs) else state
+        """Each row is predicted, and then the sample that it completes is learnt."""
+        answers, end, reader, count = [np.empty((3, 0))], state, self.reader, self.outputs
+        size = max(32, BLOCK // count)
+        for span in (slice(start, start + size) for start in range(0, len(inputs), size)):
+            waiting, learnt = backlog(end), ~np.isnan(targets[span]).all(axis=1)
+            passage = Passage(end, inputs[span], np.arange(-waiting, len(learnt)))
+            columns, (end,) = reader.read([passage])
+            due = np.arange(waiting * count, len(passage.origins) * count) - reader.steps * count
+            now = Reading(*columns).take(slice(waiting * count, None))
+            samples = Reading(*columns).take(due.clip(0))
+            weights = self.correction.weights(samples) * learnt.repeat(count) * (due >= 0)
+            roots = np.sqrt(weights)[:, None]
+            wanted = self.correction.targets(samples) * np.where(roots > 0, roots, np.nan)
+            rows = reader.features(samples) * roots, wanted, reader.features(now)
+            answers.append(np.array(self._next(now, self.weights.update(*rows)[0][:, :1])))
+        answer = self._restored(state, inputs, np.hstack(answers).reshape(3, -1, count))
+        return answer, end._replace(queue=targets[-1:].copy()) if len(inputs) else end
 
     def generate(self, state: State, known: np.ndarray) -> tuple[np.ndarray, State]:
         assert state.queue is not None
-        values = self.forecast(state, known, ())[..., 0]
+        if not len(known):
+            return np.empty((0, self.outputs)), state
+        values = self.forecast_each([state], [known], ())[0][..., 0]
         fed = np.vstack([state.queue, values])
-        state = self.reader.read(state, np.hstack([fed[:-1], known]), np.arange(0))[2]
+        (state,) = self.reader.read([Passage(state, np.hstack([fed[:-1], known]), _NONE)])[1]
         return values, state._replace(queue=fed[-1:])
 
     def learn_in_loop(
@@ -137,104 +163,125 @@ class DirectForecaster(Predictor):
     def backtest(
         self, state: State, inputs: np.ndarray, origins: np.ndarray, horizon: int
     ) -> tuple[np.ndarray, State]:
-        runs, state = self.quantiles(state, inputs, origins, horizon, ())
+        ((runs, state),) = self.backtest_each([state], [inputs], [Plan(origins, horizon)], ())
         return runs[..., 0], state
 
-    def forecast(self, state: State, known: np.ndarray, levels: Sequence[float]) -> np.ndarray:
-        assert state.queue is not None
-        if not len(known):
-            return np.empty((0, self.outputs, 1 + len(levels)))
-        last = np.hstack([state.queue, known[:1]])
-        reading = self.reader.read(state, last, np.arange(1), len(known))[0]
-        return self._outlook(reading, self.reader.effect(state, known)[0][None, 1:], levels)[0]
-
-    def quantiles(
+    def backtest_each(
         self,
-        state: State,
-        inputs: np.ndarray,
-        origins: np.ndarray,
-        horizon: int,
+        starts: Sequence[State],
+        inputs: Sequence[np.ndarray],
+        plans: Sequence[Plan],
         levels: Sequence[float],
-    ) -> tuple[np.ndarray, State]:
-        effect = self.reader.effect(state, inputs[:, self.outputs :])[0][1:]
-        effect = np.vstack([effect, np.full((horizon, self.outputs), np.nan)])
-        reading, _, state = self.reader.read(state, inputs, origins, horizon)
-        return self._outlook(reading, effect[origins[:, None] + np.arange(horizon)], levels), state
+    ) -> list[tuple[np.ndarray, State]]:
+        passages = [*map(Passage, starts, inputs, (plan.origins for plan in plans))]
+        known = [rows[:, self.outputs :] for rows in inputs]
+        runs, ends = self._ahead(passages, known, max(plan.horizon for plan in plans), levels)
+        return [(own[:, : p.horizon], end) for own, p, end in zip(runs, plans, ends, strict=True)]
 
-    def outliers(self, state: State, pairs: Pairs) -> np.ndarray:
-        reader, values = self.reader, _observed(pairs)
-        known = pairs.inputs[:, self.outputs :]
-        known = np.vstack([known, known[-1:] if len(known) else np.zeros((1, known.shape[1]))])
-        courses = reader.read(state, np.hstack([values, known]), np.arange(0))[1]
-        return np.column_stack([course.wildness() for course in courses])[-len(values) :][1:]
+    def forecast_each(
+        self, states: Sequence[State], known: Sequence[np.ndarray], levels: Sequence[float]
+    ) -> list[np.ndarray]:
+        lasts = [np.hstack([s.queue, rows[:1]]) for s, rows in zip(states, known, strict=True)]
+        passages = [*map(partial(Passage, origins=np.arange(1)), states, lasts)]
+        runs = self._ahead(passages, known, max(map(len, known)), levels)[0]
+        return [own[0, : len(rows)] for own, rows in zip(runs, known, strict=True)]
+
+    def outliers(self, starts: Sequence[State], recordings: Sequence[Pairs]) -> list[np.ndarray]:
+        def passage(state: State, pairs: Pairs) -> Passage:
+            known = pairs.inputs[:, self.outputs :]
+            last = known[-1:] if len(known) else np.zeros((1, self.known_inputs))
+            return Passage(state, np.hstack([_observed(pairs), np.vstack([known, last])]), _NONE)
+
+        return [rows[1:] for rows in self.reader.wildness([*map(passage, starts, recordings)])]
 
     def floors(self, state: State, pairs: Pairs) -> np.ndarray:
-        rows = _observed(pairs)[:-1]
-        below = np.logical_or.accumulate(rows < 0)
+        below = np.logical_or.accumulate(_observed(pairs)[:-1] < 0)
         if state.memory is not None and state.backlog is not None:
-            below |= (state.memory[:, tracking.SIGNED] > 0) | (state.backlog[..., 0] < 0).any(
-                axis=0
-            )
+            below |= state.memory[:, tracking.SIGNED] > 0
+            below |= (state.backlog[..., 0] < 0).any(axis=0)
         return np.where(below, -np.inf, 0.0)
 
     def features(self, state: State, inputs: np.ndarray) -> np.ndarray:
-        features = self.reader.features(self.reader.read(state, inputs, np.arange(len(inputs)))[0])
+        [(features,)], _ = self._along([state], [inputs], lambda own: [self.reader.features(own)])
         return features.reshape(len(inputs), self.outputs * self.width)
 
     def drive(self, pairs: Pairs) -> np.ndarray:
-        return self.reader.read(self.start(), pairs.inputs, np.arange(0))[1][0].drive
+        [(drive,)], _ = self._along([self.start()], [pairs.inputs], lambda own: [own.drive])
+        return drive[:, 0]
 
-    def _outlook(self, reading: Reading, effect: np.ndarray, levels: Sequence[float]) -> np.ndarray:
-        """(origins, steps, channels, 1 + levels), with an `effect` for all but the last axis."""
-        outputs = self.reader.features(reading) @ self.weights.mean
-        outputs = outputs.take(np.arange(effect.shape[1]), axis=2, mode="clip")
+    def _along(
+        self,
+        starts: Sequence[State],
+        inputs: Sequence[np.ndarray],
+        use: Callable[[Reading], Iterable[np.ndarray]],
+    ) -> tuple[list[list[np.ndarray]], list[State]]:
+        """For each series, what `use` makes of every row, (rows, channels, ...), and its state."""
+        states, blocks = list(starts), [list[list[np.ndarray]]() for _ in inputs]
+        for start in range(0, max(1, *map(len, inputs)), BLOCK):
+            parts = {i: rows[start:][:BLOCK] for i, rows in enumerate(inputs)}
+            parts = {i: rows for i, rows in parts.items() if len(rows) or not start}
+            passages = [Passage(states[i], rows, np.arange(len(rows))) for i, rows in parts.items()]
+            columns, ends = self.reader.read(passages, use)
+            for i, own, end in zip(parts, self._apart(columns, passages), ends, strict=True):
+                blocks[i].append(own)
+                states[i] = end
+        return [[*map(np.concatenate, zip(*own, strict=True))] for own in blocks], states
+
+    def _apart(
+        self, columns: Sequence[np.ndarray], passages: Sequence[Passage]
+    ) -> list[list[np.ndarray]]:
+        """Each passage's part of the `columns`, as (origins, channels, ...)."""
+        edges = [*accumulate((len(passage.origins) for passage in passages), initial=0)]
+        columns = [own.reshape(edges[-1], self.outputs, *own.shape[1:]) for own in columns]
+        return [[own[start:stop] for own in columns] for start, stop in pairwise(edges)]
+
+    def _next(self, reading: Reading, outputs: np.ndarray) -> tuple[np.ndarray, ...]:
+        """Each sample's next value less the effects, its spread, and its floor."""
         middle = self.correction.applied(reading, outputs)
-        runs = np.concatenate(
-            [middle[..., None], self.correction.quantiles(reading, middle, levels)], axis=3
-        )
-        factor, addend = (term[..., None] for term in self._terms(effect))
-        runs = np.maximum(runs.swapaxes(1, 2) * factor + addend, _floor(reading)[:, None, :, None])
-        counts = reading.summaries[:, None, :, tracking.COUNTS, None]
-        runs[..., 1:] = np.where(counts, runs[..., 1:].round(), runs[..., 1:])
-        return runs
+        return middle[:, 0], self.correction.spreads(reading, 1)[:, 0], _floor(reading)
 
-    def _terms(self, effect: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        effects = self.reader.effects
-        return (np.ones(effect.shape), effect) if effects is None else effects.terms(effect)
+    def _restored(
+        self, state: State, inputs: np.ndarray, answer: Iterable[np.ndarray]
+    ) -> Prediction:
+        """From what `_next` gave after each of the `inputs`, with their effects."""
+        values, spreads, floors = answer
+        if effects := self.reader.effects:
+            effect = self.reader.effect(state, inputs[:, self.outputs :])[0][1:]
+            factor, addend = effects.terms(effect)
+            values, spreads = values * factor + addend, spreads * factor
+        return np.maximum(values, floors), spreads
 
-    def _step_by_step(
-        self, state: State, inputs: np.ndarray, learnt: np.ndarray | None
-    ) -> tuple[Prediction, State]:
-        """Predict after each row. Where `learnt`, the sample that the row completes is learnt."""
-        factor, addend = self._terms(self.reader.effect(state, inputs[:, self.outputs :])[0][1:])
-        values, spreads = np.empty((2, len(inputs), self.outputs))
-        size = max(32, BLOCK // self.outputs)  # each read has a fixed cost for every channel
-        for span in (slice(start, start + size) for start in range(0, len(inputs), size)):
-            waiting = 0 if learnt is None or state.backlog is None else len(state.backlog)
-            origins = np.arange(-waiting, len(inputs[span]))
-            reading, _, state = self.reader.read(state, inputs[span], origins)
-            now = reading.take(slice(waiting, None))
-            features = self.reader.features(now)
-            if learnt is None:
-                outputs = features @ self.weights.mean[:, :1]
-            else:
-                outputs = self._learn(reading, features, learnt[span])
-            middle = self.correction.applied(now, outputs)[..., 0]
-            values[span] = np.maximum(middle * factor[span] + addend[span], _floor(now))
-            spreads[span] = self.correction.spreads(now, 1)[..., 0] * factor[span]
-        return (values, spreads), state
+    def _ahead(
+        self,
+        passages: Sequence[Passage],
+        known: Sequence[np.ndarray],
+        horizon: int,
+        levels: Sequence[float],
+    ) -> tuple[list[np.ndarray], list[State]]:
+        """Each passage's forecasts (origins, horizon, channels, 1 + levels), and its state.
 
-    def _learn(self, reading: Reading, queries: np.ndarray, learnt: np.ndarray) -> np.ndarray:
-        """The first outputs for the last origins' `queries`, each before the sample it ends."""
-        due = np.arange(len(reading.scale))[-len(queries) :] - self.reader.steps
-        samples = reading.take(due.clip(0))
-        weights = np.sqrt(self.correction.weights(samples) * (learnt & (due >= 0))[:, None])
-        rows = self.reader.features(samples) * weights[..., None]
-        targets = (
-            self.correction.targets(samples) * np.where(weights > 0, weights, np.nan)[..., None]
-        )
-        flat = (part.reshape(-1, part.shape[2]) for part in (rows, targets, queries))
-        return self.weights.update(*flat)[0][:, :1].reshape(*queries.shape[:2], 1)
+        `known` has the known inputs from its first row on. Steps past their end are NaN.
+        """
+
+        def use(reading: Reading) -> Iterable[np.ndarray]:
+            outputs = self.reader.features(reading) @ self.weights.mean
+            outputs = outputs.take(np.arange(horizon), axis=1, mode="clip")
+            middle = self.correction.applied(reading, outputs)
+            runs = np.dstack([middle, self.correction.quantiles(reading, middle, levels)])
+            return runs, _floor(reading), reading.summaries[:, tracking.COUNTS] > 0
+
+        (runs, floors, counts), ends = self.reader.read(passages, use, horizon)
+        parts = [own.swapaxes(1, 2) for (own,) in self._apart([runs], passages)]  # views
+        for own, (state, _, origins), rows in zip(parts, passages, known, strict=True):
+            steps = origins[:, None] + np.arange(horizon)
+            if effects := self.reader.effects:
+                effect = self.reader.effect(state, rows)[0].take(steps + 1, axis=0, mode="clip")
+                factor, addend = effects.terms(effect)
+                own[:] = own * factor[..., None] + addend[..., None]
+            own[steps >= len(rows)] = np.nan
+        np.maximum(runs, floors[:, None, None], out=runs)
+        runs[counts, :, 1:] = runs[counts, :, 1:].round()
+        return parts, ends
 
 
 def unscaled(channels: int, outputs: int) -> Preprocessor:
@@ -244,7 +291,7 @@ def unscaled(channels: int, outputs: int) -> Preprocessor:
 
 def _floor(reading: Reading) -> np.ndarray:
     """What has never been negative stays so."""
-    return np.where(reading.summaries[..., tracking.SIGNED], -np.inf, 0.0)
+    return np.where(reading.summaries[:, tracking.SIGNED], -np.inf, 0.0)
 
 
 def _observed(pairs: Pairs) -> np.ndarray:
@@ -269,19 +316,18 @@ def _with_effects(
 
 
 def _sample(
-    reader: Reader, state: State, pairs: Pairs, share: float, offset: float
-) -> tuple[tuple[np.ndarray, ...], State]:
-    """A share of a recording's origins: their reading, truth and places; and the state after it."""
-    values, rows = _observed(pairs), len(pairs.inputs)
-    known = pairs.inputs[:, reader.channels :]
+    reader: Reader, share: float, state: State, pairs: Pairs, values: np.ndarray, offset: float
+) -> tuple[Passage, np.ndarray, np.ndarray]:
+    """A recording with a share of its origins, their samples' truth, and the origins' places."""
+    rows, known = len(pairs.inputs), pairs.inputs[:, reader.channels :]
     # Steps of the golden ratio spread the origins evenly, in step with no season.
     chosen = (offset + np.arange(rows)[::-1] * 0.6180339887) % 1 < share
     chosen[: max(pairs.washout, min(reader.bank.periods[0] + 1, rows // 2), 3)] = False
     origins = np.flatnonzero(chosen)
-    reading, _, end = reader.read(state, np.hstack([values[:-1], known]), origins)
+    passage = Passage(state, np.hstack([values[:-1], known]), origins)
     if reader.effects is not None:
         values = reader.effects.removed(values, reader.effect(state, known)[0])
     coming = np.vstack([values[1:], np.full((reader.steps, reader.channels), np.nan)])
     truth = coming[origins[:, None] + np.arange(reader.steps)].swapaxes(1, 2)
-    places = np.column_stack([origins, origins + reader.steps]) / max(rows, 1)
-    return (*reading, truth, places), end._replace(queue=_observed(pairs)[-1:])
+    places = (origins[:, None] + [0, reader.steps]) / max(rows, 1)
+    return passage, truth.reshape(-1, reader.steps), places

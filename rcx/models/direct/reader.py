@@ -1,30 +1,46 @@
-"""Reading a series for the direct readouts: effects, then filters, then the shared reservoir."""
+"""Reading series for the direct readouts: effects, then filters, then the shared reservoir.
 
-from collections.abc import Iterator
+Each channel of each series is a *lane*. Lanes are read end to end in groups, a group to a thread,
+so that many short series cost no more than one long one.
+"""
+
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from itertools import accumulate, groupby, pairwise
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
+from rcx._runtime import threads
 from rcx.models.direct import windows
 from rcx.models.direct.windows import TRAITS, Course
 from rcx.models.predictor import State
 from rcx.network import stepping
 from rcx.network.network import Network
-from rcx.preprocessing.bank import Bank
+from rcx.preprocessing import tracking
+from rcx.preprocessing.bank import Bank, Track
 from rcx.preprocessing.effects import EARLIER, Effects, padded
 
+T = TypeVar("T")
 BLOCK = 2048  # the rows whose features are held at once
 _LINKED, _RECENT = 8, 4  # up to so many channels see so many of each other's last innovations
 
 
+class Passage(NamedTuple):
+    """Rows of one series, to be read from a state."""
+
+    state: State
+    inputs: np.ndarray
+    origins: np.ndarray  # rows of `inputs`: they ascend, and are negative in the state's backlog
+
+
 class Reading(NamedTuple):
-    """What is known at some origins, less the effects. Arrays start with (origins, channels)."""
+    """What is known of a lane at an origin, less the effects. Arrays have a row for each sample."""
 
     window: np.ndarray
-    traits: np.ndarray
+    drive: np.ndarray
+    links: np.ndarray  # the other channels' last innovations, in columns of the lane's own
     states: np.ndarray  # the reservoir's features
-    innovations: np.ndarray  # the last few
     forecasts: np.ndarray  # the filters'
     spreads: np.ndarray
     naive: np.ndarray  # the seasonal naive forecast, less the filters'
@@ -33,15 +49,24 @@ class Reading(NamedTuple):
     trust: np.ndarray
     summaries: np.ndarray
 
-    def take(self, origins: slice | np.ndarray) -> "Reading":
-        return Reading(*(part[origins] for part in self))
+    def take(self, samples: slice | np.ndarray) -> "Reading":
+        return Reading(*(part[samples] for part in self))
+
+
+class _Group(NamedTuple):
+    """Lanes, end to end. Reading them moves their rows of `memories` and `x`."""
+
+    memories: np.ndarray
+    x: np.ndarray
+    rows: np.ndarray  # (rows, 2): a value, and whether it was a whole number
+    edges: np.ndarray  # (lanes + 1,)
+    origins: np.ndarray
+    filters: tracking.Filters
 
 
 @dataclass(frozen=True, eq=False)
 class Reader:
-    """Every channel is a series of its own.
-
-    A sample is whole once its last step has come. So a state stands `steps` rows back, with the
+    """A sample is whole once its last step has come. So a state stands `steps` rows back, with the
     rows since in its `backlog`, and each call reads those again.
     """
 
@@ -55,23 +80,28 @@ class Reader:
     @property
     def direct_inputs(self) -> int:
         """The features besides the constant and the reservoir's."""
-        links = self.channels * (self.channels - 1) * _RECENT * (self.channels <= _LINKED)
+        links = self._linked * (self._linked - 1) * _RECENT
         return windows.window_width(self.bank, self.steps) * (1 + len(self.traits)) + links
 
+    @property
+    def _linked(self) -> int:
+        """How many lanes in a row see each other."""
+        return self.channels if self.channels <= _LINKED else 1
+
     def start(self) -> State:
-        x = np.tile(self.network.rest(), (self.channels, 1))
+        x = np.repeat(self.network.rest()[None], self.channels, axis=0)
         return State(x, effects=None if self.effects is None else self.effects.shared)
 
     def features(self, reading: Reading) -> np.ndarray:
-        """[1, window, window x each trait, the other channels' innovations, reservoir]."""
-        window, count = reading.window, self.channels
-        traits = np.tanh(reading.traits[..., : len(self.traits)] - self.traits)
-        parts = [np.ones((*window.shape[:2], 1)), window]
-        parts += [window * trait[..., None] for trait in np.moveaxis(traits, 2, 0)]
-        for channel in range(count if 1 < count <= _LINKED else 0):  # weights of its own for each
-            others = np.delete(reading.innovations, channel, axis=1).reshape(len(window), 1, -1)
-            parts.append(others * (np.arange(count) == channel)[:, None])
-        return np.concatenate([*parts, reading.states], axis=2)
+        """[1, window, window x each trait, links, reservoir]."""
+        window, others = reading.window, np.hstack([reading.links, reading.states])
+        traits = np.tanh(reading.drive[:, -TRAITS:][:, : len(self.traits)] - self.traits)
+        features = np.empty((len(window), 1 + self.direct_inputs + self.network.width))
+        features[:, 0], features[:, -others.shape[1] :] = 1, others
+        blocks = np.hsplit(features[:, 1 : -others.shape[1]], 1 + len(self.traits))
+        for block, factor in zip(blocks, [1, *traits.T[..., None]], strict=True):
+            np.multiply(window, factor, out=block)
+        return features
 
     def effect(self, state: State, known: np.ndarray) -> tuple[np.ndarray, State]:
         """phi' beta of the row before `known` and of each of its own, and the state after them."""
@@ -84,70 +114,122 @@ class Reader:
         return effect, state._replace(known=np.vstack([first, rows[-EARLIER - 1 :]]))
 
     def read(
-        self, state: State, inputs: np.ndarray, origins: np.ndarray, horizon: int = 0
-    ) -> tuple[Reading, list[Course], State]:
-        """The `origins` are rows of `inputs`. They ascend, and are negative in the backlog."""
-        values = given = inputs[:, : self.channels]
+        self,
+        passages: Sequence[Passage],
+        use: Callable[[Reading], Iterable[np.ndarray]] = iter,
+        horizon: int = 0,
+    ) -> tuple[list[np.ndarray], list[State]]:
+        """The arrays that `use` makes of the readings, and the state after each passage.
+
+        Each array has a row for each sample, in the order of passages, origins and channels.
+        """
+        parts, states = self._each(passages, horizon, lambda group: [*use(self._reading(group))])
+        order = self._order([len(passage.origins) for passage in passages])
+        return [np.concatenate(column)[order] for column in zip(*parts, strict=True)], states
+
+    def wildness(self, passages: Sequence[Passage]) -> list[np.ndarray]:
+        """`Course.wildness` of each passage's inputs, (rows, channels)."""
+        parts = self._each(passages, 0, lambda group: self._course(group)[0].wildness())[0]
+        lengths = [backlog(each.state) + len(each.inputs) for each in passages]
+        rows = np.concatenate(parts)[self._order(lengths)].reshape(-1, self.channels)
+        ends = zip(accumulate(lengths), passages, strict=True)
+        return [rows[end - len(passage.inputs) : end] for end, passage in ends]
+
+    def _order(self, counts: Sequence[int]) -> slice | np.ndarray:
+        """From lanes end to end to channels side by side, for passages of so many rows."""
+        if self.channels == 1:
+            return slice(None)
+        places = np.split(np.arange(sum(counts) * self.channels), np.cumsum(counts) * self.channels)
+        return np.concatenate([own.reshape(self.channels, -1).T.ravel() for own in places[:-1]])
+
+    def _each(
+        self, passages: Sequence[Passage], horizon: int, work: Callable[[_Group], T]
+    ) -> tuple[list[T], list[State]]:
+        """The result of `work` on each group of lanes, and the state after each passage."""
+        memories = np.zeros((len(passages), self.channels, self.bank.size + _RECENT))
+        x, lanes, states = np.array([passage.state.x for passage in passages]), [], []
+        for (state, inputs, origins), memory, own in zip(passages, memories, x, strict=True):
+            rows, state = self._rows(state, inputs)
+            if state.memory is not None:
+                memory[:] = state.memory
+            lanes += [(lane, origins + backlog(state)) for lane in rows.swapaxes(0, 1)]
+            states.append(state._replace(x=own, memory=memory, backlog=rows[-self.steps :].copy()))
+        memories, x = memories.reshape(len(lanes), -1), x.reshape(len(lanes), -1)
+        edges = np.cumsum([0, *(len(rows) for rows, _ in lanes)])
+        oldest = int((memories[:, tracking.AGE] + np.diff(edges)).max())
+        filters = self.bank.filters(oldest, max(horizon, self.steps))
+
+        def group(span: slice) -> T:
+            own, (rows, origins) = edges[span.start : span.stop + 1], zip(*lanes[span], strict=True)
+            shifts = np.repeat(own[:-1] - own[0], [*map(len, origins)])
+            joined = np.concatenate(rows), own - own[0], np.concatenate(origins) + shifts
+            return work(_Group(memories[span], x[span], *joined, filters))
+
+        blocks = groupby(range(0, len(lanes), self._linked), lambda lane: edges[lane] // BLOCK)
+        firsts = [*(next(members) for _, members in blocks), len(lanes)]
+        return threads.each(group, [slice(*span) for span in pairwise(firsts)]), states
+
+    def _rows(self, state: State, inputs: np.ndarray) -> tuple[np.ndarray, State]:
+        """The backlog, then the inputs less their effects, (rows, channels, 2)."""
+        rows = np.empty((len(inputs), self.channels, 2))
+        rows[..., 0] = given = inputs[:, : self.channels]
+        rows[..., 1] = given == np.rint(given)
         if self.effects is not None:
             effect, state = self.effect(state, inputs[:, self.channels :])
-            values = self.effects.removed(given, effect[:-1])
-        rows = np.stack([values, given == np.round(given)], axis=2)
-        if state.backlog is not None:
-            rows, origins = np.vstack([state.backlog, rows]), origins + len(state.backlog)
-        memory = np.zeros((self.channels, self.bank.size + _RECENT))
-        if state.memory is not None:
-            memory[:] = state.memory
-        x, settled = state.x.copy(), max(0, len(rows) - self.steps)
-        plan = settled, origins, max(horizon, self.steps)
-        read = [self._channel(memory[c], x[c], rows[:, c], *plan) for c in range(self.channels)]
-        readings, courses = zip(*read, strict=True)
-        join = (lambda parts, _: parts[0][:, None]) if self.channels == 1 else np.stack
-        reading = Reading(*(join(parts, 1) for parts in zip(*readings, strict=True)))
-        state = state._replace(x=x, memory=memory, backlog=rows[settled:].copy())
-        return reading, list(courses), state
+            rows[..., 0] = self.effects.removed(given, effect[:-1])
+        return rows if state.backlog is None else np.concatenate([state.backlog, rows]), state
 
-    def _channel(
-        self,
-        memory: np.ndarray,
-        x: np.ndarray,
-        rows: np.ndarray,
-        settled: int,
-        origins: np.ndarray,
-        horizon: int,
-    ) -> tuple[Reading, Course]:
-        """`memory` and `x` move past the `settled` first `rows`, each a value and its wholeness."""
-        bank, filters, cut = self.bank, memory[:-_RECENT], np.searchsorted(origins, settled)
-        before, (values, whole) = bank.history(filters), rows.T
-        old = bank.track(filters, values[:settled], whole[:settled], origins[:cut], horizon)
-        new = bank.track(
-            filters.copy(), values[settled:], whole[settled:], origins[cut:] - settled, horizon
-        )
-        summaries, forecasts, spreads = map(np.concatenate, zip(old, new, strict=True))
-        course, near = Course.of(bank, before, summaries), forecasts[:, : self.steps]
-        innovations = np.append(memory[-_RECENT:], course.drive[:, 2])
-        memory[-_RECENT:] = innovations[settled : settled + _RECENT]
-        states = np.empty((len(origins), self.network.width))
-        for start, block in self._states(x, course.drive, settled):
-            own = slice(*np.searchsorted(origins, [start, start + len(block)]))
-            states[own] = block[origins[own] - start, 1:]
-        reading = Reading(
+    def _course(self, group: _Group) -> tuple[Course, Track]:
+        memories, _, rows, edges, origins, filters = group
+        before = self.bank.history(memories)
+        track = self.bank.track(filters, memories, rows, edges, origins, self.steps)
+        return Course.of(self.bank, before, track.summaries, edges), track
+
+    def _reading(self, group: _Group) -> Reading:
+        (course, track), bank, origins = self._course(group), self.bank, group.origins
+        settled = np.maximum(group.edges[:-1], group.edges[1:] - self.steps)
+        near = track.forecasts[:, : self.steps]
+        return Reading(
             course.window(bank, origins, near),
-            course.drive[origins, -TRAITS:],
-            states,
-            innovations[origins[:, None] + np.arange(1, _RECENT + 1)],
-            forecasts,
-            spreads,
-            course.naive(bank, origins, forecasts),
+            course.drive[origins],
+            self._links(group, course.drive[:, windows.INNOVATION], settled),
+            self._states(group, course.drive, settled),
+            track.forecasts,
+            track.spreads,
+            course.naive(bank, origins, track.forecasts),
             course.departures(origins, near),
             course.scale[origins],
             course.trust(origins),
-            summaries[origins],
+            course.summaries[origins],
         )
-        return reading, course
 
-    def _states(
-        self, x: np.ndarray, drive: np.ndarray, settled: int
-    ) -> Iterator[tuple[int, np.ndarray]]:
-        for start in range(0, settled, BLOCK):
-            yield start, stepping.features(self.network, x, drive[:settled][start:][:BLOCK], 0)
-        yield settled, stepping.features(self.network, x.copy(), drive[settled:], 0)
+    def _links(self, group: _Group, innovations: np.ndarray, settled: np.ndarray) -> np.ndarray:
+        """Each channel has weights of its own for the others' last innovations."""
+        count, recent = self._linked, np.arange(1 - _RECENT, 1)
+        known, places = windows.prefixed(group.memories[:, -_RECENT:], innovations, group.edges)
+        before = settled - 1 + _RECENT * np.arange(1, len(settled) + 1)
+        group.memories[:, -_RECENT:] = known[before[:, None] + recent]
+        lanes = np.searchsorted(group.edges, group.origins, "right") - 1
+        own, others = lanes[:, None] % count, np.arange(count - 1)
+        apart = (others + (others >= own) - own) * (np.diff(group.edges)[lanes, None] + _RECENT)
+        links = np.zeros((len(lanes), count, count - 1, _RECENT))
+        theirs = places[group.origins, None] + apart
+        links[np.arange(len(lanes)), own[:, 0]] = known[theirs[..., None] + recent]
+        return links.reshape(len(lanes), count * (count - 1) * _RECENT)
+
+    def _states(self, group: _Group, drive: np.ndarray, settled: np.ndarray) -> np.ndarray:
+        """The reservoir's features at the origins. Each lane's state moves to its `settled` row."""
+        origins, states = group.origins, np.empty((len(group.origins), self.network.width))
+        lanes = zip(group.x, pairwise(group.edges.tolist()), settled.tolist(), strict=True)
+        for x, (first, end), middle in lanes:
+            for start, stop in pairwise([*range(first, middle, BLOCK), middle, end]):
+                moved = x.copy() if start == middle else x
+                block = stepping.features(self.network, moved, drive[start:stop], 0)
+                own = slice(*origins.searchsorted((start, stop)))
+                states[own] = block[origins[own] - start, 1:]
+        return states
+
+
+def backlog(state: State) -> int:
+    """How many rows wait to be read again."""
+    return 0 if state.backlog is None else len(state.backlog)
