@@ -145,7 +145,8 @@ class Bank:
     def opened(self, memory: np.ndarray) -> tracking.Memory:
         """Views of a memory's parts."""
         parts = zip(self._edges, self._edges[1:], self._shapes, strict=False)
-        return tracking.Memory(*(memory[a:b].reshape(shape) for a, b, shape in parts))
+        summary, scores, *rest = (memory[a:b].reshape(shape) for a, b, shape in parts)
+        return tracking.Memory(summary, scores, scores.reshape(len(scores), -1), *rest)
 
     def history(self, memories: np.ndarray) -> np.ndarray:
         """The last `lags` clean values of each memory, the oldest first."""

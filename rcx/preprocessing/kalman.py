@@ -9,7 +9,10 @@ from rcx._runtime.products import dot
 
 
 class Transition(NamedTuple):
-    """(T s)[i] = own[i] s[i] + cross[i] s[partner[i]], which covers decays, sums and rotations."""
+    """(T s)[i] = own[i] s[i] + cross[i] s[partner[i]], which covers decays, sums and rotations.
+
+    A partner is the state itself, or its neighbour.
+    """
 
     own: np.ndarray
     cross: np.ndarray
@@ -24,13 +27,17 @@ def _move(T: Transition, state: np.ndarray, moved: np.ndarray) -> None:
 
 @inlined
 def _sandwich(T: Transition, matrix: np.ndarray, scratch: np.ndarray) -> None:
-    """matrix = T matrix T'."""
+    """matrix = T matrix T', with `scratch` of zeros (size, size + 2) that keeps its margins."""
     for i in range(len(matrix)):
         own, cross, row, other = T.own[i], T.cross[i], matrix[i], matrix[T.partner[i]]
+        moved = scratch[i, 1:]
         for j in range(len(matrix)):
-            scratch[i, j] = own * row[j] + cross * other[j]
+            moved[j] = own * row[j] + cross * other[j]
     for i in range(len(matrix)):
-        _move(T, scratch[i], matrix[i])
+        row, left, moved, right = matrix[i], scratch[i], scratch[i, 1:], scratch[i, 2:]
+        for j in range(len(matrix)):  # choosing a neighbour vectorises, unlike looking one up
+            after, before = right[j], left[j]
+            row[j] = T.own[j] * moved[j] + T.cross[j] * (after if T.partner[j] > j else before)
 
 
 @kernel
@@ -43,7 +50,7 @@ def riccati(
     `gaps` (steps,) that noise is infinite.
     """
     size = len(seen)
-    P, scratch, shared = np.zeros((size, size)), np.empty((size, size)), np.empty(size)
+    P, scratch, shared = np.zeros((size, size)), np.zeros((size, size + 2)), np.empty(size)
     for i in range(size):
         P[i, i] = variances[i]
     for t in range(len(gains)):
@@ -130,7 +137,7 @@ def smoother_score(
     are the disturbance smoother's.
     """
     size = len(seen)
-    r, N, scratch = np.zeros(size), np.zeros((size, size)), np.empty((size, size))
+    r, N, scratch = np.zeros(size), np.zeros((size, size)), np.zeros((size, size + 2))
     moved, pulled = np.empty(size), np.empty(size)
     for t in range(len(d) - 1, -1, -1):
         for i in range(size):

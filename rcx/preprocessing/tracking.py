@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rcx._runtime.compiler import inlined, kernel
+from rcx._runtime.elementary import exp, largest, log, total
 from rcx._runtime.products import dot
 from rcx.preprocessing.kalman import Transition
 
@@ -64,6 +65,7 @@ class Memory(NamedTuple):
 
     summary: np.ndarray
     scores: np.ndarray  # (SCORES, powers, filters)
+    flat_scores: np.ndarray  # the same, as (SCORES, powers x filters)
     states: np.ndarray  # (powers, states, filters)
     history: np.ndarray  # (2, rows): a ring of the clean values, and one of their excesses
 
@@ -113,26 +115,21 @@ def _is_wild(bank: Filters, known: Memory, y: float) -> bool:
 
 
 @inlined
-def _correct(bank: Filters, known: Memory, y: float, work: np.ndarray) -> None:
-    """Weigh `y` into every filter's state and likelihood."""
-    own, scores, size = known.summary, known.scores, len(bank.seen)
+def _weigh(bank: Filters, known: Memory, y: float, errors: np.ndarray) -> None:
+    """Note every filter's `errors` (powers, filters) of `y`, and weigh them into its likelihood."""
+    own, scores = known.summary, known.scores
     gains = bank.gains[min(int(own[AGE]), len(bank.gains) - 1)]
     kept = 1 - 1 / (max(bank.memory, own[AGE] / 5) * (10 if _is_rate(own) else 1))
     own[_WEIGHT] = kept * own[_WEIGHT] + 1
-    errors = work[0]
+    spreads, log_spreads = gains[-2], gains[-1]
     for p, power in enumerate(bank.powers):
         z = _bent(y, power, own[LEVEL])
         stretch = (1 - power) * _bent(y, 0.0, own[LEVEL])
-        for m in range(len(errors)):
-            errors[m] = z - scores[_BASE, p, m]
-            scores[_SQUARES, p, m] = (
-                kept * scores[_SQUARES, p, m] + (errors[m] / gains[size, m]) ** 2
-            )
-            scores[_LOG_SPREADS, p, m] = kept * scores[_LOG_SPREADS, p, m] + gains[-1, m] + stretch
-        for i in range(size):
-            state, gain = known.states[p, i], gains[i]
-            for m in range(len(errors)):
-                state[m] += gain[m] * errors[m]
+        base, squares, logs = scores[_BASE, p], scores[_SQUARES, p], scores[_LOG_SPREADS, p]
+        for m in range(len(base)):
+            error = errors[p, m] = z - base[m]
+            squares[m] = kept * squares[m] + (error / spreads[m]) ** 2
+            logs[m] = kept * logs[m] + log_spreads[m] + stretch
 
 
 @inlined
@@ -155,23 +152,33 @@ def _begin(bank: Filters, known: Memory, y: float) -> None:
 
 
 @inlined
-def _advance(bank: Filters, known: Memory, work: np.ndarray) -> None:
-    """Move every filter's state to the next row, and note what it predicts there."""
-    T, count = bank.T, work.shape[1]
-    for p in range(len(bank.powers)):
-        states, base = known.states[p], known.scores[_BASE, p]
-        for i in range(len(work)):
-            moved, own, other = work[i], states[i], states[T.partner[i]]
-            kept, cross = T.own[i], T.cross[i]
-            for m in range(count):
-                moved[m] = kept * own[m] + cross * other[m]
-        for m in range(count):
+def _advance(bank: Filters, known: Memory, errors: np.ndarray) -> None:
+    """Correct every filter's state by its error, move it on a row, and note what it predicts.
+
+    The transition mixes a state with its neighbour at most, so each pair moves in place.
+    """
+    T, gains = bank.T, bank.gains[min(int(known.summary[AGE]), len(bank.gains) - 1)]
+    for p in range(len(errors)):  # iterating would hide that a row is contiguous
+        base, error, i = known.scores[_BASE, p], errors[p], 0
+        for m in range(len(base)):
             base[m] = 0.0
-        for i in range(len(work)):
-            moved, own, seen = work[i], states[i], bank.seen[i]
-            for m in range(count):
-                own[m] = moved[m]
-                base[m] += seen * moved[m]
+        while i < len(bank.seen):
+            j = T.partner[i]
+            first, second, gain, other = known.states[p, i], known.states[p, j], gains[i], gains[j]
+            own, cross, seen = T.own[i], T.cross[i], bank.seen[i]
+            if j == i:
+                for m in range(len(base)):
+                    first[m] = own * (first[m] + gain[m] * error[m])
+            else:
+                back, kept = T.cross[j], T.own[j]
+                for m in range(len(base)):
+                    a, b = first[m] + gain[m] * error[m], second[m] + other[m] * error[m]
+                    first[m], second[m] = own * a + cross * b, kept * b + back * a
+            for m in range(len(base)):  # of a pair, only the first is seen
+                base[m] += seen * first[m]
+            i = j + 1
+        for m in range(len(base)):
+            error[m] = 0.0
 
 
 @inlined
@@ -183,9 +190,10 @@ def _test(bank: Filters, known: Memory, y: float) -> None:
     own[_TESTS] = kept * own[_TESTS] + due
     for p, power in enumerate(bank.powers):
         pending, misses = known.scores[_PENDING + turn % PENDING, p], known.scores[_MISSES, p]
+        peak = own[PEAK]
+        for m in range(len(pending) if due else 0):
+            misses[m] = kept * misses[m] + abs(y - _unbent(pending[m], power, peak))
         for m in range(len(pending)):
-            if due:
-                misses[m] = kept * misses[m] + abs(y - _unbent(pending[m], power, own[PEAK]))
             pending[m] = 0.0
         for i in range(len(bank.far)):
             state, far = known.states[p, i], bank.far[i]
@@ -196,43 +204,42 @@ def _test(bank: Filters, known: Memory, y: float) -> None:
 @inlined
 def _normalise(shares: np.ndarray) -> None:
     """From their logarithms, less a constant."""
-    best, total = -np.inf, 0.0
-    for share in shares.flat:
-        best = max(best, share)
-    for p in range(len(shares)):
-        for m in range(shares.shape[1]):
-            shares[p, m] = np.exp(shares[p, m] - best) if shares[p, m] > best - 15 else 0.0
-            total += shares[p, m]
-    for p in range(len(shares)):
-        for m in range(shares.shape[1]):
-            shares[p, m] *= 1 / total
+    best = largest(shares)
+    for m in range(len(shares)):
+        behind = shares[m] - best
+        share = exp(behind)
+        shares[m] = share if behind > -15 else 0.0
+    factor = 1 / total(shares)
+    for m in range(len(shares)):
+        shares[m] *= factor
 
 
 @inlined
 def _reweigh(bank: Filters, known: Memory) -> None:
     """Each filter's shares: by its likelihood, and by its errors far ahead."""
-    own, scores = known.summary, known.scores
-    best, windows = -np.inf, own[_TESTS] / PENDING
+    own, scores, weights = known.summary, known.scores, known.flat_scores
+    windows = own[_TESTS] / PENDING
     near, far = _NEAR / (1 + own[_WEIGHT] / _ROWS), _FAR * windows**2 / (windows + _WINDOWS)
     doubt, most = 0.0, _BEHIND
     if _is_rate(own):
         near, far, doubt, most = 1.0, 0.0, _CALM, np.inf
     for p, power in enumerate(bank.powers):
         rounding = 1e-24 * own[LEVEL] ** (2 * power) + 1e-300
-        for m in range(scores.shape[2]):
-            misfit = own[_WEIGHT] / 2 * np.log(scores[_SQUARES, p, m] + rounding)
-            misfit += scores[_LOG_SPREADS, p, m]
-            scores[SHARE, p, m] = -near * misfit - doubt * bank.restless[m]
-            best = max(best, scores[SHARE, p, m])
+        shares, squares, logs = scores[SHARE, p], scores[_SQUARES, p], scores[_LOG_SPREADS, p]
+        half = own[_WEIGHT] / 2
+        for m in range(len(shares)):
+            misfit = half * log(squares[m] + rounding) + logs[m]
+            shares[m] = -near * misfit - doubt * bank.restless[m]
+    # The best filter for tomorrow may be a poor one for the next minute.
+    least, rounding = largest(weights[SHARE]) - most, 1e-12 * own[LEVEL] + 1e-300
     for p, power in enumerate(bank.powers):
         barred = np.inf if power < 1 and len(bank.powers) > 1 and own[_BARRED] else 0.0
-        for m in range(scores.shape[2]):
-            misses = barred + far * np.log(scores[_MISSES, p, m] + 1e-12 * own[LEVEL] + 1e-300)
-            # The best filter for tomorrow may be a poor one for the next minute.
-            scores[_FAR_SHARE, p, m] = max(scores[SHARE, p, m], best - most) - misses
-            scores[SHARE, p, m] -= misses
-    _normalise(scores[SHARE])
-    _normalise(scores[_FAR_SHARE])
+        shares, far_shares, misses = scores[SHARE, p], scores[_FAR_SHARE, p], scores[_MISSES, p]
+        for m in range(len(shares)):
+            loss = barred + far * log(misses[m] + rounding)
+            far_shares[m], shares[m] = max(shares[m], least) - loss, shares[m] - loss
+    _normalise(weights[SHARE])
+    _normalise(weights[_FAR_SHARE])
 
 
 @inlined
@@ -246,10 +253,10 @@ def _foresee(bank: Filters, known: Memory, out: np.ndarray, work: np.ndarray) ->
         out[0, h] = out[1, h] = 0.0
     for far in range(1 + (steps > 1)):
         for p, power in enumerate(bank.powers):
-            shares, share = scores[SHARE + far, p], 0.0
+            shares, squares = scores[SHARE + far, p], scores[_SQUARES, p]
+            share = total(shares)
             for m in range(len(shares)):
-                share += shares[m]
-                variances[m] = shares[m] * scores[_SQUARES, p, m] * spreads[m] ** 2
+                variances[m] = shares[m] * squares[m] * spreads[m] ** 2
             for i in range(size if steps > 1 else 0):
                 mixed[i] = dot(known.states[p, i], shares)
             for h in range(steps if share else 0):
@@ -285,7 +292,7 @@ def _summarise(known: Memory, y: float, season: int) -> None:
 
 
 @inlined
-def _observe(bank: Filters, known: Memory, y: float, work: np.ndarray) -> float:
+def _observe(bank: Filters, known: Memory, y: float, errors: np.ndarray) -> float:
     """Take in one row; returns the value that stands for it."""
     own = known.summary
     error, spread = y - own[PREDICTION], own[SPREAD]
@@ -306,7 +313,7 @@ def _observe(bank: Filters, known: Memory, y: float, work: np.ndarray) -> float:
         if not own[_WEIGHT]:  # it was the first value that was wild
             _begin(bank, known, y)
         elif bank.stride > _FINE:  # a few rows say nothing of so far ahead: the filters may judge
-            _correct(bank, known, y, work)
+            _weigh(bank, known, y, errors)
             _summarise(known, y, bank.periods[0])
             return y
         else:
@@ -314,7 +321,7 @@ def _observe(bank: Filters, known: Memory, y: float, work: np.ndarray) -> float:
             _shift(bank, known, y)
     else:
         own[INNOVATION] = error
-        _correct(bank, known, y, work)
+        _weigh(bank, known, y, errors)
         if spread and own[AGE] > bank.patience:
             surprise = min((error / spread) ** 2, _WILD**2) * own[_VOLATILITY]
             own[_VOLATILITY] += (1 - _RECENT) * (0.25 + 0.75 * surprise - own[_VOLATILITY])
@@ -324,9 +331,9 @@ def _observe(bank: Filters, known: Memory, y: float, work: np.ndarray) -> float:
 
 
 @inlined
-def _step(bank: Filters, known: Memory, y: float, whole: float, work: np.ndarray) -> None:
+def _step(bank: Filters, known: Memory, y: float, whole: float, errors: np.ndarray) -> None:
     """Move `known` past one value, of which NaN is a gap, and which was a count if `whole`."""
-    own, believed = known.summary, _observe(bank, known, y, work)
+    own, believed = known.summary, _observe(bank, known, y, errors)
     own[CLEAN], slot = believed - own[OFFSET], int(own[AGE]) % known.history.shape[1]
     known.history[0, slot], known.history[1, slot] = own[CLEAN], own[EXCESS]
     own[_FRACTIONS] = max(own[_FRACTIONS], 1.0 - (whole != 0 or np.isnan(y)))
@@ -334,8 +341,8 @@ def _step(bank: Filters, known: Memory, y: float, whole: float, work: np.ndarray
     # After a power, a forecast lies nearer the median, and counts would not add up.
     barred = own[COUNTS] + own[SIGNED] > 0 or own[ZEROS] > 1e-3
     changed, own[_BARRED] = barred != own[_BARRED], barred
+    _advance(bank, known, errors)
     own[AGE] += own[_MASS] > 0
-    _advance(bank, known, work)
     if own[AGE] % bank.stride == 0:
         _test(bank, known, believed)
     if own[AGE] < 100 or own[AGE] % 4 == 0 or changed:  # the dearest part, and slow to move
@@ -361,13 +368,14 @@ def track(
     Fills `summaries` (rows, SUMMARY) after each row, and `forecasts` (origins, 2, steps) after the
     rows in `origins`, which ascend. `memory` is room for one series', and `known` holds its parts.
     """
-    own, work, due = known.summary, np.empty(known.states.shape[1:]), 0
-    scratch, coming = np.empty((2, max(work.shape))), np.empty((2, 1))
-    for series, kept in enumerate(memories):
+    own, errors, due = known.summary, np.zeros(known.scores.shape[1:]), 0
+    scratch, coming = np.empty((2, max(known.states.shape))), np.empty((2, 1))
+    for series in range(len(memories)):
+        kept = memories[series]
         for i in range(len(memory)):
             memory[i] = kept[i]
         for t in range(edges[series], edges[series + 1]):
-            _step(bank, known, rows[t, 0], rows[t, 1], work)
+            _step(bank, known, rows[t, 0], rows[t, 1], errors)
             _foresee(bank, known, coming, scratch)
             own[PREDICTION], own[SPREAD] = coming[0, 0], coming[1, 0]
             for i in range(SUMMARY):
