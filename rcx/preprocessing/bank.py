@@ -127,6 +127,11 @@ class Bank:
     def _longest(self) -> float:
         return max((season[0] for season in self.seasons), default=1)
 
+    @property
+    def _settled(self) -> int:
+        """The age whose gains say how errors grow with the steps ahead."""
+        return 30 + int(3 * self._longest)
+
     @cached_property
     def _shapes(self) -> list[tuple[int, ...]]:
         powers, filters, states = len(self.powers), len(self.variances), len(self.structure.seen)
@@ -181,7 +186,8 @@ class Bank:
 
     def filters(self, rows: int, steps: int = 1) -> tracking.Filters:
         """For series of up to so many rows, and forecasts of so many steps."""
-        return _filters(self, self.ages(rows), steps)
+        rows = max(rows, self._settled * (steps > 1))
+        return _filters(self, _SETTLED if _YOUNG <= rows < _SETTLED else self.ages(rows), steps)
 
 
 def _lattice(count: int, dimensions: int) -> np.ndarray:
@@ -190,14 +196,14 @@ def _lattice(count: int, dimensions: int) -> np.ndarray:
     return np.outer(np.sqrt(primes), np.arange(1, count + 1)) % 1
 
 
-@lru_cache(maxsize=8)
+@lru_cache(maxsize=4)
 def _filters(bank: Bank, ages: int, steps: int) -> tracking.Filters:
-    structure, settled = bank.structure, 30 + int(3 * bank._longest)
+    structure = bank.structure
     shape = bank.trend, tuple(map(tuple, bank.seasons)), bank.variances.tobytes()
-    gains, ahead = _gains(*shape, max(ages, bank.ages(settled))), _projections(structure, steps)
+    gains, ahead = _gains(*shape, ages), _projections(structure, steps)
     periods = [round(season[0]) for season in bank.seasons if season[0] <= FULL_SEASON]
     echoes = _projections(structure, 30)[1:] @ gains[60, :-2]  # of one error, in later forecasts
-    growth = (ahead @ gains[settled, :-2]) ** 2
+    growth = (ahead @ gains[min(bank._settled, ages - 1), :-2]) ** 2
     growth[0] = 1
     return tracking.Filters(
         structure.forward,
@@ -215,7 +221,7 @@ def _filters(bank: Bank, ages: int, steps: int) -> tracking.Filters:
     )
 
 
-@lru_cache(maxsize=4)  # a run's backtest and its forecast have the same bank
+@lru_cache(maxsize=2)  # a run's backtest and its forecast have the same bank
 def _gains(trend: str, seasons: Sequence[Sequence[float]], packed: bytes, ages: int) -> np.ndarray:
     structure = Structure(trend, seasons)
     size = len(structure.seen)

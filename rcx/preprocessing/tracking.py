@@ -35,7 +35,7 @@ _BEHIND = 6.0  # far ahead, the most that a poor likelihood counts against a fil
 _CALM = 3.0  # how far restless filters are doubted for a rate, which few rows cannot show to move
 _RECENT = 0.97  # what the moving means keep at each step
 _LONG_RUN = 1000
-_WILD = 5.0  # spreads from the prediction, past which a value is discounted
+WILD = 5.0  # spreads from the prediction, past which a value is discounted
 _LASTING = 3  # so many wild values in a row, on one side, are a shift of level
 MILD = 0.25  # nearly the logarithm, but a trend after it is not carried on exponentially
 _FINE = 20  # rows in a stride
@@ -100,7 +100,7 @@ def _is_wild(bank: Filters, known: Memory, y: float) -> bool:
     own, rows = known.summary, known.history.shape[1]
     error, age = y - own[PREDICTION], int(own[AGE])
     # Where wild values are common they are part of the series, and after a gap it may be anywhere.
-    bound = _WILD * own[SPREAD] * (1 + own[_STRAYS] / 2) * np.sqrt(1 + own[_ABSENT])
+    bound = WILD * own[SPREAD] * (1 + own[_STRAYS] / 2) * np.sqrt(1 + own[_ABSENT])
     bound = max(bound, 2 * own[SEASONAL_CHANGE])  # a smooth series may turn sharply
     if not own[_WEIGHT] and error < 0 and not own[COUNTS]:  # the spread rests on one value
         bound = 0.0
@@ -323,7 +323,7 @@ def _observe(bank: Filters, known: Memory, y: float, errors: np.ndarray) -> floa
         own[INNOVATION] = error
         _weigh(bank, known, y, errors)
         if spread and own[AGE] > bank.patience:
-            surprise = min((error / spread) ** 2, _WILD**2) * own[_VOLATILITY]
+            surprise = min((error / spread) ** 2, WILD**2) * own[_VOLATILITY]
             own[_VOLATILITY] += (1 - _RECENT) * (0.25 + 0.75 * surprise - own[_VOLATILITY])
     own[_STREAK] = own[_ABSENT] = 0
     _summarise(known, y, bank.periods[0])

@@ -2,11 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from statistics import NormalDist
+from typing import cast
 
 import numpy as np
 
-from rcx._runtime import linalg
+from rcx._runtime import linalg, threads
 from rcx.learning.posterior import Posterior
 from rcx.models.direct.reader import Reading
 from rcx.preprocessing import tracking
@@ -20,7 +22,7 @@ _DOUBT = 0.3  # what a weaker ridge must gain in log error, times the windows th
 # The ridge and reliance that stand, for a few series and for many, unless another gains this much
 # for each step away: held-out errors choose badly among near equals.
 _USUAL, _TIE = ((1e6, 0.75), (300, 1.0)), 0.005
-_ROUNDS = 6
+_ROUNDS, _BLOCK = 6, 1024  # of the robust fit, and the samples that it reads at once
 _FOLDS, _MANY = 4, 10_000  # with more samples than this, only the last fold is held out
 _SCORES = np.linspace(-3.5, 3.5, 29)  # the normal scores at which quantiles are kept
 # The filters' own spreads know nothing of a wrong model. This is what they are widened by, and the
@@ -110,9 +112,9 @@ def fit_correction(
         unseen = (ends >= index / _FOLDS) & (fold[kept] < index)[:, None]
         taught = samples.take(kept)
         taught = taught._replace(departures=np.where(unseen, np.nan, taught.departures))
-        problem = _Problem(correction, taught, features[kept])
         # Two rounds give rough weights, but enough to choose among.
-        outputs[:, own] = features[held[own]] @ [problem.solve(ridge, 2)[0] for ridge in ridges]
+        fits = _Problem(correction, taught, features, np.flatnonzero(kept)).solve(ridges, 2)
+        outputs[:, own] = features[held[own]] @ [fit.mean for fit in fits]
     judged, truth = samples.take(held), truth[held]
     windows = len(held) / overlap
 
@@ -129,43 +131,58 @@ def fit_correction(
     errors /= np.where(judged.spreads, judged.spreads, np.nan)
     widths, shapes = _calibrated(errors, judged.trust > 0.5, overlap)
     correction = replace(correction, widths=widths, shapes=shapes)
-    posterior = _Problem(correction, samples, features).posterior(ridges[best])
+    problem = _Problem(correction, samples, features, np.arange(count))
+    (posterior,) = problem.solve([ridges[best]], _ROUNDS)
     return posterior.set(0.0, readout.forgetting), correction
 
 
 class _Problem:
-    """Weighted ridge regression on the departures, with one Gram matrix for all steps.
+    """Weighted ridge regression of some samples' departures, with one Gram matrix for all steps.
 
     Each round moves the targets to within a bound of the last round's fit, which is Huber's
     method. Steps that have not come yet take the fit's own value, and so count for nothing.
     """
 
-    def __init__(self, correction: Correction, samples: Reading, features: np.ndarray) -> None:
+    def __init__(
+        self, correction: Correction, samples: Reading, features: np.ndarray, rows: np.ndarray
+    ) -> None:
+        """The `samples` have those `rows` of the `features`."""
         weights = correction.weights(samples)[:, None]
-        self.rows = features  # taken over, since they are large
-        self.rows *= np.sqrt(weights)
-        self.targets = correction.targets(samples) * np.sqrt(weights)
+        self.features, self.rows, self.roots = features, rows, np.sqrt(weights)
+        self.targets = correction.targets(samples) * self.roots
         counts = samples.summaries[:, tracking.COUNTS, None]
         self.bounds = np.where(counts, 10, 0.7) * correction.typical / np.sqrt(weights + 1e-9)
+        self.spans = [slice(start, start + _BLOCK) for start in range(0, len(rows), _BLOCK)]
         self.gram = linalg.square(features.shape[1])
-        if len(self.rows):
-            linalg.add_gram(self.gram, self.rows)
+        for span in self.spans:
+            linalg.add_gram(self.gram, self._weighted(span))
 
-    def solve(self, ridge: float, rounds: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The weights, their posterior's factor, and the residuals."""
-        size, factor = len(self.gram), linalg.cholesky(self.gram, ridge, self.targets.shape[1])
-        assert factor is not None
-        fit = np.zeros(self.targets.shape)
+    def solve(self, ridges: Sequence[float], rounds: int) -> list[Posterior]:
+        """For all `ridges` in one pass over the features a round."""
+        size, steps = len(self.gram), self.targets.shape[1]
+        factors = [cast(np.ndarray, linalg.cholesky(self.gram, ridge, steps)) for ridge in ridges]
+        means = np.zeros((size, len(ridges), steps))
         for _ in range(rounds):
-            misses = np.nan_to_num((self.targets - fit).clip(-self.bounds, self.bounds))
-            factor[:size, size:] = linalg.solve(factor, self.rows.T @ (fit + misses), True)
-            mean = linalg.solve(factor, factor[:size, size:])
-            fit = self.rows @ mean
-        return mean, factor, misses
+            sums = np.zeros((size + 1, *means.shape[1:]))
+            sums = sum(threads.each(partial(self._sums, means), self.spans), sums)
+            for index, factor in enumerate(factors):
+                factor[:size, size:] = linalg.solve(factor, sums[:size, index].copy(), True)
+                means[:, index] = linalg.solve(factor, factor[:size, size:])
+        tallies = np.insert(sums[size], 0, len(self.rows), axis=1)
+        return [*map(Posterior, means.swapaxes(0, 1).copy(), tallies, ridges, factors)]
 
-    def posterior(self, ridge: float) -> Posterior:
-        mean, factor, misses = self.solve(ridge, _ROUNDS)
-        return Posterior(mean, np.append(len(misses), (misses**2).sum(axis=0)), ridge, factor)
+    def _weighted(self, span: slice) -> np.ndarray:
+        rows = self.features[self.rows[span]]
+        rows *= self.roots[span]
+        return rows
+
+    def _sums(self, means: np.ndarray, span: slice) -> np.ndarray:
+        """The features times the moved targets, and in a last row the squared moves."""
+        rows, bounds = self._weighted(span), self.bounds[span, None]
+        fit = np.tensordot(rows, means, 1)
+        misses = (self.targets[span, None] - fit).clip(-bounds, bounds)
+        misses[np.isnan(misses)] = 0
+        return np.vstack([np.tensordot(rows.T, fit + misses, 1), (misses**2).sum(0, keepdims=True)])
 
 
 def _calibrated(

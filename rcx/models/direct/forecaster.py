@@ -63,14 +63,11 @@ class DirectForecaster(Predictor):
         passages, truths, places = zip(
             *map(partial(_sample, reader, share), starts, recordings, whole, marks), strict=True
         )
-        columns, ends = reader.read(passages)
-        samples, overlap = Reading(*columns), max(1.0, steps * share)
+        reader, samples, features, ends = _read_samples(reader, passages)
+        overlap = max(1.0, steps * share)
         truth, place = np.concatenate(truths), np.concatenate(places).repeat(channels, axis=0)
-        if len(traits) and len(truth):
-            reader = replace(reader, traits=samples.drive[:, -TRAITS:].mean(axis=0))
         weights, correction = fit_correction(
-            blueprint.readout,
-            *(samples, reader.features(samples), truth, place, overlap, bool(len(traits))),
+            blueprint.readout, samples, features, truth, place, overlap, bool(len(traits))
         )
         shared = blueprint, network, weights, len(truth), unscaled(width, channels), 1
         ends = [end._replace(queue=rows[-1:].copy()) for end, rows in zip(ends, whole, strict=True)]
@@ -331,3 +328,16 @@ def _sample(
     truth = coming[origins[:, None] + np.arange(reader.steps)].swapaxes(1, 2)
     places = (origins[:, None] + [0, reader.steps]) / max(rows, 1)
     return passage, truth.reshape(-1, reader.steps), places
+
+
+def _read_samples(
+    reader: Reader, passages: Sequence[Passage]
+) -> tuple[Reader, Reading, np.ndarray, list[State]]:
+    """The reader with the samples' mean traits; the samples, their features, and the end states."""
+    columns, ends = reader.read(passages)
+    samples = Reading(*columns)
+    if len(reader.traits) and len(samples.drive):
+        reader = replace(reader, traits=samples.drive[:, -TRAITS:].mean(axis=0))
+    spent = np.empty((len(samples.drive), 0))  # the features hold these, and they are large
+    lean = samples._replace(window=spent, links=spent, states=spent)
+    return reader, lean, reader.features(samples), ends

@@ -129,7 +129,11 @@ class Reader:
 
     def wildness(self, passages: Sequence[Passage]) -> list[np.ndarray]:
         """`Course.wildness` of each passage's inputs, (rows, channels)."""
-        parts = self._each(passages, 0, lambda group: self._course(group)[0].wildness())[0]
+
+        def judge(group: _Group) -> np.ndarray:
+            return self._course(group)[0].wildness(group.filters.patience)
+
+        parts = self._each(passages, 0, judge)[0]
         lengths = [backlog(each.state) + len(each.inputs) for each in passages]
         rows = np.concatenate(parts)[self._order(lengths)].reshape(-1, self.channels)
         ends = zip(accumulate(lengths), passages, strict=True)

@@ -6,7 +6,7 @@ import numpy as np
 
 from rcx.preprocessing import tracking
 from rcx.preprocessing.bank import Bank
-from rcx.preprocessing.tracking import AGE, CLEAN, COUNTS, LEVEL, OFFSET
+from rcx.preprocessing.tracking import AGE, CLEAN, COUNTS, LEVEL, OFFSET, WILD
 
 DRIVES, TRAITS = 8, 3  # the reservoir's inputs, and the traits that end them
 INNOVATION = 2  # the drive that is the filters' last error
@@ -82,11 +82,17 @@ class Course(NamedTuple):
         scale = self.scale[origins, None]  # next to 0 while a series has been all zeros
         return (coming - forecasts).clip(-_WILDEST * scale, _WILDEST * scale) / scale
 
-    def wildness(self) -> np.ndarray:
-        """By how many scales each value was discounted; 0 too where a lasting shift began."""
-        offsets = self.summaries[:, OFFSET]
-        shifted = offsets[np.minimum(np.arange(len(offsets)) + 2, self.lasts)] != offsets
-        return np.abs(self.summaries[:, tracking.EXCESS]) / self.scale * ~shifted
+    def wildness(self, patience: int) -> np.ndarray:
+        """By how many scales each value was discounted; 0 too where a lasting shift began.
+
+        In its first rows a series' scale is a guess, so those are judged by its last.
+        """
+        own, excess = self.summaries, np.abs(self.summaries[:, tracking.EXCESS])
+        later = np.minimum(np.arange(len(own)) + 2, self.lasts)
+        usual = np.maximum(own[:, tracking.SPREAD], own[:, tracking.CHANGE])[self.lasts]
+        young = own[:, AGE] <= patience
+        stands = (own[later, OFFSET] == own[:, OFFSET]) & ~(young & (excess < 2 * WILD * usual))
+        return stands * excess / np.where(young, self.scale[self.lasts], self.scale)
 
     def trust(self, origins: np.ndarray) -> np.ndarray:
         """How far the readouts apply: not to a series that is often 0, or has hardly begun."""
