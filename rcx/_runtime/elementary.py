@@ -1,4 +1,4 @@
-"""Logarithms and exponentials for kernels, with no call or branch to stop a loop vectorising."""
+"""Elementary functions for kernels, with no call or branch to stop a loop from vectorising."""
 
 import numpy as np
 

@@ -2,10 +2,12 @@
 
 from dataclasses import replace
 
+import numba
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
+from rcx._runtime import elementary
 from rcx.preprocessing import tracking
 from rcx.preprocessing.bank import Bank
 
@@ -56,3 +58,11 @@ def test_neither_pieces_nor_later_values_nor_the_unit_change_a_forecast(seed):
     assert_array_equal(np.vstack(pieces), whole.forecasts)
     assert_allclose(track(BANK, y / 1e6).spreads, whole.spreads / 1e6, rtol=1e-5)
     assert np.abs(whole.forecasts[20:] - 50).max() < 20
+
+
+def test_the_kernels_logarithm_and_exponential_are_numpys():
+    both = numba.njit(lambda x, y: (elementary.log(x), elementary.exp(y)))
+    x, y = np.geomspace(1e-300, 1e300, 4001), np.linspace(-16, 16, 4001)
+    logs, exponentials = np.transpose([*map(both, x, y)])
+    assert_allclose(logs, np.log(x), 1e-15, 1e-15)
+    assert_allclose(exponentials, np.exp(y), 1e-13)

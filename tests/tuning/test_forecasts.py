@@ -8,6 +8,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import rcx
+from rcx.models.predictor import Plan
 
 WEEK = np.array([0.9, 0.85, 0.9, 0.95, 1.1, 1.3, 1.0])
 
@@ -108,6 +109,28 @@ def test_one_bad_cell_is_named_and_changes_little(rng, notes, row, value, when):
     assert_allclose(forecast.y, clean, atol=7)
     assert (forecast.y_high - forecast.y_low).max() < 30
     assert f"y at {when}" in notes.text
+
+
+def test_the_first_rows_of_clean_waves_are_not_named_as_outliers(rng, notes):
+    waves = np.sin(np.arange(150) / 2 + rng.uniform(0, 7, (30, 1)))
+    run(panel(waves + rng.normal(0, 0.02, waves.shape)), 6)
+    assert "Discounted" not in notes.text
+
+
+@pytest.mark.parametrize("channels", [1, 3, 9])
+def test_series_that_are_read_together_get_what_each_gets_alone(rng, channels, monkeypatch):
+    monkeypatch.setattr("rcx.models.direct.reader.BLOCK", 70)
+    values = {f"y{c}": 20 + rng.normal(size=90).cumsum() for c in range(channels)}
+    keys = {"task": {"horizon": 5, "strategy": "direct", "seasons": [4]}, "readout": {"ridge": 1}}
+    member = rcx.run(keys, table=pd.DataFrame(values)).fitted.first
+    inputs = [20 + rng.normal(size=(rows, channels)).cumsum(0) for rows in (40, 2, 0, 17, 90)]
+    starts = [member.predict(member.start(), rows[::-1][:9])[1] for rows in inputs]
+    plans = [Plan(np.arange(0, len(rows), 3), 2 + index) for index, rows in enumerate(inputs)]
+    together = member.backtest_each(starts, inputs, plans, ())
+    for start, rows, plan, (runs, end) in zip(starts, inputs, plans, together, strict=True):
+        alone, own = member.backtest(start, rows, *plan)
+        assert_allclose(runs[..., 0], alone, 1e-10)
+        assert_allclose(np.hstack([end.x, end.memory]), np.hstack([own.x, own.memory]), 1e-10)
 
 
 def test_a_bad_first_value_is_forgotten(rng):

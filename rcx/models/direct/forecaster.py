@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import accumulate, pairwise
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -178,7 +178,8 @@ class DirectForecaster(Predictor):
     def forecast_each(
         self, states: Sequence[State], known: Sequence[np.ndarray], levels: Sequence[float]
     ) -> list[np.ndarray]:
-        lasts = [np.hstack([s.queue, rows[:1]]) for s, rows in zip(states, known, strict=True)]
+        queues: list[Any] = [state.queue for state in states]
+        lasts = [np.hstack([queue, rows[:1]]) for queue, rows in zip(queues, known, strict=True)]
         passages = [*map(partial(Passage, origins=np.arange(1)), states, lasts)]
         runs = self._ahead(passages, known, max(map(len, known)), levels)[0]
         return [own[0, : len(rows)] for own, rows in zip(runs, known, strict=True)]

@@ -158,16 +158,16 @@ class Reader:
                 memory[:] = state.memory
             lanes += [(lane, origins + backlog(state)) for lane in rows.swapaxes(0, 1)]
             states.append(state._replace(x=own, memory=memory, backlog=rows[-self.steps :].copy()))
-        memories, x = memories.reshape(len(lanes), -1), x.reshape(len(lanes), -1)
+        flat, x = memories.reshape(len(lanes), -1), x.reshape(len(lanes), -1)
         edges = np.cumsum([0, *(len(rows) for rows, _ in lanes)])
-        oldest = int((memories[:, tracking.AGE] + np.diff(edges)).max())
+        oldest = int((flat[:, tracking.AGE] + np.diff(edges)).max())
         filters = self.bank.filters(oldest, max(horizon, self.steps))
 
         def group(span: slice) -> T:
             own, (rows, origins) = edges[span.start : span.stop + 1], zip(*lanes[span], strict=True)
             shifts = np.repeat(own[:-1] - own[0], [*map(len, origins)])
             joined = np.concatenate(rows), own - own[0], np.concatenate(origins) + shifts
-            return work(_Group(memories[span], x[span], *joined, filters))
+            return work(_Group(flat[span], x[span], *joined, filters))
 
         blocks = groupby(range(0, len(lanes), self._linked), lambda lane: edges[lane] // BLOCK)
         firsts = [*(next(members) for _, members in blocks), len(lanes)]
