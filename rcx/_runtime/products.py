@@ -13,7 +13,7 @@ from numba.extending import intrinsic
 from rcx._runtime.compiler import REORDERING, inlined, part
 
 THREADED = 460_800  # entries, from which OpenBLAS spreads a matrix-vector product over threads
-LANES = 8  # sparse rows summed side by side
+LANES = 16  # sparse rows summed side by side
 PRODUCT = "f8[::1], f8[:, ::1], f8[::1], f8[::1], i8"  # the types that any dense product takes
 
 
@@ -40,10 +40,13 @@ def _add_picked(
         z, picked = builder.bitcast(z, vector.as_pointer()), vector(None)
         sums = cgutils.alloca_once_value(builder, builder.load(z, align=8))
         with cgutils.for_range_slice(builder, *arguments[4:], integer(LANES)) as (k, _):
-            for i in map(integer, range(LANES)):
-                column = builder.load(builder.gep(columns, [builder.add(k, i)]))
-                read = builder.load(builder.gep(x, [builder.zext(column, integer)]))
-                picked = builder.insert_element(picked, read, i)
+            for i in range(0, LANES, 2):  # loads are the bound, so each brings two 32-bit columns
+                place = builder.gep(columns, [builder.add(k, integer(i))])
+                pair = builder.load(builder.bitcast(place, integer.as_pointer()), align=4)
+                low, high = builder.and_(pair, integer(2**32 - 1)), builder.lshr(pair, integer(32))
+                for lane, column in enumerate([low, high], i):
+                    read = builder.load(builder.gep(x, [column]))
+                    picked = builder.insert_element(picked, read, integer(lane))
             weights = builder.load(builder.bitcast(builder.gep(values, [k]), z.type), align=8)
             terms = builder.fmul(weights, picked, flags=["contract"])
             builder.store(builder.fadd(builder.load(sums), terms, flags=["contract"]), sums)
