@@ -42,6 +42,9 @@ def inlined(function: Callable[..., Any], **options: Any) -> Any:
     return numba.njit(**OPTIONS | options)(function)
 
 
+reordering = partial(inlined, fastmath=REORDERING)
+
+
 def part(signature: str, **options: Any) -> Callable[[Callable[..., Any]], Callable[[], int]]:
     """Replace a function by one that gives its address, for kernels to `call`.
 

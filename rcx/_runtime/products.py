@@ -1,7 +1,6 @@
 """Products of vectors and matrices, as parts of kernels."""
 
 import math
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,7 +9,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from rcx._runtime.compiler import REORDERING, inlined, part
+from rcx._runtime.compiler import REORDERING, part, reordering
 
 THREADED = 460_800  # entries, from which OpenBLAS spreads a matrix-vector product over threads
 LANES = 16  # sparse rows summed side by side
@@ -65,7 +64,7 @@ def add_rows(z: np.ndarray, starts: Any, columns: Any, values: Any, x: np.ndarra
         _add_picked(z[i:], values, columns, x, starts[i], starts[i + 1])
 
 
-@partial(inlined, fastmath=REORDERING)
+@reordering
 def dot(a: np.ndarray, b: np.ndarray) -> float:
     total = 0.0
     for i in range(len(a)):
