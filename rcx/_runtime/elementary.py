@@ -1,8 +1,10 @@
 """Elementary functions for kernels, with no call or branch to stop a loop from vectorising."""
 
+from functools import partial
+
 import numpy as np
 
-from rcx._runtime.compiler import inlined, reordering
+from rcx._runtime.compiler import REORDERING, inlined
 
 _ROOT_HALF = np.float64(0.5**0.5).view(np.int64)
 _MANTISSA = 52  # bits
@@ -32,7 +34,7 @@ def exp(x: float) -> float:
     return y
 
 
-@reordering
+@partial(inlined, fastmath=REORDERING)
 def total(values: np.ndarray) -> float:
     result = 0.0
     for i in range(len(values)):
