@@ -114,7 +114,9 @@ def main(argv: list[str] | None = None) -> int:
     """Run one command, and return its exit code."""
     if argv is None:
         # Imports make many objects and no garbage: searching them would slow start and exit.
-        gc.set_threshold(100_000)
+        gc.set_threshold(500_000)
+        # OpenBLAS's idle threads spin for 2^28 cycles, on cores that kernels and workers need.
+        os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "20")
         # Results in a pipe are UTF-8 like those in files, whatever the system's code page.
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
         sys.unraisablehook = _exit_on_dropped_interrupt

@@ -51,7 +51,7 @@ def list_all(
     if configs:
         print("Bundled configs")
     for config, headline in configs.items():
-        _wrapped(f"{config:<22}{headline}", 2, 24)
+        _wrapped(f"{config:<20}  {headline}", 2, 24)
     for family, blocks in chosen.items():
         for kind, block in blocks.items():
             print(f"\n{family}: {kind}" if kind != family else f"\n{family}")

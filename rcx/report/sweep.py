@@ -75,7 +75,8 @@ def _points(table: TrialTable, points: list[PointScore], numbered: bool) -> Text
         )
 
     header = ["trials" if repeated else "trial"] if numbered else []
-    header += key_names(plan.keys).values()
+    crowded = numbered and repeated and table.test_column  # a terminal would break names anywhere
+    header += [n.replace("_", "_\n") if crowded else n for n in key_names(plan.keys).values()]
     for data in scores:
         header.append(f"{data}\n{metric_name(plan.metric)}")
         # A terminal has no room for the longer names, which a CSV file needs to tell them apart.

@@ -101,7 +101,8 @@ def verdict(record: Record, phase: str) -> str:
     scores = record.metrics["phases"].get(phase, {})
     # Any free run of a chaotic system goes wrong in the end; what counts is when.
     chaotic = "lyapunov_per_step" in record.plot_data and scores.get("valid_time") is not None
-    metric = "valid_time" if chaotic else main_metric(scores)
+    many = record.series_scores and scores.get("mase") is not None
+    metric = "valid_time" if chaotic else "mase" if many else main_metric(scores)
     text = f"{metric_name(metric)} {score(scores, metric)}"
     text += " Lyapunov times" if chaotic else ""
     if record.predictions[phase].diverged.any():

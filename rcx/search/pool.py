@@ -6,6 +6,7 @@ answer only when a whole task ends. Here a death costs one batch, and each trial
 
 import contextlib
 import ctypes
+import gc
 import logging
 import multiprocessing
 import signal
@@ -103,12 +104,12 @@ class Pool:
 
 @cache
 def _warm_up() -> None:
-    """Load the libraries and the commonest kernels here, instead of once in each worker."""
+    """Load the libraries and the commonest kernels here, not in each worker and then here again."""
     from rcx.models.facades.model import Model
     from rcx.readouts.bayesian import Ridge
     from rcx.reservoirs.esn import ESN
 
-    Model(ESN(units=20), Ridge(ridge=1)).fit(np.eye(3, 1), np.eye(3, 1))
+    Model(ESN(units=100), Ridge(ridge=1)).fit(np.eye(3, 1), np.eye(3, 1))
 
 
 def _stop(worker: _Worker) -> None:
@@ -129,6 +130,8 @@ def _serve(pipe: Connection, inherited: list[Connection], batch: TrialGroup, dat
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
     logging.disable()  # so are the terminal and the log file
+    gc.freeze()  # searching the parent's objects for garbage would copy their pages
+    gc.set_threshold(10_000)
     _keep_freed_memory()
     for other in inherited:
         other.close()

@@ -216,3 +216,14 @@ def test_many_series_keep_a_column_for_a_plug_ins_metric():
     many = {"series.id": np.array(["a", "b"])}
     record = Record({"task": {"kind": "forecast"}}, {"phases": {"test": scores}}, {}, None, many)
     assert results(record).header == ["phase", "MASE", "NRMSE", "own"]
+
+
+@pytest.mark.parametrize("many", [{}, {"series.id": np.array(["a", "b"])}])
+def test_a_users_forecast_shows_its_valid_time_only_if_it_is_chaotic(many):
+    record = forecast_record(horizon=12)
+    more = dict.fromkeys(("mase", "wape", "bias", "nrmse_at_horizon", "valid_time"), 1.0)
+    record.metrics["phases"]["closed_loop"] |= more
+    record.plot_data.update(many)
+    assert "MASE" in results(record).header and "valid time" not in results(record).header
+    record.plot_data["lyapunov_per_step"] = 0.02
+    assert "valid time" in results(record).header
