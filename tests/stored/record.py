@@ -74,7 +74,11 @@ def record():
     rcx("predict regress later.csv -o regress.csv")
     Path(rcx("update forecast later.csv")["run"]).rename("update")
     Path("latest").unlink()
-    for path in Path().rglob("*"):  # so that the folders name no machine
+    hide_the_machine()
+
+
+def hide_the_machine():
+    for path in Path().rglob("*"):
         if path.suffix in (".yaml", ".json", ".txt"):
             text = path.read_text(encoding="utf-8")
             path.write_text(text.replace(str(Path.cwd()), "$FOLDER"), encoding="utf-8")
