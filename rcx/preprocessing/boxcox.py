@@ -42,9 +42,3 @@ class BoxCox:
             y = (p * z + 1) ** (1 / p) if p else np.exp(z)
             y += (values[..., :count] - z) * self.knee ** (1 - p)
         return np.concatenate([np.maximum(y, self.floor), values[..., count:]], axis=-1)
-
-    def stretch(self, targets: np.ndarray) -> float:
-        """The log of the transform's slopes at `targets`, summed: its part in a likelihood."""
-        if self.exponent == 1:
-            return 0.0
-        return float((self.exponent - 1) * np.nansum(np.log(np.maximum(targets, self.knee))))

@@ -7,7 +7,7 @@ from functools import cached_property, lru_cache
 import numpy as np
 
 from rcx.preprocessing import kalman
-from rcx.preprocessing.spectrum import harmonics
+from rcx.preprocessing.spectrum import bridged, harmonics
 from rcx.preprocessing.structure import Structure
 
 VALUE, INNOVATION, BASE, SPREAD = range(4)  # a trace's rows: value = base + spread * innovation
@@ -61,10 +61,6 @@ class Filter:
         forward, seen = self._structure.forward, self._structure.seen
         kalman.follow(forward, seen, self._gains, state, age, trace, start, stop, observed)
 
-    def likelihood(self, values: np.ndarray) -> float:
-        """log p(values | the first of them), but for a constant."""
-        return _likelihood(_trace(self._structure, self._gains, values))
-
 
 def fit_filters(
     recordings: Sequence[np.ndarray], trend: str, periods: Sequence[float]
@@ -90,16 +86,16 @@ def _fit_channels(
 def _fit(recordings: Sequence[np.ndarray], trend: str, periods: Sequence[float]) -> Filter:
     """Maximum likelihood, by MacKay's rule: each variance grows by what the smoother finds of it
     over what it expects. A part that the data lacks thus fades away."""
-    bridged = [_bridged(values) for values in recordings]
-    seasons = harmonics(bridged[0], periods)
+    lined = [bridged(values) for values in recordings]
+    seasons = harmonics(lined[0], periods)
     structure = Structure(trend, seasons)
     size = len(structure.seen)
-    whole = np.concatenate([values - values.mean() for values in bridged])
-    level = abs(bridged[0].mean())
+    whole = np.concatenate([values - values.mean() for values in lined])
+    level = abs(lined[0].mean())
     scale = whole.var() if whole.std() > 1e-12 * level else level**2 or 1.0
     least = np.zeros(2 * size + 1)
     least[[0, size, -1]] = scale * np.array([_UNKNOWN, _LEAST, _LEAST])
-    steps = np.concatenate([[0], *map(np.diff, bridged)])
+    steps = np.concatenate([[0], *map(np.diff, lined)])
     sources, last = structure.guesses * np.mean(steps**2), -np.inf
     for _ in range(_ROUNDS):
         variances = sources @ structure.shares + least
@@ -115,13 +111,6 @@ def _fit(recordings: Sequence[np.ndarray], trend: str, periods: Sequence[float])
         growth = np.divide(found, expected, np.ones(len(found)), where=expected > 0)
         sources = sources * growth.clip(0.01, 100)
     return Filter(trend, seasons, sources @ structure.shares + least)
-
-
-def _bridged(values: np.ndarray) -> np.ndarray:
-    """With a line across each gap: good enough for a spectrum, and for first guesses."""
-    known = np.flatnonzero(~np.isnan(values))
-    steps = np.arange(len(values))
-    return np.interp(steps, known, values[known]) if len(known) else np.zeros(len(values))
 
 
 def _gains(structure: Structure, variances: np.ndarray, gaps: np.ndarray) -> np.ndarray:

@@ -9,7 +9,7 @@ import numpy as np
 from rcx._runtime import threads
 from rcx.preprocessing import tracking
 from rcx.preprocessing.bank import FULL_SEASON, Bank
-from rcx.preprocessing.spectrum import is_harmonic, likely_periods
+from rcx.preprocessing.spectrum import bridged, is_harmonic, likely_periods
 
 PANEL = 10  # so many series can teach what one cannot
 _HARMONICS, _YEARLY_HARMONICS = 14, 8  # of a long period that is whole, and of one that is not
@@ -18,8 +18,7 @@ _FEWEST, _MOST = 16, 256  # filters for each power; half as many serve a panel
 _WORK, _GAINS_WORK = 1.4e9, 4e8
 _LONGEST_LAG = 400
 _SAMPLED, _SCANNED, _JUDGED, _ROWS = 32, 8000, 3000, 12_000  # series; rows of each, and in all
-# The log-likelihood that a period must add. One that was found in the data was picked among many.
-_CALENDAR_GAIN, _FOUND_GAIN, _GAIN_A_ROW = 1.5, 8.0, 0.02
+_GAIN, _GAIN_A_ROW = 8.0, 0.02  # the log-likelihood that a period must add: it was one of many
 _LONG, _HORIZONS = 800, 30  # a period beyond so many steps and horizons is just a slow level
 _USUAL = 4, 7, 12, 24, 52, 168  # tried where there is no calendar: short series hide their lines
 
@@ -75,10 +74,10 @@ def find_shape(
     horizon: int,
     stated: Sequence[float] | None,
 ) -> Shape:
-    """Periods join one by one, the likeliest first, while they make a sample of `series` likelier.
+    """The calendar's periods, then others, the likeliest first, while they make `series` likelier.
 
-    Many series keep their calendar's periods untried, since a filter that lacks them is in every
-    bank, and a sample could miss the few series that have them.
+    A calendar's are not tried: every bank has filters without them, and errors one step ahead
+    say little of a long season.
     """
     longest = max(map(len, series))
     long_enough = [values for values in series if 2 * len(values) >= np.median([*map(len, series)])]
@@ -87,16 +86,14 @@ def find_shape(
     def fits(period: float, cycles: float = 1.9) -> bool:
         return 2 <= period <= min(longest / cycles, max(_LONG, _HORIZONS * horizon), 10_000)
 
-    # The same week of last year is worth having before it has come twice.
-    calendar = [p for p in calendar if fits(p, 1.2 if p <= FULL_SEASON else 1.9)]
-    periods = list(stated if stated is not None else calendar if len(series) >= PANEL else ())
-    asked = [] if stated is not None else [p for p in calendar if p not in periods]
+    periods, asked = list(stated or ()), []
     if stated is None:
-        found = [p for values in sample[:4] for p in likely_periods(_filled(values[-_SCANNED:]), 3)]
-        usual = _USUAL if not calendar and len(series) > 1 else ()
-        others = dict.fromkeys((*usual, *found))
-        asked += [p for p in others if fits(p) and not is_harmonic(p, calendar, longest)]
-    rows = int(max(min(_JUDGED, _ROWS / len(sample)), 3 * max(asked, default=0)))
+        # The same week of last year is worth having before it has come twice.
+        periods = [p for p in calendar if fits(p, 1.2 if p <= FULL_SEASON else 1.9)]
+        found = [p for values in sample[:4] for p in likely_periods(_tamed(values[-_SCANNED:]), 3)]
+        others = dict.fromkeys((*_USUAL * (not periods and len(series) > 1), *found))
+        asked = [p for p in others if fits(p) and not is_harmonic(p, periods, longest)]
+    rows = int(max(min(_JUDGED, _ROWS / len(sample)), 3 * max(asked + periods, default=0)))
     sample = [values[-rows:] for values in sample]
     if not asked and len(series) > 1:
         return Shape(_plain(periods), False)
@@ -104,14 +101,13 @@ def find_shape(
     slack = _GAIN_A_ROW * sum(map(len, sample))
     while asked and len(periods) < 4:
         tried = {period: _likelihood(sample, [*periods, period]) for period in asked}
-        needed = {p: _CALENDAR_GAIN if p in calendar else _FOUND_GAIN + slack for p in asked}
-        gains = {p: tried[p][0] - best - needed[p] for p in asked}
+        gains = {p: tried[p][0] - best - _GAIN - slack for p in asked}
         if gains[period := max(asked, key=gains.__getitem__)] <= 0:
             break
         periods.append(period)
         best, logarithmic = tried[period]
         hopeful = [p for p in asked if gains[p] > -slack and not _repeats(p, period, longest)]
-        asked = [p for p in asked if p != period and (p in calendar or p in hopeful)]
+        asked = [p for p in hopeful if p != period]
     return Shape(_plain(periods), logarithmic and len(series) == 1)
 
 
@@ -128,15 +124,11 @@ def _plain(periods: Sequence[float]) -> list[float]:
     return sorted(int(period) if period == int(period) else period for period in periods)
 
 
-def _filled(values: np.ndarray) -> np.ndarray:
-    """With a line across each gap, and wild values drawn in: good enough for a spectrum."""
-    known = np.flatnonzero(~np.isnan(values))
-    if not len(known):
-        return np.zeros(len(values))
-    low, high = np.quantile(values[known], [0.05, 0.95])
-    return np.interp(np.arange(len(values)), known, values[known]).clip(
-        2 * low - high, 2 * high - low
-    )
+def _tamed(values: np.ndarray) -> np.ndarray:
+    """Without gaps, and with wild values drawn in."""
+    values = bridged(values)
+    low, high = np.quantile(values, [0.05, 0.95])
+    return values.clip(2 * low - high, 2 * high - low)
 
 
 def _likelihood(sample: Sequence[np.ndarray], periods: Sequence[float]) -> tuple[float, bool]:

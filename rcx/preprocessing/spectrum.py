@@ -9,6 +9,12 @@ _NEIGHBOURS = 15  # on either side, whose median is a frequency's background
 _FEW_HARMONICS, _SURE_HARMONICS, _MOST_HARMONICS = 6, 3, 16
 
 
+def bridged(values: np.ndarray) -> np.ndarray:
+    """With a line across each gap: good enough for a spectrum, and for first guesses."""
+    known, steps = np.flatnonzero(~np.isnan(values)), np.arange(len(values))
+    return np.interp(steps, known, values[known]) if len(known) else np.zeros(len(values))
+
+
 def _spectrum(values: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Frequencies in cycles a step, their power, and its prominence over their neighbours'.
 

@@ -17,12 +17,11 @@ from rcx.models.series import Segment, SeriesModel
 from rcx.preprocessing.boxcox import BoxCox
 from rcx.preprocessing.scaler import Scaler
 from rcx.record import SERIES_SCORES, FutureForecast, SeriesPredictions
-from rcx.tasks import future, metrics, notes, panel
+from rcx.tasks import future, margins, metrics, notes, panel
 from rcx.tasks.base import Conclusion, Phase
-from rcx.tasks.future import Backtest
-from rcx.tasks.intervals import Errors, Levels
+from rcx.tasks.intervals import Levels
+from rcx.tasks.margins import Backtest
 from rcx.tasks.metrics import Measures, Scores
-from rcx.tasks.rows import by_id
 from rcx.tasks.series import Average, SeriesRun, SeriesTask
 
 if TYPE_CHECKING:
@@ -312,7 +311,7 @@ class Forecast(SeriesTask):
         # New rows for a saved model come without the season before them.
         if (len(data) > 1 or phase == "train") and (season := self._season(data[0])):
             ahead = rows.step - rows.origin if phase == "closed_loop" else self.lead
-            seasonal = _last_season(rows, data, season, ahead)
+            seasonal = panel.last_season(rows, data, season, ahead)
             naive["seasonal_baseline"] = replace(rows, prediction=seasonal)
         return naive
 
@@ -329,37 +328,36 @@ class Forecast(SeriesTask):
 
     def conclude(self, run: SeriesRun, model: SeriesModel) -> Conclusion:
         """Give closed loops their intervals; for a table, refit on all rows and forecast."""
-        data, predictions, ahead = run.data, dict(run.predictions), None
+        data, predictions, whole = run.data, dict(run.predictions), run.train
+        if forecasts_on := bool(self.horizon and data.layout):
+            whole = run.trainer.split.rejoined(data)
+            model = run.trainer.fit(whole)
+        if self._is_direct:
+            notes.note_outliers(model, whole, self.segments(replace(model, checkpoints={}), whole))
+        elif forecasts_on or "closed_loop" in predictions:
+            errors = later = self._validation_errors(run)
+            if "closed_loop" in predictions:
+                given = predictions["closed_loop"], errors, run.trained, self._levels
+                predictions["closed_loop"], later = margins.with_intervals(*given)
+            # A model that was not refitted stands before the later errors.
+            model = margins.with_margins(model, errors | later if forecasts_on else errors)
         plot_data = {"spatial": np.array(True)} if data.spatial else {}
         if data.lyapunov_per_step:
             plot_data["lyapunov_per_step"] = np.array(data.lyapunov_per_step)
-        forecasts_on, errors = bool(self.horizon and data.layout), {}
-        if not self._is_direct and ("closed_loop" in predictions or forecasts_on):
-            errors = self._validation_errors(run)
-        if errors and "closed_loop" in predictions:
-            given = predictions["closed_loop"], errors, run.trained, self._levels
-            predictions["closed_loop"], later = future.with_intervals(*given)
-            errors = errors | later if forecasts_on else errors  # else the model stands before them
         if "closed_loop" in predictions and data.layout:
             plot_data |= self._judge(run, predictions["closed_loop"])
-        whole = run.trainer.split.rejoined(data) if forecasts_on else run.train
-        model = run.trainer.fit(whole) if forecasts_on else model
-        model = future.with_margins(model, errors) if errors else model
-        if self._is_direct:
-            notes.note_outliers(model, whole, self.segments(replace(model, checkpoints={}), whole))
-        if forecasts_on:
-            ahead = self.forecast(model, whole)
+        ahead = self.forecast(model, whole) if forecasts_on else None
         return Conclusion(predictions, model, ahead, plot_data)
 
-    def _validation_errors(self, run: SeriesRun) -> dict[str, Errors]:
+    def _validation_errors(self, run: SeriesRun) -> dict[str, margins.Errors]:
         horizon = self.horizon or max(map(len, run.test.recordings))
         rehearse = partial(self.backtests, horizon=horizon, most=_ORIGINS, steps=_STEPS)
         try:
             backtests = run.trainer.validate(run.train, rehearse).predictions
         except ConfigError:  # too little data to hold any out
             backtests = []
-        backtests = backtests or future.naive_backtests(run.train, horizon, _ORIGINS)
-        return future.errors_by_id(backtests, run.trained, horizon)
+        backtests = backtests or margins.naive_backtests(run.train, horizon, _ORIGINS)
+        return margins.errors_by_id(backtests, run.trained, horizon)
 
     def _judge(self, run: SeriesRun, rows: SeriesPredictions) -> dict[str, np.ndarray]:
         """Warn of a backtest that lost to a baseline. Of several series, tabulate the scores."""
@@ -368,18 +366,3 @@ class Forecast(SeriesTask):
         notes.note_losses(rows, {self.baseline_names[key]: own for key, own in naive.items()})
         table = panel.series_table(rows, naive)
         return {SERIES_SCORES + name: column for name, column in table.items() if len(column) > 1}
-
-
-def _last_season(
-    rows: SeriesPredictions, data: Sequence[Series], season: int, ahead: np.ndarray | int
-) -> np.ndarray:
-    """The last value observed at the same point of the season, or else the naive prediction."""
-    assert rows.baseline is not None
-    source, seasonal = rows.step - season * -(-ahead // season), rows.baseline.copy()
-    spans = by_id(rows)
-    for recording in (recording for part in data for recording in part.recordings):
-        span = spans.get(recording.id, slice(0))
-        places = source[span] - recording.start
-        held = (places >= 0) & (places < len(recording))
-        seasonal[span][held] = recording.targets[places[held]]
-    return seasonal

@@ -1,6 +1,6 @@
-"""Scores that compare series of any size, and the table that shows which series are in trouble."""
+"""Judging many series: the seasonal naive forecast, scores for any size, and a table by id."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
@@ -18,6 +18,21 @@ def naive_errors(data: Series, season: int) -> dict[str, np.ndarray]:
         changes.setdefault(recording.id, []).append(np.abs(truth[lag:] - truth[:-lag]))
     joined = {id: np.concatenate(own) for id, own in changes.items()}
     return {id: _means(own, np.zeros(1, int))[0] for id, own in joined.items() if len(own)}
+
+
+def last_season(
+    rows: SeriesPredictions, data: Sequence[Series], season: int, ahead: np.ndarray | int
+) -> np.ndarray:
+    """The last value observed at the same point of the season, or else the naive prediction."""
+    assert rows.baseline is not None
+    source, seasonal = rows.step - season * -(-ahead // season), rows.baseline.copy()
+    spans = by_id(rows)
+    for recording in (recording for part in data for recording in part.recordings):
+        span = spans.get(recording.id, slice(0))
+        places = source[span] - recording.start
+        held = (places >= 0) & (places < len(recording))
+        seasonal[span][held] = recording.targets[places[held]]
+    return seasonal
 
 
 @np.errstate(invalid="ignore")

@@ -49,8 +49,6 @@ def test_surprises_are_the_values_whitened_by_their_joint_covariance(trend):
     root = np.linalg.cholesky(covariance(Structure(trend, SEASONS), filter.variances, len(values)))
     surprises = np.linalg.solve(root, values)
     assert_allclose(codec_of(filter).encode(values[:, None], None)[0][:, 0], surprises, atol=1e-9)
-    expected = -np.log(root.diagonal()[1:]).sum() - surprises @ surprises / 2
-    assert filter.likelihood(values) == pytest.approx(expected)
 
 
 @pytest.mark.parametrize("gaps", [[], [1, 2, 11, 29]])

@@ -11,7 +11,6 @@ from rcx.preprocessing.seasons import PANEL, find_shape
 from rcx.readouts.bayesian import Bayesian
 from rcx.search.tuning import deterministic, series, validation
 from rcx.search.tuning.search import Keys, Search
-from rcx.search.tuning.shape import shapes
 from rcx.tasks.forecast import OPEN_HORIZON, Forecast
 
 _ORIGINS, _STEPS = 60, 3000  # the most that a trial spends on free runs
@@ -41,7 +40,7 @@ def choose(search: Search) -> Keys:
         return keys
     rivals = [(_RAW, _PENALTY_OF_FIXED_LEVEL + _MARGIN * windows)]
     error = search.scores([keys], _error, data)[0]
-    return series.choose(search, data, _error, rivals, (), horizon, error) or keys
+    return series.choose(search, data, _error, rivals, None, horizon, error) or keys
 
 
 def _are_alike(data: Series) -> bool:
@@ -64,31 +63,32 @@ def _may_be_direct(search: Search) -> bool:
     return untouched and suits and not raw and not loops
 
 
-def _direct(search: Search) -> Keys:
+def _filter(search: Search) -> Keys:
+    """The seasons that the data has, beside the most general trend; and its logarithm, if best."""
     task, data = cast(Forecast, search.config.task), cast(Series, search.train)
     columns = [values for recording in data.recordings for values in recording.truth.T]
     calendar = data.clock.periods if data.clock else ()
     stated = None if search.is_free("task.seasons") else task.seasons
     shape = find_shape(columns, calendar, _horizon(search.config), stated)
-    return {
-        "task.strategy": "direct",
-        "task.trend": "curved",
-        "task.seasons": shape.periods,
-        "task.power": 0 if shape.logarithmic and not data.input_names else "mixed",
-        "task.washout": 0,
-        "reservoir.units": 100,
-        "reservoir.leak_rate": 1.0,
-        "reservoir.slowest_leak_rate": 0.1,
-    }
+    power = {"task.power": 0} if shape.logarithmic and not data.input_names else {}
+    return {"task.trend": "curved", "task.seasons": shape.periods} | power
+
+
+def _direct(search: Search) -> Keys:
+    keys = {"task.strategy": "direct", "task.power": "mixed", "task.washout": 0}
+    rates = {"reservoir.leak_rate": 1.0, "reservoir.slowest_leak_rate": 0.1}
+    return keys | _filter(search) | {"reservoir.units": 100} | rates
 
 
 def _loops(search: Search, data: Series, horizon: int) -> Keys:
     """Closed loops: behind filters, behind their seasons alone, or on the series itself."""
-    families: list[tuple[Keys, float]] = [({}, 0.0), ({"readout.increments": True}, 0.0)]
-    if filters := shapes(search, data):
-        others: list[Keys] = [filters[0] | _RAW, filters[0] | {"task.trend": "none"}]
-        families = [(filters[0], series.PENALTY), *((k, _PENALTY_OF_FIXED_LEVEL) for k in others)]
-    return series.choose(search, data, _error, families, filters, horizon)
+    unfiltered = not search.is_free("task.trend") and not search.is_free("task.seasons")
+    if unfiltered or cast(Forecast, search.config.task).lead > 1:
+        plain: list[tuple[Keys, float]] = [({}, 0.0), ({"readout.increments": True}, 0.0)]
+        return series.choose(search, data, _error, plain, None, horizon)
+    keys = _filter(search)
+    fixed = [(keys | level, _PENALTY_OF_FIXED_LEVEL) for level in (_RAW, {"task.trend": "none"})]
+    return series.choose(search, data, _error, [(keys, series.PENALTY), *fixed], keys, horizon)
 
 
 def _horizon(config: Config) -> int:

@@ -17,10 +17,7 @@ _SEARCHED_UNITS, _MOST_UNITS, _SEARCHED_ROWS = 100, 400, 30_000
 def choose(search: Search) -> Keys:
     train = search.train
     assert isinstance(train, Series)
-    channels, rows = (
-        len(train.input_names) + len(train.known_names),
-        train.steps,
-    )
+    channels, rows = len(train.input_names) + len(train.known_names), train.steps
     shapes: list[Keys] = [
         {
             "reservoir.units": _SEARCHED_UNITS,

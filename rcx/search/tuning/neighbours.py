@@ -10,16 +10,14 @@ from rcx.search.tuning.search import Keys, Search
 # These pose the problem, so an easier value would be no better model.
 _POSED = {"task.lead", "task.horizon", "task.online_input", "task.valid_threshold"}
 _POSED |= {"task.initial_outputs"}
-_SHAPED = ("leak_rate", "slowest_leak_rate", "spectral_radius", "input_scaling", "bias_scaling")
-_MUTATED = {f"reservoir.{key}": 1.0 for key in _SHAPED[:3]}  # and the most that each may reach
-_MUTATED |= {f"reservoir.{key}": np.inf for key in (*_SHAPED[3:], "feedback_scaling")}
+SHAPED = ("leak_rate", "slowest_leak_rate", "spectral_radius", "input_scaling", "bias_scaling")
+_MUTATED = {f"reservoir.{key}": 1.0 for key in SHAPED[:3]}  # and the most that each may reach
+_MUTATED |= {f"reservoir.{key}": np.inf for key in (*SHAPED[3:], "feedback_scaling")}
 
 
 def reservoir_keys(search: Search, units: int, *shape: float | None) -> Keys:
     """`shape` has the leak rate, the slowest, the radius, and the input and bias scalings."""
-    keys = {
-        f"reservoir.{k}": short(v) for k, v in zip(_SHAPED, shape, strict=True) if v is not None
-    }
+    keys = {f"reservoir.{k}": short(v) for k, v in zip(SHAPED, shape, strict=True) if v is not None}
     if not search.is_free("reservoir.leak_rate"):  # a stated rate holds for every unit
         keys.pop("reservoir.slowest_leak_rate", None)
     return {"reservoir.units": units} | keys

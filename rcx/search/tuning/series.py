@@ -2,16 +2,15 @@
 
 import math
 from collections.abc import Sequence
-
-import numpy as np
+from typing import Any, cast
 
 from rcx.data.base import Series
 from rcx.search.tuning import validation
 from rcx.search.tuning.leaderboard import Error, Leaderboard
-from rcx.search.tuning.neighbours import neighbours, short
+from rcx.search.tuning.neighbours import SHAPED, neighbours, reservoir_keys
 from rcx.search.tuning.search import Keys, Search
+from rcx.tasks.forecast import Forecast
 
-_SHAPED = ("leak_rate", "slowest_leak_rate", "spectral_radius", "input_scaling", "bias_scaling")
 # From nearly linear to strongly bent, and from quick to slow.
 _RESERVOIRS = (
     (1.0, 0.1, 0.9, 0.1, 0.5),
@@ -23,7 +22,7 @@ _RESERVOIRS = (
 )
 # Behind the filters by default, with so much ridge a row that only strong patterns get through.
 _QUIET, _QUIET_RIDGE = (1.0, 0.1, 0.9, 0.5, 0.0), 5.0
-_REFINED = (*(f"reservoir.{key}" for key in _SHAPED), "readout.ridge", "task.power")
+_REFINED = (*(f"reservoir.{key}" for key in SHAPED), "readout.ridge", "task.power")
 
 # What a candidate must gain on the default, in log error, times the windows that validate it.
 PENALTY = 0.5
@@ -40,13 +39,14 @@ def choose(
     data: Series,
     error: Error,
     families: Sequence[tuple[Keys, float]],
-    filters: Sequence[Keys] = (),
+    filter: Keys | None = None,
     horizon: int = 1,
     rival: float | None = None,
 ) -> Keys:
     """`families` are the ways in which a reservoir may meet `data`, each with its penalty.
 
-    If none beats the error of a `rival` from elsewhere, no keys are chosen.
+    The default is a quiet reservoir behind the `filter`. If none beats the error of a `rival`
+    from elsewhere, no keys are chosen.
     """
     assert isinstance(search.train, Series)
     rows = search.train.steps
@@ -54,11 +54,15 @@ def choose(
     largest = max(_FEWEST_UNITS, min(_MOST_UNITS, rows, int(math.sqrt(_WORK / rows))))
     units = min(largest, _SEARCHED_UNITS, max(_FEWEST_UNITS, rows // 5))
     ridges = ("auto", 1.0) if windows >= _ENOUGH_WINDOWS else ("auto",)
-    models = [
-        _model(search, data, units, shaped, ridge) for shaped in _RESERVOIRS for ridge in ridges
-    ]
-    quiet = _model(search, data, units, _QUIET, _QUIET_RIDGE * rows)
-    defaults = [keys | quiet for keys in filters]
+    channels = cast(Forecast, search.config.task).channels(data)
+
+    def model(shape: tuple[Any, ...], ridge: float | str) -> Keys:
+        keys = reservoir_keys(search, units, *shape[:3], shape[3] / channels**0.5, shape[4])
+        return {"task.bounded": True} | keys | {"readout.ridge": ridge}
+
+    models = [model(shape, ridge) for shape in _RESERVOIRS for ridge in ridges]
+    quiet = model(_QUIET, _QUIET_RIDGE * rows)
+    defaults = [] if filter is None else [filter | quiet]
     if not windows:
         return search.averaged(defaults or models[:1])
 
@@ -79,31 +83,13 @@ def choose(
     return search.averaged(members or models[:1])
 
 
-def _model(
-    search: Search, data: Series, units: int, shaped: tuple[float | None, ...], ridge: float | str
-) -> Keys:
-    keys: Keys = {"task.bounded": True, "reservoir.units": units}
-    keys |= {f"reservoir.{k}": v for k, v in zip(_SHAPED, shaped, strict=True) if v is not None}
-    if not search.is_free("reservoir.leak_rate"):  # a stated rate holds for every unit
-        keys.pop("reservoir.slowest_leak_rate", None)
-    # A category that first occurs after training must change no setting.
-    seen = np.any(
-        [np.hstack([r.inputs, r.known[: len(r)]]).any(axis=0) for r in data.recordings], axis=0
-    )
-    channels = len(data.target_names) + int(seen.sum())
-    keys["reservoir.input_scaling"] = short(keys["reservoir.input_scaling"] / channels**0.5)
-    return keys | {"readout.ridge": ridge}
-
-
 def _refine(search: Search, board: Leaderboard, penalty: float, largest: int) -> None:
     """Try the leader's neighbours while that helps, then larger reservoirs."""
     moved = {*_REFINED, *search.asked} - {"reservoir.units"}
     for _ in range(_ROUNDS):
         leader = board.leader
-        if (
-            board.enter(neighbours(search, leader.keys, moved), leader.penalty + penalty)
-            < _PROGRESS
-        ):
+        near = neighbours(search, leader.keys, moved)
+        if board.enter(near, leader.penalty + penalty) < _PROGRESS:
             break
     while (leader := board.leader).keys.get("reservoir.units", largest) < largest:
         larger = {"reservoir.units": min(largest, 2 * leader.keys["reservoir.units"])}
