@@ -93,20 +93,8 @@ def square(size: int, device: Device = HOST) -> Array:
 def add_gram(total: np.ndarray, rows: np.ndarray) -> np.ndarray:
     """`total`, with rows' rows added to its upper triangle."""
     (a, flipped), size = _fortran(rows), len(total)
-    _call(
-        "blas",
-        "dsyrk",
-        "U",
-        "N" if flipped else "T",
-        size,
-        len(rows),
-        1.0,
-        a,
-        len(a),
-        1.0,
-        total,
-        size,
-    )
+    how = "U", "N" if flipped else "T"
+    _call("blas", "dsyrk", *how, size, len(rows), 1.0, a, len(a), 1.0, total, size)
     return total
 
 

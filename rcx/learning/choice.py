@@ -18,11 +18,11 @@ def choose_ridge(samples: LeastSquaresProblem, noise_std: float, classes: bool) 
     ridges = _candidates(spectrum, max(1e3 * spectrum.roundoff, samples.least_ridge))
     if classes:
         return float(ridges[np.argmin(_leave_one_out(spectrum, ridges, samples.count))])
-    best = np.argmin(_surprise(spectrum, ridges, samples.count, noise_std))
+    best = np.argmin(_deviance(spectrum, ridges, samples.count, noise_std))
     if best < _PER_DECADE:  # at the edge of what the Gram matrix can tell
         spectrum = samples.spectrum
         ridges = _candidates(spectrum, 1e8 * spectrum.roundoff)
-        best = np.argmin(_surprise(spectrum, ridges, samples.count, noise_std))
+        best = np.argmin(_deviance(spectrum, ridges, samples.count, noise_std))
     return float(ridges[best])
 
 
@@ -39,7 +39,7 @@ def _candidates(spectrum: Spectrum, smallest: float) -> np.ndarray:
     return 10 ** (np.arange(low, high + 1) / _PER_DECADE)
 
 
-def _surprise(spectrum: Spectrum, ridges: np.ndarray, count: int, noise_std: float) -> np.ndarray:
+def _deviance(spectrum: Spectrum, ridges: np.ndarray, count: int, noise_std: float) -> np.ndarray:
     """-2 log p(Y | ridge), but for a constant: log det(I + Phi Phi' / ridge) and the misfit."""
     misfit = spectrum.misfit(ridges)
     complexity = np.log1p(spectrum.squares / ridges[:, None]).sum(axis=1, keepdims=True)

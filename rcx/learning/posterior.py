@@ -17,7 +17,7 @@ from rcx.learning.weights import NO_QUERIES, Weights
 _PRIOR_WORN, _PRIOR_RESTORED = 1e-6, 1e-3
 _LEAST_RIDGE = 1e-24  # stands in for 0 before there are samples
 _BLOCK = 256
-_SMALLEST_BLOCK, _FEWEST_FEATURES = 24, 600  # below these, rotations beat BLAS
+_SMALLEST_BLOCK, _FEWEST_FEATURES = 24, 800  # below these, rotations beat BLAS
 # Rounding in a block grows with its leverage through V V', and with the square root through QR.
 _LEVERAGE_FOR_GRAM, _LEVERAGE_FOR_QR = 1e4, 1e10
 

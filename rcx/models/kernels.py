@@ -12,6 +12,7 @@ from rcx.learning.kernels import rotate
 from rcx.network import stepping
 from rcx.network.kernels.sequence import run
 from rcx.network.network import Network
+from rcx.network.wiring import wire
 
 
 def follower(network: Network, direct: int, outputs: int) -> Callable[..., int]:
@@ -20,9 +21,9 @@ def follower(network: Network, direct: int, outputs: int) -> Callable[..., int]:
     It skips Numba's look-up by types, which takes longer than a small step. So every array that
     it is given must hold contiguous floats.
     """
-    step, learn, follow = _compiled(typeof(network.wiring))
+    step, learn, follow = _compiled(typeof(net := wire(network)))
     spare = stepping.scratch(network), np.empty((1, 1 + direct + network.width))
-    fixed = step, learn, network.wiring, direct, *spare, np.empty((1, outputs))
+    fixed = step, learn, net, direct, *spare, np.empty((1, outputs))
     return partial(follow, fixed)
 
 

@@ -28,7 +28,7 @@ class Training:
         seed: int,
         device: Device,
     ) -> None:
-        self._network, self._recordings, self._exposed = network, recordings, direct_inputs
+        self._network, self._recordings, self._direct = network, recordings, direct_inputs
         self._seed, self._device = seed, device
         # Summed by einsum, as NumPy reduces short rows slowly.
         self._usable = [~np.isnan(np.einsum("ij->i", targets)) for _, targets in recordings]
@@ -60,7 +60,7 @@ class Training:
         self._stride = math.ceil(len(self._spans) / threads.count())
 
     def problem(self) -> LeastSquaresProblem:
-        features = 1 + self._exposed + self._network.width
+        features = 1 + self._direct + self._network.width
         shape = self.count, features, self._recordings[0][1].shape[1]
         if self._device is not HOST:
             return LeastSquaresProblem(self._blocks, *shape, device=self._device)
@@ -89,7 +89,7 @@ class Training:
             if noise.any():  # drawn alike in every pass
                 rng = stream(self._seed, f"noise {place}")
                 jitter = noise * rng.uniform(-1, 1, (len(drive), len(noise)))
-            features = stepping.features(network, x, drive, self._exposed, jitter, self._device)
+            features = stepping.features(network, x, drive, self._direct, jitter, self._device)
             if checkpoint is None:
                 self.ends[index] = x.copy()
             usable = self._usable[index][span]

@@ -11,7 +11,7 @@ import numpy as np
 from rcx._runtime.device import HOST, Array, device_of, host
 from rcx.network.batch import Batch, stepping_device
 from rcx.network.network import Network
-from rcx.network.wiring import step_cost
+from rcx.network.wiring import step_cost, wire
 
 ROWS = 8192
 _LENGTH = 256
@@ -21,7 +21,7 @@ _TOLERANCE = 1e-14
 
 
 def suits(network: Network) -> bool:
-    return network.wiring.dense.shape[1] == network.units >= 200 and _shows_its_state(network)
+    return wire(network).dense.shape[1] == network.units >= 200 and _shows_its_state(network)
 
 
 def _shows_its_state(network: Network) -> bool:

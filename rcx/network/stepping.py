@@ -8,6 +8,7 @@ from rcx._runtime.products import LANES
 from rcx.network import pieces
 from rcx.network.kernels.sequence import SCRATCH, run
 from rcx.network.network import Network
+from rcx.network.wiring import wire
 
 _NONE = np.empty((0, 0))
 _OPEN = np.empty(0, np.int64)
@@ -43,10 +44,10 @@ def features(
     def compute() -> tuple[Array, np.ndarray]:
         out = device.empty(shape)
         done = 0 if len(noise) else pieces.fill(network, x, drive, direct_inputs, out)
-        rest = np.require(drive[done:], float, "CW")  # step by step, the host is the quicker
+        rest = np.ascontiguousarray(drive[done:])  # step by step, the host is the quicker
         unfilled = out[done:] if device is HOST else np.empty((len(rest), shape[1]))
         no_readout = _NONE, False, _OPEN, 0, _NONE, _NONE
-        run(network.wiring, scratch(network), x, rest, direct_inputs, noise, unfilled, *no_readout)
+        run(wire(network), scratch(network), x, rest, direct_inputs, noise, unfilled, *no_readout)
         if device is not HOST:
             out[done:] = device.put(unfilled)
         return out, x.copy()
@@ -73,9 +74,9 @@ def outputs(
     """
     out = np.empty((len(drive), len(readout)))
     loop = sources, lag, out, _NONE if limits is None else limits
-    fed = np.require(drive, float, "CW")
+    fed = np.ascontiguousarray(drive)
     arguments = scratch(network), x, fed, direct_inputs, _NONE, _NONE, readout, increments, *loop
-    net = network.wiring
+    net = wire(network)
     if len(net.layers) == 1 and relay.repays(net.dense, len(drive)):
         with relay.serving(net.dense) as desk:
             run(net._replace(desk=desk, multiply=relay.multiply_at()), *arguments)

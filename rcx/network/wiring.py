@@ -1,35 +1,37 @@
 """Laying a network's weights out in the forms that the kernels step fastest."""
 
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from rcx._runtime import products
 from rcx._runtime.products import LANES, aligned_zeros
 from rcx.network.kernels import batch, cells, sequence
-from rcx.network.structure import Structure
+from rcx.network.network import Network
 
 # The share of nonzero weights above which multiplying by the zeros too is quicker.
 _DENSE = 0.2
 _DENSE_INPUTS = 0.05
 Entries = tuple[np.ndarray, np.ndarray, np.ndarray]  # rows, columns and values
+_wired: WeakKeyDictionary[Network, sequence.Wiring] = WeakKeyDictionary()
 
 
-def _links(network: Structure) -> int:
+def _links(network: Network) -> int:
     W = network.W
     return int(np.count_nonzero(W) if isinstance(W, np.ndarray) else W.nnz)
 
 
-def is_dense(network: Structure) -> bool:
+def _is_dense(network: Network) -> bool:
     return _links(network) > network.units * max(16, _DENSE * network.units)
 
 
-def step_cost(network: Structure) -> int:
+def step_cost(network: Network) -> int:
     """About how many multiplications a step takes; an activation counts as ten."""
     return _links(network) + int(np.count_nonzero(network.W_in)) + 10 * network.units
 
 
-def _cells(network: Structure, dtype: type, batch: bool) -> tuple[np.ndarray, np.ndarray]:
+def _cells(network: Network, dtype: type, batch: bool) -> tuple[np.ndarray, np.ndarray]:
     """Each layer's first unit, end and loop's address, and the numbers that the loops read."""
     layers, rows = [], []
     for layer, span in zip(network.layers, network.spans, strict=True):
@@ -42,7 +44,7 @@ def _cells(network: Structure, dtype: type, batch: bool) -> tuple[np.ndarray, np
     return np.array(layers, np.int64), keys
 
 
-def entries(W: Any) -> Entries:
+def _entries(W: Any) -> Entries:
     """The rows, columns and values of a matrix's nonzero entries, row by row."""
     if isinstance(W, np.ndarray):
         rows, columns = np.nonzero(W)
@@ -52,12 +54,12 @@ def entries(W: Any) -> Entries:
     return W.row[kept].astype(np.int64), W.col[kept].astype(np.int64), W.data[kept]
 
 
-def _coupling(network: Structure) -> Entries:
+def _coupling(network: Network) -> Entries:
     """The entries of every layer's coupling, whose columns count from the layer's first unit."""
-    parts = [entries(np.empty((0, 0)))]
+    parts = [_entries(np.empty((0, 0)))]
     for layer, span in zip(network.layers, network.spans, strict=True):
         if layer.rule is not None and layer.rule.coupling is not None:
-            rows, columns, values = entries(layer.rule.coupling)
+            rows, columns, values = _entries(layer.rule.coupling)
             parts.append((rows + span.start, columns, values))
     return _stacked(parts, 0)
 
@@ -69,20 +71,18 @@ def _stacked(parts: list[Entries], height: int) -> Entries:
     return np.concatenate(lowered), np.concatenate(columns), np.concatenate(values)
 
 
-def _row_starts(counts: np.ndarray) -> np.ndarray:
-    return np.concatenate([[0], np.cumsum(counts)]).astype(np.int64)
+def _compressed(matrix: Entries, lanes: np.ndarray, group: int, bundle: int = 1) -> Entries:
+    """The row starts, columns and values of rows that go in groups, interleaved and padded.
 
-
-def _interleaved(network: Structure, matrices: Entries) -> Entries:
-    """Three stacked matrices as `Wiring` holds them: the row starts, columns and values."""
-    rows, columns, values = matrices
-    lanes = np.tile(np.concatenate([np.arange(each.units) for each in network.layers]) % LANES, 3)
-    firsts = rows - lanes[rows]
-    slots = np.arange(len(rows)) - np.searchsorted(rows, rows)
+    Row i takes the place lanes[i] in its `group`, and a group's depth is whole bundles.
+    """
+    order = np.argsort(matrix[0], kind="stable")
+    rows, columns, values = (each[order] for each in matrix)
+    firsts, slots = rows - lanes[rows], np.arange(len(rows)) - np.searchsorted(rows, rows)
     depths = np.zeros(len(lanes), np.int64)
     np.maximum.at(depths, firsts, slots + 1)
-    starts = _row_starts(LANES * depths)
-    places = starts[firsts] + LANES * slots + lanes[rows]
+    starts = np.append(0, np.cumsum(group * (depths + -depths % bundle)))
+    places = starts[firsts] + group * slots + lanes[rows]
     padded = np.zeros(starts[-1], np.uint32), aligned_zeros((starts[-1],))
     padded[0][places], padded[1][places] = columns, values
     return starts, *padded
@@ -94,14 +94,14 @@ def _aligned(array: np.ndarray) -> np.ndarray:
     return copy
 
 
-def _dense_part(network: Structure) -> tuple[np.ndarray, list[int], Entries]:
+def _dense_part(network: Network) -> tuple[np.ndarray, list[int], Entries]:
     """Dense rows, the first unit that each layer's rows read (or -1), and W's other entries.
 
     The dense part is all of a single dense layer, or the links between stacked layers.
     """
-    if len(network.layers) == 1 and is_dense(network):
-        return network.dense_W(), [0], entries(np.empty((0, 0)))
-    rows, columns, values = entries(network.W)
+    if len(network.layers) == 1 and _is_dense(network):
+        return network.dense_W(), [0], _entries(np.empty((0, 0)))
+    rows, columns, values = _entries(network.W)
     links = {}
     for index, span in enumerate(network.spans):
         below = (rows >= span.start) & (rows < span.stop) & (columns < span.start)
@@ -119,8 +119,13 @@ def _dense_part(network: Structure) -> tuple[np.ndarray, list[int], Entries]:
     return dense, sources, (rows[rest], columns[rest], values[rest])
 
 
-def wire(network: Structure) -> sequence.Wiring:
-    """The layout for one sequence. A cyclic diagonal that is a third full is stored whole."""
+def wire(network: Network) -> sequence.Wiring:
+    """The layout for one sequence, which is kept for as long as the network."""
+    return _wired.get(network) or _wired.setdefault(network, _wire(network))
+
+
+def _wire(network: Network) -> sequence.Wiring:
+    """A cyclic diagonal that is a third full is stored whole."""
     dense, sources, (rows, columns, values) = _dense_part(network)
     units, loose = network.units, np.ones(len(rows), bool)
     widest = -(-max(layer.units for layer in network.layers) // 8) * 8  # whole cache lines
@@ -141,8 +146,9 @@ def wire(network: Structure) -> sequence.Wiring:
     inputs = np.hstack([network.W_in, network.W_fb])
     thin = np.count_nonzero(inputs) < _DENSE_INPUTS * inputs.size
     sparse = [(rows[loose], columns[loose], values[loose]), _coupling(network)]
-    sparse.append(entries(inputs if thin else inputs[:0]))
-    starts, columns, values = _interleaved(network, _stacked(sparse, units))
+    sparse.append(_entries(inputs if thin else inputs[:0]))
+    lanes = np.concatenate([np.arange(layer.units) % LANES for layer in network.layers] * 3)
+    starts, columns, values = _compressed(_stacked(sparse, units), lanes, LANES)
     layers, keys = _cells(network, np.float64, batch=False)
     small = widest * dense.shape[1] < products.THREADED
     multiply = products.multiply if small else products.multiply_by_blas
@@ -168,19 +174,14 @@ def wire(network: Structure) -> sequence.Wiring:
     )
 
 
-def wire_batch(network: Structure, dtype: type, bundle: int) -> batch.BatchWiring:
+def wire_batch(network: Network, dtype: type, bundle: int) -> batch.BatchWiring:
     """The layout for many sequences at once, over the signals [x; u; y]."""
     driven = np.hstack([network.W_in, network.W_fb])
-    dense = np.hstack([network.dense_W(), driven]) if is_dense(network) else np.empty((0, 0))
-    own, outer = entries(dense[:0] if len(dense) else network.W), entries(driven)
+    dense = np.hstack([network.dense_W(), driven]) if _is_dense(network) else np.empty((0, 0))
+    own, outer = _entries(dense[:0] if len(dense) else network.W), _entries(driven)
     read = _stacked([own, (outer[0], outer[1] + network.units, outer[2])], 0)
-    rows, unsorted_columns, unsorted_values = _stacked([read, _coupling(network)], network.units)
-    order = np.argsort(rows, kind="stable")
-    counts = np.bincount(rows, minlength=2 * network.units)
-    starts = _row_starts(counts + -counts % bundle)
-    places = np.arange(len(rows)) + np.repeat(starts[:-1] - _row_starts(counts)[:-1], counts)
-    columns, values = np.zeros(starts[-1], np.uint32), np.zeros(starts[-1])
-    columns[places], values[places] = unsorted_columns[order], unsorted_values[order]
+    sparse = _stacked([read, _coupling(network)], network.units)
+    starts, columns, values = _compressed(sparse, np.zeros(2 * network.units, int), 1, bundle)
     layers, keys = _cells(network, dtype, batch=True)
     reals: list[np.ndarray] = [values, dense, network.bias, keys]
     return batch.BatchWiring(

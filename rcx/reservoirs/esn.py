@@ -9,6 +9,8 @@ from rcx.network import activations
 from rcx.network.layers import Layer
 from rcx.reservoirs.recurrent import Rate, Recurrent
 
+_PLASTIC = ("tanh", "sigmoid")
+
 
 class ESN(Recurrent):
     """The leaky echo state network. With z = W x + W_in u + W_fb y + bias, from x = 0:
@@ -46,12 +48,13 @@ class ESN(Recurrent):
 
     def idle_keys(self) -> dict[str, str]:
         idle = super().idle_keys()
-        if self.activation not in ("tanh", "sigmoid"):
+        if self.activation not in _PLASTIC:
             idle["plasticity"] = "it adapts tanh and sigmoid units alone"
         return idle
 
     def layer(self, units: int, seed: int) -> Layer:
-        return Layer(units, self.activation, self.leak == "inside", self.noise, self.plasticity)
+        plasticity = self.plasticity * (self.activation in _PLASTIC)
+        return Layer(units, self.activation, self.leak == "inside", self.noise, plasticity)
 
     def leak_rates(self, units: int) -> np.ndarray:
         slowest = self.slowest_leak_rate or self.leak_rate

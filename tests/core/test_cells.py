@@ -5,6 +5,7 @@ import pickle
 from decimal import Decimal
 
 import naive
+import numba
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -182,6 +183,22 @@ def test_a_registered_activation_serves_any_layer_and_its_model_needs_it(monkeyp
     del activations.ACTIVATIONS["wave"]
     with pytest.raises(rcx.RcxError, match=r"'wave' is unknown.*--plugin"):
         rcx.load(tmp_path / "model.npz")
+
+
+def test_a_users_compiled_activation_is_never_stored(monkeypatch, tmp_path):
+    monkeypatch.setattr(activations, "ACTIVATIONS", dict(activations.ACTIVATIONS))
+    monkeypatch.setattr(numba.config, "CACHE_DIR", str(tmp_path))
+    rcx.activation(numba.njit(squash))
+    network = rcx.ESN(units=3, leak_rate=1, activation="squash").build(2, 1, 0)
+    first = stepping.features(network, network.rest(), DRIVE, 0)[0, 1:]
+    assert_allclose(first, squash(network.W_in @ DRIVE[0] + network.bias))
+    assert not list(tmp_path.glob("kernels/cell_*"))
+
+
+def test_plasticity_leaves_other_activations_alone():
+    reservoir = rcx.Parallel(units=4, plasticity=0.2, layers=[{"activation": "relu"}, {}])
+    adapted = rcx.Model(reservoir, rcx.Ridge()).fit(DRIVE, DRIVE).network
+    assert_array_equal(adapted.bias == reservoir.build(2, 2, 0).bias, [True] * 4 + [False] * 4)
 
 
 def test_a_built_in_activation_cannot_be_replaced():

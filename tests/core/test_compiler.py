@@ -14,11 +14,15 @@ import pytest
 
 PROGRAM = """
 import logging, numpy as np, rcx
+from rcx.network.wiring import wire
 logging.basicConfig(level=logging.INFO)
 weights = rcx.LMS(learning_rate=1.0).start(2, 1)
 weights.update(np.ones((1, 2)), np.full((1, 1), 3.0))
+loops = set()
 for activation in "relu", "identity":  # each has a stored loop of its own
-    rcx.ESN(units=1, activation=activation, weights={"W": [[0.0]]}).build(1, 1, 0).wiring
+    net = wire(rcx.ESN(activation=activation, weights=[[0.0]]).build(1, 1, 0))
+    loops.add(net.layers[0, 2])
+assert len(loops) == 2
 print(weights.mean.sum())
 """
 KERNELS = """

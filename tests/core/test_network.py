@@ -19,6 +19,7 @@ from rcx.network.batch import Batch
 from rcx.network.network import Layer, Network
 from rcx.network.radius import spectral_radius
 from rcx.network.topologies import TOPOLOGIES
+from rcx.network.wiring import wire
 from rcx.reservoirs.layered import Deep
 from rcx.reservoirs.ngrc import NGRC
 
@@ -97,7 +98,7 @@ def test_a_second_thread_changes_no_digit_of_a_dense_run(helper, monkeypatch):
     monkeypatch.setattr(threads, "count", lambda: 1)
     alone = stepping.outputs(network, network.rest(), drive, 0, readout)
     monkeypatch.setattr(threads, "count", lambda: 2)
-    assert relay.repays(network.wiring.dense, len(drive))
+    assert relay.repays(wire(network).dense, len(drive))
     if helper == "absent":
         monkeypatch.setattr(relay, "_serve", lambda *arguments: None)
     for _ in range(2):  # the first may end while the helper still compiles

@@ -1,9 +1,10 @@
-"""What `Model` and `Classifier` share."""
+"""What the models of the Python API share."""
 
+import copy
 from abc import ABC, abstractmethod
 from os import PathLike
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Generic, Self, TypeVar
 
 from rcx._runtime.device import find
 from rcx.errors import ConfigError
@@ -14,6 +15,8 @@ from rcx.models.facades.arrays import as_count
 from rcx.network.network import Network
 from rcx.readouts.base import Readout
 from rcx.reservoirs.base import Reservoir
+
+M = TypeVar("M", bound=FittedModel[Learner])
 
 
 class Untrained(ConfigError, AttributeError):
@@ -96,3 +99,28 @@ class Single(Facade):
     @property
     def _blueprint(self) -> Blueprint:
         return Blueprint(self.reservoir, self.readout, self.seed, self.device)
+
+
+class Wrapper(Single, Generic[M]):
+    """Around a fitted model that holds all its state, and is replaced whenever it learns."""
+
+    _model: M | None = None
+
+    @classmethod
+    def of(cls, fitted: M) -> Self:
+        """Around a fitted model of one member."""
+        wrapper = cls(*fitted.first.blueprint)
+        wrapper._model = fitted
+        return wrapper
+
+    def frozen(self) -> M:
+        if self._model is None:
+            raise Untrained
+        return self._model
+
+    def fork(self) -> Self:
+        return copy.copy(self)
+
+    @property
+    def _learner(self) -> Learner:
+        return self.frozen().first

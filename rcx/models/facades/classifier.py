@@ -1,6 +1,5 @@
 """`rcx.Classifier`: a class for each sequence."""
 
-import copy
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, Self
@@ -12,8 +11,7 @@ from rcx.errors import ConfigError, DataError
 from rcx.learning.weights import Weights
 from rcx.models.classes import ClassModel
 from rcx.models.facades.arrays import as_count, as_sequences
-from rcx.models.facades.base import Single, Untrained
-from rcx.models.pooled import PooledModel
+from rcx.models.facades.base import Wrapper
 from rcx.models.pooling import Pooling
 from rcx.readouts.base import Readout
 from rcx.reservoirs.base import Reservoir
@@ -21,14 +19,12 @@ from rcx.reservoirs.base import Reservoir
 _STATISTICS = {"last", "mean", "max", "positive"}
 
 
-class Classifier(Single):
+class Classifier(Wrapper[ClassModel]):
     """A reservoir whose pooled states a readout maps to one-hot targets.
 
     Sequences are a list of (time, channels) arrays, or one array of (sequences, time, channels).
     `pool`, `segments`, `bidirectional` and `delay_lines` are the keys of the task `classify`.
     """
-
-    _model: ClassModel | None = None
 
     def __init__(
         self,
@@ -56,9 +52,8 @@ class Classifier(Single):
 
     @classmethod
     def of(cls, fitted: ClassModel) -> Self:
-        """Around a fitted model of one member."""
-        classifier = cls(*fitted.first.blueprint)
-        classifier.pooling, classifier._model = fitted.first.pooling, fitted
+        classifier = super().of(fitted)
+        classifier.pooling = fitted.first.pooling
         return classifier
 
     def fit(
@@ -100,19 +95,11 @@ class Classifier(Single):
 
     def features(self, sequences: Any) -> np.ndarray:
         """What the readout sees: a row per sequence, or with `vote` per step."""
-        return self._learner.features(self._checked(sequences))
+        return self.frozen().first.features(self._checked(sequences))
 
     def reset(self) -> Self:
         """Nothing to clear: every call starts from rest."""
         return self
-
-    def fork(self) -> Self:
-        return copy.copy(self)
-
-    def frozen(self) -> ClassModel:
-        if self._model is None:
-            raise Untrained
-        return self._model
 
     @property
     def classes(self) -> Sequence[Any]:
@@ -120,13 +107,9 @@ class Classifier(Single):
 
     @property
     def weights(self) -> Weights:
-        members = (self._learner.with_summary(),)
+        members = (self.frozen().first.with_summary(),)
         self._model = replace(self.frozen(), members=members)
         return self._learner.weights
-
-    @property
-    def _learner(self) -> PooledModel:
-        return self.frozen().first
 
     def _checked(self, sequences: Any, labels: Any = None) -> Sequences:
         if isinstance(sequences, Sequences):

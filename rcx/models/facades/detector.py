@@ -1,31 +1,28 @@
 """What `rcx.load` gives for a run of `detect`."""
 
-import copy
 from dataclasses import replace
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
 from rcx.data.base import Recording
-from rcx.models.base import Learner
 from rcx.models.detector import DetectorModel
 from rcx.models.facades.arrays import as_rows, by_name
-from rcx.models.facades.base import Single
+from rcx.models.facades.base import Wrapper
 from rcx.models.predictor import Pairs
 from rcx.models.series import Segment
 
 
-class Detector(Single):
+class Detector(Wrapper[DetectorModel]):
     """Scores rows as they come, and learns those that are normal. Its `threshold` may be set."""
 
-    threshold: float
-    _model: DetectorModel
+    @property
+    def threshold(self) -> float:
+        return self.frozen().threshold
 
-    @classmethod
-    def of(cls, fitted: DetectorModel) -> Self:
-        detector = cls(*fitted.first.blueprint)
-        detector._model, detector.threshold = fitted, fitted.threshold
-        return detector
+    @threshold.setter
+    def threshold(self, threshold: float) -> None:
+        self._model = replace(self.frozen(), threshold=threshold)
 
     def update(self, values: Any, id: str = "") -> tuple[np.ndarray, np.ndarray]:
         """The scores and alarms, each (time, targets), of the next rows of the series `id`.
@@ -43,13 +40,3 @@ class Detector(Single):
         pairs, states = Pairs(values, values[:, :watched]), point.states if point else ()
         (answer,), self._model = model.watch([Segment(rows, pairs, states, rows.tail(1))])
         return answer[1], answer[2] > 0
-
-    def frozen(self) -> DetectorModel:
-        return replace(self._model, threshold=self.threshold)
-
-    def fork(self) -> Self:
-        return copy.copy(self)
-
-    @property
-    def _learner(self) -> Learner:
-        return self._model.first

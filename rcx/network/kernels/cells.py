@@ -1,8 +1,8 @@
 """Compiling a cell's update into a loop over a layer, which the kernels call by its address.
 
 The kernels know only the loop's signature, so they stay cached whatever cell they step. A cell's
-real numbers reach the loop as an array, so a sweep over them compiles once. The loops
-of rcx's own cells and activations are kept between processes too.
+real numbers reach the loop as an array, so a sweep over them compiles once. The loops of rcx's own
+cells and activations are kept between processes too.
 """
 
 import copy
@@ -64,9 +64,8 @@ def _source(rule: Rule, numbers: int, batch: bool) -> str:
     at = "i, b" if batch else "i"
     places = {"previous": f"x[{at.replace('i', 'i - 1')}]", "coupled": f"coupled[{at}]"}
     places |= {name: f"h{row}[{at}]" for row, name in enumerate(rule.variables)}
-    rows = [
-        f"h{row} = hidden[{row} * keys.shape[1] + first :]" for row in range(len(rule.variables))
-    ]
+    variables = range(len(rule.variables))
+    rows = [f"h{row} = hidden[{row} * keys.shape[1] + first :]" for row in variables]
     rows += [f"k{row} = keys[{row}, first:]" for row in range(numbers)]
     return _LOOP.format(
         rows="; ".join(rows),
@@ -98,8 +97,7 @@ def _fast(
     values = {f"c{index}": value for index, (_, _, value) in enumerate(fixed)}
     try:
         reached = _reach(update, [])
-        functions = list(filter(inspect.isfunction, reached))
-        for helper in set(functions[1:]) - _admitted:
+        for helper in set(filter(inspect.isfunction, reached[1:])) - _admitted:
             _admitted.add(register_jitable(**OPTIONS, forceinline=True)(helper))
         loop = _defined(
             source.replace("Keys(", f"Keys({constants}"),
@@ -107,7 +105,7 @@ def _fast(
             update=numba.njit(**OPTIONS, forceinline=True, no_cpython_wrapper=True)(update),
             **values,
         )
-        if all(f.__module__.startswith("rcx.") for f in functions):
+        if all(map(_is_built_in, reached)):
             loop.__name__ = loop.__qualname__ = _name(reached, source, numbers, fixed)
             loop = kernel(loop, no_cpython_wrapper=True)
         else:  # a user's code may read anything, so it is never stored
@@ -140,6 +138,10 @@ def _reach(function: Any, reached: list[Any]) -> list[Any]:
         elif not any(each is other for other in reached):
             _reach(each, reached)
     return reached
+
+
+def _is_built_in(reached: Any) -> bool:
+    return isinstance(reached, bool) or str(getattr(reached, "__module__", "")).startswith("rcx.")
 
 
 def _name(reached: list[Any], *more: Any) -> str:
