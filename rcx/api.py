@@ -212,7 +212,7 @@ def _request(
 
 
 def _read(table: Any, source: Source) -> Data:
-    return source.series(*source.grids(table)) if isinstance(source, Table) else source.load()
+    return source.load(table) if isinstance(source, Table) else source.load()
 
 
 def load(path: str | os.PathLike[str], *, device: str = "cpu") -> "Model | Classifier | Ensemble":

@@ -1,176 +1,161 @@
 """What `rcx init` finds in a user's files, and the keys that it proposes for them."""
 
-import logging
 import re
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import combinations
 from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
 
-from rcx.config import Config
 from rcx.data.base import Sequences, Series
 from rcx.data.sequences import Labelled
 from rcx.data.table import Table
 from rcx.errors import DataError
 from rcx.readers.dates import read_times
-from rcx.readers.gaps import GapError
-from rcx.readers.grid import Grid, counted, listing
-from rcx.readers.keys import FileKeys
-from rcx.readers.labelled import ID_NAMES, LABEL_NAMES
-from rcx.readers.layout import (
-    MOST_CATEGORIES,
-    Layout,
-    free_numbers,
-    marks_events,
-    refuse_twins,
-    stated_roles,
-)
-from rcx.readers.rows import UnevenError
-from rcx.readers.series import found_keys
+from rcx.readers.files import File
+from rcx.readers.grid import Grid, counted, listing, log
+from rcx.readers.keys import NeedsKey
+from rcx.readers.labelled import ID_NAMES, LABEL_NAMES, read_training
+from rcx.readers.layout import MOST_CATEGORIES, Layout, stated_roles
+from rcx.readers.series import to_training
+from rcx.tasks.series import SeriesTask
 
-log = logging.getLogger("rcx")
 _HELD_OUT = re.compile(r"(Val|Valid|Validation|Test)$|(?i:(^|[_ ])(val|valid|test)([_ ]|$))")
 _NINES = re.compile(r"-99+(\.9+)?")  # what loggers write where they have no value
+_ZEROS = (
+    "absent rows among counts that are never 0. They may be zeros or unknown: the config says "
+    "`missing: zero`; if they are unknown, say `missing: carry`"
+)
 
-S = TypeVar("S", bound=FileKeys)
+S = TypeVar("S", Table, Labelled)
 D = TypeVar("D", Series, Sequences)
+Keys = dict[str, Any]  # of `data`: what the user did not state
+Facts = dict[str, str]  # by their heading
 
 
-@dataclass
-class Survey:
-    keys: dict[str, Any]  # of `data`: what the user did not state
-    found: dict[str, str]  # facts, by their heading
-    horizon: int | None = None
+def survey_sequences(source: Labelled, file: File) -> tuple[Keys, Facts]:
+    data, keys, facts = _load(source, lambda keys: read_training(file, source.test_path, keys))
+    keys |= {key: data.layout[key] for key in ("id", "label") if data.layout[key]}
+    return keys, _describe_sequences(data) | facts
 
 
-def survey(config: Config) -> Survey:
-    if isinstance(config.data, Labelled):
-        data, result = _load(config.data, Labelled.load)
-        result.keys |= {key: data.layout[key] for key in ("id", "label") if data.layout[key]}
-        return replace(result, found=_describe_sequences(data) | result.found)
-    assert isinstance(config.data, Table)
-    return _survey_table(config.data, config)
+def survey_table(source: Table, task: SeriesTask, file: File) -> tuple[Keys, Facts, int | None]:
+    """With the horizon, if the task has one."""
+    grids, tests = source.grids(file.grid)
+    made = ("wide", "id", "targets") if grids[0].keys.wide else ()
+    keys = {key: value for key in made if (value := getattr(grids[0].keys, key))}
+    source, horizon = source.replace(**keys), getattr(task, "horizon", None)
+    tested = grids[0].find([*source.test_inputs, *source.test_targets])
+    keys |= _roles(grids[0], task, horizon, tested)
+    if not source.missing_values and (codes := _gap_codes(grids[0], keys)):
+        log.info(f"{grids[0].source}: {listing(codes)} is taken for a gap; see missing_values")
+        keys["missing_values"] = codes
+
+    def read(table: Table) -> Series:
+        train, test = ([replace(grid, keys=table) for grid in part] for part in (grids, tests))
+        return to_training(train, test, table.test_targets, table.test_inputs)
+
+    source = source.replace(**keys)
+    data, remedies, facts = (_load_by_rows if task.row_by_row else _load)(source, read)
+    layout = Layout(**data.layout)
+    keys = remedies | keys | ({"time": layout.time} if layout.time else {})
+    facts = _describe(grids, data, layout, tested) | facts
+    if not task.looks_ahead:
+        return keys, facts, None
+    grid, time = replace(grids[0], keys=layout), layout.time_columns
+    names = layout.targets if len(layout.targets) > 1 and layout.missing == "carry" else ()
+    if early := [name for name in names[:50] if len(_last_empty(grid, [name], time)) > 1]:
+        facts["check"] = (
+            f"the last rows lack {listing(early)}. If the other columns are known ahead, "
+            "name what to forecast with --target"
+        )
+    horizon = horizon or _horizon(data)
+    task.replace(horizon=horizon).check(data, data)
+    return keys, facts, horizon
 
 
-def _load(source: S, read: Callable[[S], D]) -> tuple[D, Survey]:
-    """The data, and what to make of its gaps and of uneven times."""
-    try:
-        gaps = "none" if source.missing == "error" else f"any follow `missing: {source.missing}`"
-        return read(source), Survey({}, {"gaps": gaps})
-    except UnevenError as error:
-        if not error.resample or "resample" in source.model_fields_set:
-            raise
-        data, result = _load(source.replace(resample=error.resample), read)
-        result.keys["resample"] = error.resample
-        result.found["bins"] = f"the times are uneven: the config says `resample: {error.resample}`"
-        return data, result
-    except GapError as error:
-        if "missing" in source.model_fields_set:
-            raise
-        if error.lacks_zeros:
-            gaps = (
-                "absent rows among counts that are never 0. They may be zeros or unknown: the "
-                "config says `missing: zero`; if they are unknown, say `missing: carry`"
-            )
-            return read(source.replace(missing="zero")), Survey({"missing": "zero"}, {"gaps": gaps})
-        data, gaps = read(source.replace(missing="carry")), "some"
+def _load(source: S, read: Callable[[S], D]) -> tuple[D, Keys, Facts]:
+    """The data, read with the keys that its gaps and uneven times ask for, unless stated."""
+    keys: Keys = {}
+    faults = {}
+    while True:
+        try:
+            data = read(source.replace(**keys))
+            break
+        except NeedsKey as fault:
+            if not fault.value or fault.key in {*keys, *source.model_fields_set}:
+                raise
+            keys[fault.key], faults[fault.key] = fault.value, fault
+    gaps = "none" if source.missing == "error" else f"any follow `missing: {source.missing}`"
+    if keys.get("missing") == "carry":
+        rows = 0
         if isinstance(data, Series):
             empty = np.concatenate([np.isnan(r.truth) for r in data.recordings])
             if empty.all(axis=1).mean() > 0.5:  # a model would see mostly copies
-                raise DataError(f"Most times have no value. {error}") from error
-            if rows := empty.any(axis=1).sum():
-                gaps = f"{counted(rows, 'row')} without a target"
+                raise DataError(f"Most times have no value. {faults['missing']}")
+            rows = int(empty.any(axis=1).sum())
+        gaps = f"{counted(rows, 'row')} without a target" if rows else "some"
         gaps += ", so the config says `missing: carry`"
-        return data, Survey({"missing": "carry"}, {"gaps": gaps})
+    facts = {"gaps": _ZEROS if keys.get("missing") == "zero" else gaps}
+    if "resample" in keys:
+        facts["bins"] = f"the times are uneven: the config says `resample: {keys['resample']}`"
+    return data, keys, facts
 
 
-def _load_by_rows(source: Table, read: Callable[[Table], Series]) -> tuple[Series, Survey]:
+def _load_by_rows(source: Table, read: Callable[[Table], Series]) -> tuple[Series, Keys, Facts]:
     """For a task that answers each row: times that would bin or invent rows are ignored."""
     if {"time", "resample"} & source.model_fields_set:
         return _load(source, read)
     try:
-        data, result = _load(source, read)
-        if "resample" not in result.keys and result.keys.get("missing") != "zero":
-            return data, result
+        data, keys, facts = _load(source, read)
+        if "resample" not in keys and keys.get("missing") != "zero":
+            return data, keys, facts
         problem = "the times are uneven"
     except DataError as error:
         problem = str(error)
-    data, result = _load(source.replace(time=False), read)
-    result.keys["time"] = False
-    result.found["time"] = f"ignored, and the rows are taken as they come: {problem}"
-    return data, result
+    data, keys, facts = _load(source.replace(time=False), read)
+    facts["time"] = f"ignored, and the rows are taken as they come: {problem}"
+    return data, keys | {"time": False}, facts
 
 
-def _survey_table(source: Table, config: Config) -> Survey:
-    grids, tests = source.grids()
-    if not source.targets:
-        refuse_twins(grids[0])
-    source = source.replace(**(wide := found_keys(grids[0])))
-    horizon = getattr(config.task, "horizon", None)
-    keys = _roles(grids[0], source, config.task, horizon)
-    if not source.missing_values and (codes := _gap_codes(grids[0], keys)):
-        log.info(f"{grids[0].source}: {listing(codes)} is taken for a gap; see missing_values")
-        keys["missing_values"] = codes
-        grids, tests = source.replace(**keys).grids()
-    loader = _load_by_rows if config.task.row_by_row else _load
-    data, result = loader(source.replace(**keys), lambda table: table.series(grids, tests))
-    layout = Layout(**data.layout)
-    result.keys |= wide | keys | ({"time": layout.time} if layout.time else {})
-    tested = grids[0].find([*source.test_inputs, *source.test_targets])
-    result.found = _describe(grids, data, layout, tested) | result.found
-    if config.task.looks_ahead:
-        grid, time = grids[0], layout.time_columns
-        names = layout.targets if len(layout.targets) > 1 and layout.missing == "carry" else ()
-        if early := [name for name in names[:50] if len(_last_empty(grid, [name], time)) > 1]:
-            result.found["check"] = (
-                f"the last rows lack {listing(early)}. If the other columns are known ahead, "
-                "name what to forecast with --target"
-            )
-        result.horizon = horizon or _horizon(data)
-        config.task.replace(horizon=result.horizon).check(data, data)
-    return result
-
-
-def _roles(grid: Grid, source: Table, task: Any, horizon: int | None) -> dict[str, Any]:
+def _roles(grid: Grid, task: SeriesTask, horizon: int | None, tested: Sequence[str]) -> Keys:
     """The columns' roles, in the file's own spelling."""
-    tested = grid.find([*source.test_inputs, *source.test_targets])
     stated = {
-        role: [grid.names[grid.index(name)] for name in names]
-        for role, names in stated_roles(grid, source, tested).items()
+        role: [grid[name].name for name in names]
+        for role, names in stated_roles(grid, tested).items()
     }
     targets, inputs, known, id, time = stated.values()
     taken = [*targets, *inputs, *known, *tested]
     id = id or _find_id(grid, time, taken)
     taken += [*time, *id]
-    numbers = list(free_numbers(grid, taken))
+    numbers = list(grid.free_numbers(taken))
     measured = [name for name in numbers if not grid.counts_rows(name)]
     if task.target_type == "classes" and not targets:
-        texts = [name for name in grid.others(taken) if grid.holds(name) == "text"]
-        targets = [name] if (name := grid.first_of(*LABEL_NAMES)) else texts[-1:]
+        label = grid.first_of(*LABEL_NAMES)
+        targets = [label] if label else grid.others(taken, "text")[-1:]
     targets = targets or (measured if task.reads_targets else measured[-1:]) or numbers
     others = [name for name in measured if name not in targets]
     if not task.reads_targets and not known and not (inputs := inputs or others):
         raise DataError(f"{grid.source} has no other column of numbers: name some with --inputs")
     if task.looks_ahead and targets and not known:
-        texts = [name for name in grid.others(taken + targets) if grid.holds(name) == "text"]
-        unused = others + [name for name in texts if len(grid.labels(name)[1]) <= MOST_CATEGORIES]
+        texts = grid.others(taken + targets, "text")
+        unused = others + [name for name in texts if len(grid[name].labels[1]) <= MOST_CATEGORIES]
         known = _known_ahead(grid, _last_empty(grid, targets, time), inputs or unused, horizon)
         inputs = [name for name in inputs if name not in known]
     keys = {"targets": targets, "inputs": inputs, "known_inputs": known, "id": ",".join(id)}
     # A pattern stays in the config, in place of the hundreds of names that it may stand for.
-    same = [key for key in keys if keys[key] == stated[key]]
-    keys |= {k: getattr(source, k) for k in same if len(stated[k]) > len(getattr(source, k))}
-    return {key: value for key, value in keys.items() if value or getattr(source, key)}
+    typed = {key: getattr(grid.keys, key) for key in keys}
+    keys |= {k: v for k, v in typed.items() if keys[k] == stated[k] and len(stated[k]) > len(v)}
+    return {key: value for key, value in keys.items() if value or typed[key]}
 
 
-def _gap_codes(grid: Grid, roles: dict[str, Any]) -> list[str]:
+def _gap_codes(grid: Grid, roles: Keys) -> list[str]:
     """Values like -999 that lie far below all others in their column."""
     codes = set()
-    names = [name for role, names in roles.items() if role != "id" for name in names]
+    names = [name for role in ("targets", "inputs", "known_inputs") for name in roles.get(role, ())]
     for name in grid.find(names)[:50]:
         values = grid.readable(name)
         lowest = np.nanmin(values, initial=0)
@@ -184,15 +169,15 @@ def _find_id(grid: Grid, time: Sequence[str], taken: Sequence[str]) -> list[str]
     free = grid.others([*time, *taken])[:50]
     named = grid.first_of(*ID_NAMES) or ""
     if not time:
-        return [named] if named in free and 2 * len(grid.labels(named)[1]) <= len(grid) else []
-    codes = pd.DataFrame({name: grid.labels(name)[0] for name in time})
+        return [named] if named in free and 2 * len(grid[named].labels[1]) <= len(grid) else []
+    codes = pd.DataFrame({name: grid[name].labels[0] for name in time})
     most = codes.value_counts().max()
     if most == 1 or (named not in free and codes.duplicated().mean() < 0.25):
         return []
-    codes = codes.join(pd.DataFrame({name: grid.labels(name)[0] for name in free}))
+    codes = codes.join(pd.DataFrame({name: grid[name].labels[0] for name in free}))
     counts = codes.nunique()
     free = [name for name in free if 1 < counts[name] <= len(grid) / 4]
-    names = [name for name in free if name == named or grid.holds(name) == "text"]
+    names = [name for name in free if name == named or grid[name].kind == "text"]
 
     def tells_apart(id: Sequence[str]) -> bool:
         # A measurement could make the times distinct too, but not with one value for each series.
@@ -224,10 +209,10 @@ def _known_ahead(
     future = grid.take(ahead)
 
     def goes_on(name: str) -> bool:
-        if grid.holds(name) != "text":
-            return len(future.sample(grid.index(name))) >= min(len(future), 400)
-        filled = future.labels(name)[0] >= 0
-        return bool(filled.any() if marks_events(grid, name) else filled.all())
+        if grid[name].kind != "text":
+            return len(future[name].sample) >= min(len(future), 400)
+        filled = future[name].labels[0] >= 0
+        return bool(filled.any() if grid[name].marks_events else filled.all())
 
     return list(filter(goes_on, candidates))
 
@@ -242,9 +227,7 @@ def _horizon(data: Series) -> int:
     return max(1, min(usual, data.steps // len(ends) // 10))
 
 
-def _describe(
-    grids: Sequence[Grid], data: Series, layout: Layout, tested: Sequence[str]
-) -> dict[str, str]:
+def _describe(grids: Sequence[Grid], data: Series, layout: Layout, tested: Sequence[str]) -> Facts:
     rows = f"{sum(map(len, grids)):,}"
     if layout.id:
         rows += f" in {len({r.id for r in data.recordings}):,} series, told apart by {layout.id!r}"
@@ -255,7 +238,7 @@ def _describe(
         times = np.concatenate([r.times[[0, -1]] for r in data.recordings if r.times is not None])
         first, last = data.clock.text(np.array([times.min(), times.max()]))
         found["time"] = f"{listing(layout.time_columns)}, {data.clock}, from {first} to {last}"
-    used = [*layout.time_columns, *(grids[0].id_columns(layout.id) if layout.id else ()), *tested]
+    used = [*layout.time_columns, *grids[0].id_columns(layout.id), *tested]
     for role in ("targets", "inputs", "known_inputs"):
         if names := getattr(layout, role):
             found[role.replace("_", " ")] = listing(names)
@@ -271,7 +254,7 @@ def _describe(
     return found
 
 
-def _describe_sequences(data: Sequences) -> dict[str, str]:
+def _describe_sequences(data: Sequences) -> Facts:
     shortest, longest = data.lengths.min(), data.lengths.max()
     counts = Counter(data.labels.tolist())
     classes = [f"{name!r} ({counts[index]:,})" for index, name in enumerate(data.classes)]

@@ -4,22 +4,24 @@ import os
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import pandas as pd
 
-from rcx.component import kinds
+from rcx.component import kinds, lookup
 from rcx.config import Config, load
 from rcx.config.blocks import USUALLY_OPEN
-from rcx.config.infer import survey
+from rcx.config.infer import Facts, survey_sequences, survey_table
 from rcx.config.overrides import given
 from rcx.config.text import dump
 from rcx.data.base import Sequences
+from rcx.data.sequences import Labelled
+from rcx.data.table import Table
 from rcx.errors import ConfigError
-from rcx.readers.files import find_format, read_grid
-from rcx.readers.keys import FileKeys
+from rcx.readers.files import File
 from rcx.readers.labelled import ID_NAMES, LABEL_NAMES, find_form
 from rcx.readers.ucr import split_cells
+from rcx.tasks.series import SeriesTask
 
 _COMMENTS = {
     "data.path": "absolute, or relative to this file",
@@ -36,89 +38,103 @@ _COMMENTS = {
 
 
 def propose(
-    file: Path,
+    path: Path,
     typed: dict[str, Any],
-    kind: str | None,
+    task: str | None,
     targets: Sequence[str],
     inputs: Sequence[str],
     horizon: int | None,
     test: Path | None,
-) -> tuple[Config, dict[str, str]]:
+) -> tuple[Config, Facts]:
     """A config for a file, with the `typed` keys, and the facts that were found, by heading."""
-    kind = kind or typed.get("task.kind") or _implied_task(typed, horizon)
-    kind = kind or ("classify" if _looks_labelled(file, targets, typed) else "forecast")
-    types = {task.data_type for task in kinds("task").values() if task.kind == kind}  # type: ignore[attr-defined]
-    whole = Sequences in types and (len(types) == 1 or _has_number_each(file, targets, typed))
-    stated = {
-        "data.test_path": test,
-        "data.label" if whole else "data.targets": ",".join(targets),
-        "data.channels" if whole else "data.inputs": ",".join(inputs),
-        "task.horizon": horizon,
-    }
-    base = {"data": {"kind": "sequences" if whole else "table", "path": file}, "task": kind}
-    config = load(base, {k: v for k, v in stated.items() if v not in (None, "")} | typed)
-    result = survey(config)
-    keys = {f"data.{key}": value for key, value in result.keys.items()}
-    config = config.override(keys | ({"task.horizon": result.horizon} if result.horizon else {}))
+    typed = ({} if horizon is None else {"task.horizon": horizon}) | typed
+    task = task or typed.get("task.kind")
+
+    def configured(source: type[Table | Labelled], typed: dict[str, Any]) -> Any:
+        roles = ("targets", "inputs") if source is Table else ("label", "channels")
+        stated = dict(zip(roles, map(",".join, (targets, inputs)), strict=True), test_path=test)
+        options = {f"data.{key}": value for key, value in stated.items() if value}
+        base = {"data": {"kind": source.kind, "path": path}}
+        return load(base | {"task": task or _usual_task(source, typed)}, options | typed)
+
+    source, file = _stated_source(task, typed), None
+    if source is None:
+        reading = {k: v for k, v in typed.items() if k.removeprefix("data.") in Table.model_fields}
+        table = configured(Table, reading).data
+        file = File(table.path, table)
+        whole = _has_number_each(file, targets) if task else _has_class_each(file, targets)
+        source = Labelled if whole else Table
+    config = configured(source, typed)
+    data, horizon = config.data, None
+    if source is Labelled:
+        keys, facts = survey_sequences(data, file or File(data.path, data.of_table()))
+    else:
+        keys, facts, horizon = survey_table(data, config.task, file or File(data.path, data))
+    keys = {f"data.{key}": value for key, value in keys.items()}
+    config = config.override(keys | ({"task.horizon": horizon} if horizon else {}))
     if "reservoir" not in config.model_fields_set or config.reservoir.kind == "esn":
         taken = {*config.reservoir.model_fields_set, *config.reservoir.idle_keys()}
         free = [key for key in USUALLY_OPEN if key.partition(".")[2] not in taken]
         config = config.override(dict.fromkeys(free, "auto"))
-    return config, result.found
+    return config, facts
 
 
-def _implied_task(typed: dict[str, Any], horizon: int | None) -> str | None:
-    """The task that the options imply, if any."""
-    keys = {key.removeprefix("data.").removeprefix("task.") for key in typed}
-    if horizon is not None or "horizon" in keys:
-        return "forecast"
-    if keys & {"label", "channels"} or typed.get("data.kind") == "sequences":
-        return "classify"
-    return "regress" if "test_inputs" in keys else "forecast" if "targets" in keys else None
+def _bare(typed: dict[str, Any]) -> set[str]:
+    return {key.removeprefix("data.").removeprefix("task.") for key in typed}
 
 
-def _looks_labelled(file: Path, targets: Sequence[str], typed: dict[str, Any]) -> bool:
-    """Whether a file holds labelled sequences. Of the `typed` keys, those that read it count."""
-    keys = _reading_keys(file, typed)
-    form, lines = find_form(keys.path, keys.encoding)
-    if form in ("npz", "ts", "recordings"):
+def _stated_source(task: str | None, typed: dict[str, Any]) -> type[Table | Labelled] | None:
+    """The source that alone suits the task, or that alone has one of the keys."""
+    types = {cast(Any, each).data_type for each in kinds("task").values() if each.kind == task}
+    if task and len(types) < 2:
+        return Labelled if Sequences in types else Table
+    if "data.kind" in typed:
+        return Labelled if typed["data.kind"] == Labelled.kind else Table
+    if _bare(typed) & (Table.model_fields.keys() - Labelled.model_fields.keys() | {"horizon"}):
+        return Table
+    return Labelled if _bare(typed) & Labelled.model_fields.keys() - {*Table.model_fields} else None
+
+
+def _usual_task(source: type[Table | Labelled], typed: dict[str, Any]) -> str:
+    """The source's first task; with inputs to test on, its first that answers from them alone."""
+    if _bare(typed) & {"test_inputs", "horizon"} != {"test_inputs"}:
+        return source.tasks[0]
+    return next(k for k in Table.tasks if not cast(SeriesTask, lookup("task", k)).reads_targets)
+
+
+def _is_split(file: File) -> bool:
+    return file.path.stem.upper().endswith(("_TRAIN", "_TEST"))
+
+
+def _has_class_each(file: File, targets: Sequence[str]) -> bool:
+    """Whether a file holds labelled sequences."""
+    if (form := find_form(file)) not in ("table", "tsv"):
         return True
-    rows = [split_cells(line.strip()) for line in lines[:200] if line.strip()]
-    if form == "tsv" and len(rows[0]) > 12:
+    rows = [split_cells(line.strip()) for line in file.first_lines[:200]] if form == "tsv" else []
+    if rows and len(rows[0]) > 12:
         labels = [row[0].strip(' "') for row in rows]
         repeated = 2 * len(set(labels)) <= len(labels) and "." not in labels[0][:-2]
-        split = file.stem.upper().endswith(("_TRAIN", "_TEST"))
-        return repeated or (split and len(set(labels)) < len(labels))
-    grid = read_grid(keys.path, keys)
-    if find_format(keys.path) == ".arff" and not targets:  # its last attribute, if that is nominal
+        return repeated or (_is_split(file) and len(set(labels)) < len(labels))
+    grid = file.grid
+    if file.format == ".arff" and not targets:  # its last attribute, if that is nominal
         return len(grid.names) > 12 and grid.columns[-1].type == "string"
     label = grid.first_of(*targets or ("label", "class"))
     if label is None or len(targets) > 1:
         return False
-    is_label = label == grid.first_of("label", "class") or grid.holds(label) == "text"
+    is_label = label == grid.first_of("label", "class") or grid[label].kind == "text"
     return is_label and (len(grid.names) > 12 or grid.first_of(*ID_NAMES) is not None)
 
 
-def _has_number_each(file: Path, targets: Sequence[str], typed: dict[str, Any]) -> bool:
-    """Whether a regression's file has a target for each whole sequence, and not for each step."""
-    stated = {key.removeprefix("data."): value for key, value in typed.items()}
-    if "kind" in stated or stated.keys() & {"label", "channels"}:
-        return stated.get("kind", "sequences") == "sequences"
-    keys = _reading_keys(file, typed)
-    form = find_form(keys.path, keys.encoding)[0]
-    if form != "table":
-        return form != "tsv" or file.stem.upper().endswith(("_TRAIN", "_TEST"))
-    grid = read_grid(keys.path, keys)
-    id, target = keys.id or grid.first_of(*ID_NAMES), grid.first_of(*targets or LABEL_NAMES)
+def _has_number_each(file: File, targets: Sequence[str]) -> bool:
+    """Whether a file has a target for each whole sequence, and not for each step."""
+    if (form := find_form(file)) != "table":
+        return form != "tsv" or _is_split(file)
+    grid = file.grid
+    id, target = file.keys.id or grid.first_of(*ID_NAMES), grid.first_of(*targets or LABEL_NAMES)
     if id is None or target is None:
         return False
     values = pd.Series(grid.readable(target)).groupby(grid.groups(id)[0])
     return bool(values.nunique().max() == 1)
-
-
-def _reading_keys(file: Path, typed: dict[str, Any]) -> Any:
-    reading = {k: v for k, v in typed.items() if k.removeprefix("data.") in FileKeys.model_fields}
-    return load({"data": {"kind": "table", "path": file, "wide": False}}, reading).data
 
 
 def check_output(output: Path, inputs: list[Path | None], force: bool) -> None:

@@ -23,6 +23,7 @@ class Labelled(Source, SequenceKeys):
     )
 
     def load(self) -> Sequences:
+        from rcx.readers.files import File
         from rcx.readers.labelled import read_training
 
-        return read_training(self.path, self.test_path, self)
+        return read_training(File(self.path, self.of_table()), self.test_path, self)

@@ -39,21 +39,20 @@ class Table(Source, TableKeys):
         untimed = dict.fromkeys(keys if self.time is False else (), "data.time is false")
         return untimed | ({} if self.timezone else {"local_seasons": "there is no data.timezone"})
 
-    def grids(self, frame: Any = None) -> tuple[list["Grid"], list["Grid"]]:
-        """The cells of the training files, or of a DataFrame in their place, and of the tests."""
-        from rcx.readers.files import read_grid
+    def load(self, frame: Any = None) -> Series:
+        """A DataFrame or an array may stand in for the file."""
+        from rcx.readers.series import to_training
         from rcx.readers.typed import frame_grid
+
+        grids, tests = self.grids(None if frame is None else frame_grid(frame, self))
+        return to_training(grids, tests, self.test_targets, self.test_inputs)
+
+    def grids(self, first: "Grid | None" = None) -> tuple[list["Grid"], list["Grid"]]:
+        """The tables of the training files, whose `first` may be at hand, and of the test files."""
+        from rcx.readers.files import read_grid
         from rcx.readers.wide import melted
 
         train, test = ([p] if isinstance(p, Path) else p or () for p in (self.path, self.test_path))
-        first = read_grid(train[0], self) if frame is None else melted(frame_grid(frame, self))
+        first = melted(first) if first else read_grid(train[0], self)
         keys = first.keys  # the other files are wide if the first is
         return [first, *(read_grid(p, keys) for p in train[1:])], [read_grid(p, keys) for p in test]
-
-    def series(self, grids: list["Grid"], tests: list["Grid"]) -> Series:
-        from rcx.readers.series import to_training
-
-        return to_training(grids, self, tests, self.test_targets, self.test_inputs)
-
-    def load(self) -> Series:
-        return self.series(*self.grids())

@@ -1,6 +1,5 @@
 """Labelled sequences in an .npz file."""
 
-import logging
 import zipfile
 from contextlib import suppress
 from functools import partial
@@ -10,12 +9,10 @@ import numpy as np
 
 from rcx._runtime import npz
 from rcx.errors import DataError
-from rcx.readers.grid import listing
+from rcx.readers.grid import listing, log
 from rcx.readers.keys import SequenceKeys
 from rcx.readers.sizes import require_shape, require_unpacked
 from rcx.readers.ucr import Example
-
-log = logging.getLogger("rcx")
 
 
 def read_arrays(path: Path, keys: SequenceKeys, part: str, only: bool = False) -> list[Example]:

@@ -1,6 +1,5 @@
 """WAV files, as log-mel bands or as their samples."""
 
-import logging
 import struct
 import warnings
 from collections.abc import Sequence
@@ -11,10 +10,9 @@ import numpy as np
 
 from rcx.errors import DataError
 from rcx.readers.folders import Recorded
-from rcx.readers.grid import listing
+from rcx.readers.grid import listing, log
 from rcx.readers.ucr import Example
 
-log = logging.getLogger("rcx")
 _FRAME, _HOP = 0.025, 0.4  # a frame's seconds, and the share of it from one frame to the next
 _SHORTEST_FRAME = 128  # samples: a slow sensor's 25 ms would hold too few to tell bands apart
 _QUIET = 1e-3  # of the power that a recording's loudest tenth passes, which no click can raise

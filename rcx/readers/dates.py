@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 
 from rcx.errors import DataError
 from rcx.readers import cells, weeks
+from rcx.readers.column import spread
 from rcx.readers.grid import Grid
 from rcx.readers.spellings import OFFSET, are_weeks, compact_format, likely_formats, parse
 
@@ -29,13 +30,13 @@ class Times:
 def find_time(grid: Grid, taken: Sequence[str]) -> tuple[str, ...]:
     """The column of times, or the columns of their parts, among those with no other role."""
     free = grid.others(taken)
-    holds = {
-        name: grid.holds(name) for name in free[:50] + free[50:][-5:] if not grid.is_aside(name)
+    kinds = {
+        name: grid[name].kind for name in free[:50] + free[50:][-5:] if not grid[name].is_aside
     }
-    by_part = {cells.plain(name): name for name in holds}
-    if day := next((name for name in holds if holds[name] == "dates"), None):
-        some = grid.sample(grid.index(day))
-        hours = [name for name in holds if holds[name] == "hours" or name == by_part.get("hour")]
+    by_part = {cells.plain(name): name for name in kinds}
+    if day := next((name for name in kinds if kinds[name] == "dates"), None):
+        some = grid[day].sample
+        hours = [name for name in kinds if kinds[name] == "hours" or name == by_part.get("hour")]
         is_whole = len(set(some)) == len(some) or any(":" in cell for cell in some)
         return (day,) if is_whole else (day, *hours[:1])
     count = next((i for i, part in enumerate(PARTS) if part not in by_part), len(PARTS))
@@ -43,7 +44,7 @@ def find_time(grid: Grid, taken: Sequence[str]) -> tuple[str, ...]:
         return tuple(by_part[part] for part in PARTS[:count])
     if count and (period := by_part.get("week") or by_part.get("quarter")):
         return by_part["year"], period
-    numbers = [name for name in holds if holds[name] == "numbers"]
+    numbers = [name for name in kinds if kinds[name] == "numbers"]
     keeping = ((name,) for name in numbers if _keeps_time(grid, name))
     return _leading_parts(grid, numbers) or next(keeping, ())
 
@@ -53,10 +54,10 @@ def _leading_parts(grid: Grid, numbers: Sequence[str]) -> tuple[str, ...]:
     parts: list[str] = []
     ranges = [(1600, 2200), (1, 12), (1, 31), (0, 23)]
     for name, first, (low, high) in zip(numbers, grid.names[:-1], ranges, strict=False):
-        some = grid.sample(grid.index(name))
-        if name != first or not all(c.isdecimal() and low <= int(c) <= high for c in some):
-            break
-        if parts and np.ptp(grid.readable(name)) < high - low - 1:
+        fits = name == first and all(
+            c.isdecimal() and low <= int(c) <= high for c in grid[name].sample
+        )
+        if not fits or (parts and np.ptp(grid.readable(name)) < high - low - 1):
             break
         parts.append(name)
         if len(parts) > 1 and pd.MultiIndex.from_arrays([*map(grid.readable, parts)]).is_unique:
@@ -64,31 +65,19 @@ def _leading_parts(grid: Grid, numbers: Sequence[str]) -> tuple[str, ...]:
     return ()
 
 
-def runs_backwards(grid: Grid) -> bool:
-    """Whether a table whose times are to be ignored has dates that fall from row to row."""
-    name = next((n for n in grid.others(())[:3] if grid.holds(n) == "dates"), None)
-    if name is None or len(grid) < 3:
-        return False
-    some = grid.sample(grid.index(name))[:200]
-    readings = (parse(pa.array(some), form, grid) for form in likely_formats(grid, name, some))
-    moves = [np.diff(times[~np.isnan(times)]).astype(float) for times in readings]
-    return all(np.sum(move < 0) > 9 * np.sum(move > 0) for move in moves)
-
-
 def _keeps_time(grid: Grid, name: str) -> bool:
     """Whether a column of numbers is a clock, by its name or by how it moves."""
-    some, word = grid.sample(grid.index(name)), cells.plain(name)
-    if are_weeks(name, some):
-        return True
-    if compact_format(some) and (len(some[0]) > 7 or word in ("month", "period")):
-        return True
+    some, word = grid[name].sample, cells.plain(name)
     if word in ("date", "datetime", "timestamp", "time", "step") or name == "ts":
+        return True
+    is_compact = compact_format(some) and (len(some[0]) > 7 or word in ("month", "period"))
+    if is_compact or are_weeks(name, some):
         return True
     if _TIME_NAME.fullmatch(word):
         # T may be a temperature, and "wait time" a duration: a clock mostly runs one way.
-        moves = np.diff(cells.to_numbers(pa.array(some[:200]), grid.decimal)[0])
+        moves = np.diff(parse(pa.array(some[:200]), "number", grid, name))
         return len(set(some)) > 1 and bool(max(np.mean(moves >= 0), np.mean(moves <= 0)) > 0.8)
-    first = next(other for other in grid.others(()) if not grid.is_aside(other))
+    first = next(other for other in grid.others() if not grid[other].is_aside)
     if name != first or name == grid.names[-1] or len(grid) < 10:
         return False
     # A first column in even steps is a clock in any language, unless it only numbers the rows.
@@ -99,63 +88,69 @@ def _keeps_time(grid: Grid, name: str) -> bool:
     return bool(even and (0 < moves[0] != 1 or 1600 < values.min() < values.max() < 2200))
 
 
+def runs_backwards(grid: Grid) -> bool:
+    """Whether a table whose times are to be ignored has dates that fall from row to row."""
+    name = next((name for name in grid.others()[:3] if grid[name].kind == "dates"), None)
+    if name is None or len(grid) < 3:
+        return False
+    some = pa.array(grid[name].sample[:200])
+    readings = (parse(some, form, grid, name) for form in likely_formats(some, grid, name))
+    moves = [np.diff(times[~np.isnan(times)]).astype(float) for times in readings]
+    return all(np.sum(move < 0) > 9 * np.sum(move > 0) for move in moves)
+
+
 def read_times(
     grid: Grid, names: Sequence[str], usual: str | None = None, local: bool | None = None
 ) -> Times:
     """Every row's time. `usual` and `local` are what an earlier file of the same kind used."""
-    typed = pa.types.is_temporal(grid.columns[grid.index(names[0])].type)
-    if typed and len(names) == 1:
-        return _typed_times(grid, names[0], local)
-    text = _joined(grid, names)
-    some = [cell for cell in cells.spread(text).to_pylist() if cell]
-    forms = [grid.keys.date_format] if grid.keys.date_format and not typed else []
-    readings = {}
-    if not forms and usual and some:
-        tried = parse(pa.array(some), usual, grid)
-        if not np.isnan(tried).any():
-            forms, readings = [usual], {usual: tried} if len(some) == len(text) else {}
-    forms = forms or likely_formats(grid, names[0], some)
-    readings = readings or {form: parse(text, form, grid) for form in forms}
-    failures = {form: int(np.isnan(values).sum()) for form, values in readings.items()}
-    best = [form for form in forms if failures[form] == min(failures.values())]
-    # The first of every month, year after year, is not twelve days of each January.
-    best = [form for form in best if len(best) > 1 and _are_months(readings[form])] or best
-    if best[0] in weeks.RULES:  # the numbering that leaves the fewest gaps
-        best = [min(best, key=lambda form: _uneven_weeks(readings[form]))]
-    values = readings[best[0]]
-    _require_times(grid, names[0], values, text)
-    for form in best[1:]:
-        if (differs := (readings[form] != values) & ~np.isnan(values)).any():
-            row = int(differs.argmax())
+    name, column = names[0], _joined(grid, names)
+    # The file's spelling is not that of typed dates, nor of the text made of them and their hours.
+    stated = None if pa.types.is_temporal(grid[name].cells.type) else grid.keys.date_format
+    readings = {form: parse(column, form, grid, name) for form in [stated or usual] if form}
+    if not stated and all(np.isnan(values).any() for values in readings.values()):
+        readings |= {f: parse(column, f, grid, name) for f in likely_formats(column, grid, name)}
+    form, *rivals = _best_formats(readings, usual)
+    values = readings[form]
+    _require_times(grid, name, values, column)
+    for rival in rivals:
+        if len(rows := np.flatnonzero((readings[rival] != values) & ~np.isnan(values))):
             raise DataError(
-                f"{grid.at(row, names[0])}: {text[row].as_py()!r} may have the day or the month "
-                "first. Set data.day_first=true or data.day_first=false"
+                f"{grid.at(rows[0], name)}: {column[rows[0]].as_py()!r} may have the day or the "
+                "month first. Set data.day_first=true or data.day_first=false"
             )
-    readable = text[int(np.isnan(values).argmin())].as_py()
-    if values.dtype.kind != "M" or not re.search(OFFSET, readable):
-        return Times(values, best[0])
+    if values.dtype.kind != "M" or not re.search(OFFSET, str(column[np.isnan(values).argmin()])):
+        return Times(values, form)
+
+    def without_offsets(column: pa.Array) -> np.ndarray:
+        if pa.types.is_temporal(column.type):
+            return column.to_pandas().dt.tz_localize(None).to_numpy("M8[us]")
+        bare = pc.replace_substring_regex(column, OFFSET, r"\1")
+        return parse(bare, form.removesuffix("%z").strip(), grid, name)
+
     # Days, weeks and months keep to the local calendar across daylight saving; hours do not.
     if local is None:
-        hours = {match[0] for cell in some if (match := cells.HOUR.search(cell))}
-        local = len(hours) == 1 and bool(np.any(values != values.astype("M8[D]")))
-    if local:
-        bare = pc.replace_substring_regex(text, OFFSET, r"\1")
-        return Times(parse(bare, best[0].removesuffix("%z").strip(), grid), best[0], local=True)
-    return Times(values, best[0], utc=True)
+        some = without_offsets(spread(column))
+        hours = (some - some.astype("M8[D]"))[~np.isnan(some)]
+        local = len(set(hours)) == 1 and bool(np.any(values != values.astype("M8[D]")))
+    return Times(without_offsets(column) if local else values, form, not local, local)
 
 
-def _typed_times(grid: Grid, name: str, local: bool | None) -> Times:
-    column = grid.columns[grid.index(name)]
-    zone = getattr(column.type, "tz", None)
-    values = column.cast(pa.timestamp("us", zone)).to_numpy(zero_copy_only=False)
-    _require_times(grid, name, values, column)
-    if not zone:
-        return Times(values, "iso")
-    wall = column.to_pandas().dt.tz_localize(None).to_numpy("M8[us]")
-    if local is None:
-        hours = (wall - wall.astype("M8[D]"))[~np.isnan(wall)]
-        local = not np.ptp(hours) and bool(np.any(values != values.astype("M8[D]")))
-    return Times(wall, "iso", local=True) if local else Times(values, "iso", utc=True)
+def _best_formats(readings: dict[str, np.ndarray], usual: str | None) -> list[str]:
+    """The format that reads the most cells; or several, if nothing decides between them."""
+    failures = {form: np.count_nonzero(np.isnan(values)) for form, values in readings.items()}
+    best = [form for form in readings if failures[form] == min(failures.values())]
+    if best[0] == usual or len(best) == 1:
+        return best[:1]
+    if best[0] in weeks.RULES:  # the numbering that leaves the fewest gaps
+        week = np.timedelta64(7, "D")
+        return [min(best, key=lambda form: np.sum(np.diff(np.unique(readings[form])) > week))]
+    # The first of every month, year after year, is not twelve days of each January.
+    return [form for form in best if _are_months(readings[form])] or best
+
+
+def _are_months(times: np.ndarray) -> bool:
+    dated = times.dtype.kind == "M" and np.all(times == times.astype("M8[M]"))
+    return bool(dated and np.ptp(times) > np.timedelta64(365, "D"))
 
 
 def _require_times(grid: Grid, name: str, values: np.ndarray, column: pa.Array) -> None:
@@ -175,29 +170,21 @@ def _require_times(grid: Grid, name: str, values: np.ndarray, column: pa.Array) 
     )
 
 
-def _uneven_weeks(dates: np.ndarray) -> int:
-    return int(np.sum(np.diff(np.unique(dates)) > np.timedelta64(7, "D")))
-
-
-def _are_months(times: np.ndarray) -> bool:
-    return bool(np.all(times == times.astype("M8[M]")) and np.ptp(times) > np.timedelta64(365, "D"))
-
-
 def _joined(grid: Grid, names: Sequence[str]) -> pa.Array:
-    """The time's parts as one text."""
-    parts = [grid.text(name) for name in names]
-    if len(parts) == 1:
-        return parts[0]
+    """The time's parts as one text, or a lone column of typed dates as it is."""
+    first = grid[names[0]]
+    if len(names) == 1:
+        return first.cells if pa.types.is_temporal(first.cells.type) else first.text
     if mark := {"quarter": "Q", "week": "W"}.get(cells.plain(names[1])):
-        count = pc.utf8_lpad(pc.utf8_ltrim(parts[1], "QqWw"), 2 if mark == "W" else 1, "0")
-        return pc.binary_join_element_wise(parts[0], count, mark)
-    if {cells.plain(name) for name in names} == set(PARTS[: len(names)]):
-        parts = [grid.text(name) for name in PARTS[: len(names)]]
+        count = pc.utf8_lpad(pc.utf8_ltrim(grid[names[1]].text, "QqWw"), 1 + (mark == "W"), "0")
+        return pc.binary_join_element_wise(first.text, count, mark)
+    named = {cells.plain(name) for name in names} == set(PARTS[: len(names)])
+    parts = [grid[name].text for name in (PARTS[: len(names)] if named else names)]
     parts = [pc.replace_substring_regex(part, r"^(\d+)[.,]0*$", r"\1") for part in parts]
     parts = [pc.utf8_lpad(part, 2, "0") for part in parts]
-    if grid.holds(names[0]) != "dates":
+    if first.kind != "dates":
         parts[:3] = [pc.binary_join_element_wise(*parts[:3], "-")]
-    if len(parts) == 2 and grid.holds(names[-1]) == "numbers":
+    if len(parts) == 2 and grid[names[-1]].kind == "numbers":
         parts.append("00")  # the minutes of a bare hour
     hour = [pc.binary_join_element_wise(*parts[1:], ":")] if parts[1:] else []
     return pc.binary_join_element_wise(parts[0], *hour, " ")

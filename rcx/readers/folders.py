@@ -1,14 +1,12 @@
 """A folder of recordings: a subfolder for each class, and a file for each recording."""
 
-import logging
 import os
 from pathlib import Path
 from typing import NamedTuple
 
 from rcx.errors import DataError
-from rcx.readers.grid import counted, listing
+from rcx.readers.grid import counted, listing, log
 
-log = logging.getLogger("rcx")
 SOUNDS = (".wav",)
 TABLES = (".csv", ".tsv", ".txt", ".dat", ".parquet", ".xlsx", ".npy")
 _HIDDEN = (".", "~$", "__MACOSX")  # what systems, editors and archives leave behind

@@ -2,7 +2,8 @@
 
 import logging
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from rcx.data.base import Recording, carry
 from rcx.errors import DataError
 from rcx.readers.clock import DAY, clock_changes
 from rcx.readers.grid import counted, listing
+from rcx.readers.keys import NeedsKey
 from rcx.readers.layout import Layout
 from rcx.readers.rows import Rows
 
@@ -27,12 +29,6 @@ _DONE = {
 }
 
 
-class GapError(DataError):
-    """A gap that the `missing` policy does not allow."""
-
-    lacks_zeros = False  # rows are absent, and the targets are counts that start at 1
-
-
 def to_recordings(
     groups: Sequence[Rows],
     layout: Layout,
@@ -46,12 +42,25 @@ def to_recordings(
     With `trim`, the last rows that have no target are the future, and give only known inputs.
     A `live` stream may bring no usable row for now.
     """
-    tally: Counter[str] = Counter()
-    try:
-        found = [p for rows in groups for p in _pieces(rows, layout, need_targets, trim, tally)]
-    except GapError as error:
-        error.lacks_zeros &= _lacks_zeros(groups, len(layout.targets))
-        raise
+    tally, found = Counter[str](), []
+    for rows in groups:
+        rows, skipped = _with_skipped_hours(rows, layout)
+        places = rows.places(layout.clock)
+        if places[-1] + 1 == len(rows) and not len(skipped) and not np.isnan(rows.values).any():
+            found.append(_recording(rows, layout))
+            continue
+        end = int(np.flatnonzero(rows.scored(layout)).max(initial=-1)) + 1 if trim else len(rows)
+        tally["late"] += len(rows) - end
+        if not end:
+            continue
+        past, ahead, places = rows[:end], _known_ahead(rows, layout, places, end), places[:end]
+        empty = _empty(past, layout, need_targets)
+        if layout.missing == "error" and (empty.any() or places[-1] >= end):
+            raise _first_gap(past, layout, places, empty, groups)
+        one_each = {column: i for i, (column, _) in enumerate(layout.channels(layout.roles))}
+        tally["empty cell"] += int(empty[:, list(one_each.values())].sum())
+        tally["absent time"] += int(places[-1]) + 1 - end
+        found += _pieces(past, layout, places, need_targets, skipped, ahead, tally)
     source = groups[0].grid.source
     if not found and not live:
         names = layout.targets * need_targets + layout.inputs + layout.known_inputs
@@ -66,84 +75,66 @@ def to_recordings(
     return found
 
 
-def _lacks_zeros(groups: Sequence[Rows], targets: int) -> bool:
-    """Counts that are often 1 would be 0 at times too, unless such rows were left out."""
-    values = np.concatenate([rows.values[:, :targets] for rows in groups]).sum(axis=1)
-    values = values[~np.isnan(values)]
-    counts = len(values) and values.min() == 1 and not np.any(values % 1)
-    return bool(counts and np.mean(values == 1) > 0.02)
+def _first_known(layout: Layout) -> int:
+    return len(layout.targets) + len(layout.channels(layout.inputs))
+
+
+def _recording(rows: Rows, layout: Layout) -> Recording:
+    parts = np.hsplit(rows.values, [len(layout.targets), _first_known(layout)])
+    targets, inputs, known = map(np.ascontiguousarray, parts)
+    return Recording(targets, inputs, known, times=rows.times, id=rows.id)
+
+
+def _empty(rows: Rows, layout: Layout, need_targets: bool) -> np.ndarray:
+    """The cells that are gaps."""
+    empty = np.isnan(rows.values)
+    empty[:, : len(layout.targets)] &= need_targets
+    return empty
+
+
+def _known_ahead(rows: Rows, layout: Layout, places: np.ndarray, end: int) -> np.ndarray:
+    """The known inputs from `end` on, as far as they are unbroken: the future is not carried."""
+    known = rows.values[end:, _first_known(layout) :]
+    whole = ~np.isnan(known).any(axis=1) & (np.diff(places[end - 1 :]) == 1)
+    return known[np.logical_and.accumulate(whole)]
 
 
 def _pieces(
-    rows: Rows, layout: Layout, need_targets: bool, trim: bool, tally: Counter[str]
-) -> list[Recording]:
-    first_input = len(layout.targets)
-    first_known = first_input + len(layout.channels(layout.inputs))
-    rows, skipped = _with_skipped_hours(rows, layout)
-    places, values, times = rows.places(layout.clock), rows.values, rows.times
-    empty = np.isnan(values)
-    end = len(rows)
-    if places[-1] + 1 == end and not empty.any() and not len(skipped):
-        parts = values[:, :first_input], values[:, first_input:first_known], values[:, first_known:]
-        targets, inputs, known = map(np.ascontiguousarray, parts)
-        return [Recording(targets, inputs, known, times=times, id=rows.id)]
-    if trim:
-        end = int(np.flatnonzero(~empty[:, :first_input].all(axis=1)).max(initial=-1)) + 1
-        tally["late"] += len(rows) - end
-    if not need_targets:
-        empty[:, :first_input] = False
-    if not end:
-        return []
-    absent = int(places[end - 1]) + 1 - end
-    if absent or empty[:end].any():
-        if layout.missing == "error":
-            raise _first_gap(rows[:end], layout, places[:end], empty[:end])
-        one_each = {column: i for i, (column, _) in enumerate(layout.channels(layout.roles))}
-        cells = int(empty[:end, list(one_each.values())].sum())
-        tally.update({"empty cell": cells, "absent time": absent})
-
-    # Known inputs reach as far as they are unbroken: the future is not carried.
-    ahead = ~empty[end:, first_known:].any(axis=1) & (np.diff(places[end - 1 :]) == 1)
-    future = values[end:, first_known:][np.logical_and.accumulate(ahead)]
-    values, places, empty = values[:end], places[:end], empty[:end]
-    if layout.fills_gaps and absent:
-        values, times = _with_absent(rows[:end], layout, places)
-        places = np.arange(len(values))
+    rows: Rows,
+    layout: Layout,
+    places: np.ndarray,
+    need_targets: bool,
+    skipped: np.ndarray,
+    ahead: np.ndarray,
+    tally: Counter[str],
+) -> Iterator[Recording]:
+    """Fill what the policy fills, and cut the rows at the gaps that are left."""
+    if layout.fills_gaps and places[-1] >= len(rows):
+        rows, places = _with_absent(rows, layout, places), np.arange(places[-1] + 1)
+    values, targets = rows.values, len(layout.targets)
     if layout.missing == "zero" and need_targets:
-        values = np.hstack([np.nan_to_num(values[:, :first_input]), values[:, first_input:]])
-    unknown = np.isnan(values[:, :first_input])
-    if len(skipped) and times is not None:
-        unknown[np.isin(times[: len(values)], skipped)] = True
-    if layout.fills_gaps and (absent or empty.any()):
-        values = carry(values)
-        empty = np.isnan(values)
-        empty[:, :first_input] &= need_targets
-        tally["early"] += int(empty.any(axis=1).sum())
-    whole = np.flatnonzero(~empty.any(axis=1))
-    pieces = []
-    for run in np.split(whole, np.flatnonzero(np.diff(places[whole]) > 1) + 1):
-        if not len(run):
-            continue
-        span = slice(run[0], run[-1] + 1)
-        known = values[span, first_known:]
-        pieces.append(
-            Recording(
-                targets=np.nan_to_num(values[span, :first_input]),
-                inputs=np.ascontiguousarray(values[span, first_input:first_known]),
-                known=np.vstack([known, future[: len(future) * (span.stop == len(values))]]),
-                filled=unknown[span] if unknown[span].any() else None,
-                times=None if times is None else times[span],
-                id=rows.id,
-                start=int(places[run[0]]),
-            )
+        values = np.hstack([np.nan_to_num(values[:, :targets]), values[:, targets:]])
+    unknown = np.isnan(values[:, :targets])
+    if len(skipped):
+        unknown[np.isin(rows.times, skipped)] = True
+    rows = replace(rows, values=carry(values) if layout.fills_gaps else values)
+    whole = np.flatnonzero(~_empty(rows, layout, need_targets).any(axis=1))
+    tally["early"] += (len(rows) - len(whole)) * layout.fills_gaps
+    for run in filter(len, np.split(whole, np.flatnonzero(np.diff(places[whole]) > 1) + 1)):
+        piece = _recording(rows[run], layout)
+        yield replace(
+            piece,
+            targets=np.nan_to_num(piece.targets),
+            known=np.vstack([piece.known, ahead]) if run[-1] + 1 == len(rows) else piece.known,
+            filled=unknown[run] if unknown[run].any() else None,
+            start=int(places[run[0]]),
         )
-    return pieces
 
 
 def _with_skipped_hours(rows: Rows, layout: Layout) -> tuple[Rows, np.ndarray]:
     """The hour that clocks skip in spring is no gap, but keeps its slot so that days stay alike."""
     clock, times = layout.clock, rows.times
-    if not (clock and clock.zone and clock.hourly) or times is None:
+    if not (clock and clock.zone and clock.hourly):
         return rows, np.empty(0)
     absent = np.diff(rows.places(clock)) - 1
     jumps = np.flatnonzero((absent > 0) & (absent * clock.step < 3 * DAY / 24))
@@ -153,25 +144,24 @@ def _with_skipped_hours(rows: Rows, layout: Layout) -> tuple[Rows, np.ndarray]:
     return rows.repeated(at[skipped], slots[skipped]), slots[skipped]
 
 
-def _with_absent(rows: Rows, layout: Layout, places: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Values and times with an empty row for each absent time."""
-    assert layout.clock and rows.times is not None
+def _with_absent(rows: Rows, layout: Layout, places: np.ndarray) -> Rows:
+    """The rows, with an empty one for each absent time."""
+    assert layout.clock
     size = int(places[-1]) + 1
     if size > max(MOST_ABSENT * len(rows), 20_000 if layout.missing == "zero" else 1000):
-        at = int(np.diff(places).argmax())
         raise DataError(
-            f"{_absence(rows, layout, places, at)}, too many to fill. Mend the time, "
-            f"or cut the series with data.missing=skip{rows.or_untimed()}"
+            f"{_absence(rows, layout, places, np.diff(places).argmax())}, too many to fill. "
+            f"Mend the time, or cut the series with data.missing=skip{rows.or_untimed()}"
         )
-    limits.require_memory(24.0 * size * rows.values.shape[1], rows.grid.source, "use missing=skip")
-    values = np.full((size, rows.values.shape[1]), np.nan)
-    values[places] = rows.values
+    limits.require_memory(32.0 * size * rows.values.shape[1], rows.grid.source, "use missing=skip")
     last = np.repeat(np.arange(len(rows)), np.diff(places, append=size))
-    return values, layout.clock.shift(rows.times[last], np.arange(size) - places[last])
+    rows, since = rows[last], np.arange(size) - places[last]
+    rows.values[since > 0] = np.nan
+    return replace(rows, times=layout.clock.shift(rows.times, since))
 
 
-def _absence(rows: Rows, layout: Layout, places: np.ndarray, at: int) -> str:
-    assert layout.clock and rows.times is not None
+def _absence(rows: Rows, layout: Layout, places: np.ndarray, at: np.intp) -> str:
+    assert layout.clock
     before, after = layout.clock.text(rows.times[at : at + 2])
     return (
         f"{rows.grid.at(rows.index[at + 1], layout.clock.name)}: the rows come {layout.clock}, "
@@ -180,15 +170,18 @@ def _absence(rows: Rows, layout: Layout, places: np.ndarray, at: int) -> str:
     )
 
 
-def _first_gap(rows: Rows, layout: Layout, places: np.ndarray, empty: np.ndarray) -> GapError:
+def _first_gap(
+    rows: Rows, layout: Layout, places: np.ndarray, empty: np.ndarray, groups: Sequence[Rows]
+) -> NeedsKey:
     if empty.any():
         row, channel = np.argwhere(empty)[0]
-        column, _ = layout.channels(layout.roles)[channel]
-        return GapError(
-            f"{rows.grid.at(rows.index[row], column)} has no value "
-            f"({counted(int(empty.any(axis=1).sum()), 'such row')}). {_REMEDY}"
-        )
-    absence = _absence(rows, layout, places, int(np.argmax(np.diff(places) > 1)))
-    error = GapError(f"{absence}. {_REMEDY}{rows.or_untimed()}")
-    error.lacks_zeros = True  # as far as these rows tell
-    return error
+        place = rows.grid.at(rows.index[row], layout.channels(layout.roles)[channel][0])
+        count = counted(int(empty.any(axis=1).sum()), "such row")
+        return NeedsKey(f"{place} has no value ({count}). {_REMEDY}", "missing", "carry")
+    # Counts that are often 1 would be 0 at times too, unless such rows were left out.
+    sums = np.concatenate([each.values[:, : len(layout.targets)] for each in groups]).sum(axis=1)
+    sums = sums[~np.isnan(sums)]
+    counts = len(sums) and sums.min() == 1 and not np.any(sums % 1) and np.mean(sums == 1) > 0.02
+    absence = _absence(rows, layout, places, np.argmax(np.diff(places) > 1))
+    policy = "zero" if counts else "carry"
+    return NeedsKey(f"{absence}. {_REMEDY}{rows.or_untimed()}", "missing", policy)

@@ -1,7 +1,8 @@
 """A file's cells under their column names, each row with its line number."""
 
 import logging
-from collections.abc import Callable, Iterable, Sequence
+from collections import Counter
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from functools import cached_property
@@ -13,10 +14,11 @@ import pyarrow.compute as pc
 from rcx.component import suggest
 from rcx.errors import DataError
 from rcx.readers import cells
-from rcx.readers.keys import FileKeys
+from rcx.readers.column import SAMPLE, Column, Kind, to_numbers
+from rcx.readers.keys import TableKeys
 from rcx.readers.sizes import require_shape
 
-log = logging.getLogger("rcx")
+log = logging.LoggerAdapter(logging.getLogger("rcx"), {"once": True})  # a file may be read again
 
 
 @dataclass(frozen=True)
@@ -25,9 +27,9 @@ class Grid:
 
     source: str  # the file, for messages
     names: Sequence[str]
-    columns: Sequence[pa.Array]  # trimmed text, or a binary file's numbers and dates
+    columns: Sequence[pa.Array]
     lines: np.ndarray
-    keys: FileKeys
+    keys: TableKeys  # those that it was read by; of a wide table, with the columns that it got
     named: bool = True  # false if the names are made up
     separator: str | None = None  # of a text file
     usual_decimal: str | None = None  # settles numbers like 1.234, if the cells do not
@@ -35,14 +37,25 @@ class Grid:
     def __len__(self) -> int:
         return len(self.lines)
 
+    def __getitem__(self, name: str) -> Column:
+        return self._columns[self.index(name)]
+
     def take(self, rows: np.ndarray) -> "Grid":
         return replace(self, columns=[c.take(rows) for c in self.columns], lines=self.lines[rows])
 
-    def has(self, name: str) -> bool:
-        return bool(self._matches(name))
+    def at(self, row: int, name: str) -> str:
+        """A cell's place, for a message."""
+        unit = "line" if self.separator else "row"
+        return f"{self.source}, {unit} {self.lines[row]}, column {name!r}"
+
+    @cached_property
+    def _columns(self) -> list[Column]:
+        pairs = zip(self.names, self.columns, strict=True)
+        return [Column(name, column, self.keys.missing_values) for name, column in pairs]
 
     @cached_property
     def _places(self) -> dict[tuple[bool, str], list[int]]:
+        """The columns that have each exact name, and each plain one."""
         places: dict[tuple[bool, str], list[int]] = {}
         for index, name in enumerate(self.names):
             for key in ((True, name), (False, cells.plain(name))):
@@ -52,9 +65,12 @@ class Grid:
     def _matches(self, name: str) -> list[int]:
         return self._places.get((True, name)) or self._places.get((False, cells.plain(name)), [])
 
+    def has(self, name: str) -> bool:
+        return bool(self._matches(name))
+
     def first_of(self, *names: str) -> str | None:
         """The file's spelling of the first of these names that it has."""
-        return next((self.names[self.index(name)] for name in names if self.has(name)), None)
+        return next((self[name].name for name in names if self.has(name)), None)
 
     def index(self, name: str) -> int:
         """Where a column stands. Its letter case and spacing may differ."""
@@ -88,103 +104,62 @@ class Grid:
             start += parts
         return tuple(found)
 
-    def others(self, taken: Iterable[str]) -> list[str]:
-        """The columns beside these, but for any that share a name."""
+    def others(self, taken: Iterable[str] = (), kind: Kind | None = None) -> list[str]:
+        """The columns beside these, of one kind if it is given, but for any that share a name."""
         used = {self.index(name) for name in taken}
-        free = (name for index, name in enumerate(self.names) if index not in used)
-        return [name for name in free if len(self._places[True, name]) == 1]
+        free = (c for i, c in enumerate(self._columns) if i not in used)
+        single = (c for c in free if len(self._places[True, c.name]) == 1)
+        return [c.name for c in single if not kind or c.kind == kind]
 
-    def text(self, name: str) -> pa.Array:
-        return cells.as_text(self.columns[self.index(name)])
+    def free_numbers(self, taken: Iterable[str]) -> tuple[str, ...]:
+        """The columns of numbers that have no role yet."""
+        return tuple(name for name in self.others(taken, "numbers") if not self[name].is_aside)
 
-    def sample(self, column: int) -> list[str]:
-        """Some of a column's filled cells, from its start and from all along it."""
-        whole = self.columns[column].drop_null()
-        if pa.types.is_string(whole.type) and len(whole) and cells.is_empty(whole[0].as_py()):
-            whole = whole.filter(pc.not_equal(whole, whole[0]))
-        some = cells.as_text(cells.spread(whole)).to_pylist()
-        skipped = self.keys.missing_values
-        return [cell for cell in some if not cells.is_empty(cell) and cell not in skipped]
-
-    def _amounts(self, column: int) -> list[str]:
-        """The sample without a unit that its cells end in."""
-        some = self.sample(column)
-        unit = cells.shared_unit(some)
-        return [cell.removesuffix(unit).rstrip() for cell in some] if unit else some
-
-    def holds(self, name: str | int) -> str:
-        """What most of a column's cells are: numbers, dates, hours, text or nothing."""
-        some = self._amounts(self.index(name) if isinstance(name, str) else name)
-        tests: dict[str, Callable[[str], object]] = {
-            "numbers": lambda cell: cells.is_number(cell) or cell == cells.FORMULA,
-            "dates": cells.is_date,
-            "hours": cells.HOUR.fullmatch,
-        }
-        for kind, test in tests.items():
-            if some and 2 * sum(bool(test(cell)) for cell in some) >= len(some):
-                return kind
-        return "text" if some else "nothing"
-
-    def is_aside(self, name: str) -> bool:
-        """Whether a column has only a few cells at its top, such as an instrument's settings."""
-        column, top = self.columns[self.index(name)], min(len(self) // 4, 30)
-        parts = (column[top : 2 * top], column[top:])  # the first is quick, and mostly settles it
-        return top > 0 and all(set(cells.as_text(p).unique().to_pylist()) == {""} for p in parts)
+    def refuse_twins(self) -> None:
+        """Columns of numbers that share a name cannot be among the default targets."""
+        for column in self._columns:
+            if len(self._places[True, column.name]) > 1 and column.kind == "numbers":
+                self.index(column.name)
 
     def counts_rows(self, name: str) -> bool:
         """Whether a column goes up by ones, or is the unnamed index that pandas and R write."""
         if self.named and name == self.names[0] == "column1" and "column2" not in self.names:
             return True
-        first = cells.to_numbers(self.columns[self.index(name)][:50], "point")[0]
+        first = to_numbers(self[name].cells[:50], "point")[0]
         return len(first) > 2 and bool(np.all(np.diff(first) == 1))
-
-    def at(self, row: int, name: str) -> str:
-        """A cell's place, for a message."""
-        unit = "line" if self.separator else "row"
-        return f"{self.source}, {unit} {self.lines[row]}, column {name!r}"
-
-    def _texts(self, column: int) -> list[str]:
-        """The amounts that are written out; typed ones say nothing of a decimal mark."""
-        return self._amounts(column) if pa.types.is_string(self.columns[column].type) else []
 
     @cached_property
     def _evident_decimal(self) -> str | None:
         """The decimal mark that the well-filled columns show: a remark like 1,5 is no evidence."""
-        half = min(len(self), cells.SAMPLE) / 2
-        full = [some for some in map(self._texts, range(len(self.names[:50]))) if len(some) >= half]
-        return _winner(list(map(cells.decimal_votes, full)))
+        marks = [column.marks for column in self._columns[:50]]
+        return _winner(
+            sum((m for m in marks if 2 * m.total() >= min(len(self), SAMPLE)), Counter())
+        )
 
-    @property
-    def decimal(self) -> str:
-        """The file's decimal mark. Semicolons are chosen where it is the comma."""
-        usual = "comma" if self.separator == ";" else "point"
-        return self.keys.decimal or self._evident_decimal or self.usual_decimal or usual
-
-    def decimal_of(self, name: str, strict: bool = True) -> str:
-        """A column's own, if the file shows none. If `strict`, a doubt is an error."""
-        index = self.index(name)
-        if self.keys.decimal or self._evident_decimal:
-            return self.decimal
-        if own := _winner([votes := cells.decimal_votes(self._texts(index))]):
-            return own
-        doubtful = (cell for cell in votes[2] if ("." if self.decimal == "comma" else ",") in cell)
-        if strict and not self.usual_decimal and (cell := next(doubtful, None)):
-            row = pc.index(pc.starts_with(self.columns[index], cell), True).as_py()
+    def decimal(self, name: str, strict: bool = True) -> str:
+        """The file's decimal mark, or else the column's own. If `strict`, a doubt is an error."""
+        column = self[name]
+        shown = self.keys.decimal or self._evident_decimal or _winner(column.marks)
+        if mark := shown or self.usual_decimal:
+            return mark
+        # Semicolons are chosen where the decimal mark is the comma.
+        mark, other = ("comma", ".") if self.separator == ";" else ("point", ",")
+        doubtful = (cell for cell in column.sample if other in cell)
+        if strict and column.marks["either"] and (cell := next(doubtful, None)):
             raise DataError(
-                f"{self.at(row, name)}: {cell!r} may have a decimal mark or a thousands "
-                "mark. Set data.decimal=point or data.decimal=comma"
+                f"{self.at(column.cells.index(cell).as_py(), name)}: {cell!r} may have a decimal "
+                "mark or a thousands mark. Set data.decimal=point or data.decimal=comma"
             )
-        return self.decimal
+        return mark
 
     def readable(self, name: str) -> np.ndarray:
         """A column's values, with NaN for whatever is not a number."""
-        column = self.columns[self.index(name)]
-        return cells.to_numbers(column, self.decimal_of(name, False), self.keys.missing_values)[0]
+        return to_numbers(self[name].cells, self.decimal(name, False), self.keys.missing_values)[0]
 
     def numbers(self, name: str) -> np.ndarray:
         """A column's values, with NaN where it is empty."""
-        column, decimal = self.columns[self.index(name)], self.decimal_of(name)
-        values, unreadable = cells.to_numbers(column, decimal, self.keys.missing_values)
+        column, decimal = self[name].cells, self.decimal(name)
+        values, unreadable = to_numbers(column, decimal, self.keys.missing_values)
         if not unreadable.any():
             return values
         row, count = int(unreadable.argmax()), int(unreadable.sum())
@@ -192,12 +167,12 @@ class Grid:
         # A stream comes a row at a time, and one bad cell says nothing of its column.
         hopeless = len(values) > 1 and bool(np.isnan(values).all())
         if self.keys.unreadable == "missing" and not (hopeless and count == len(values)):
-            log.info(f"{self.at(row, name)}: {counted(count, 'cell')} like {cell!r} taken as empty")
+            said = f"{self.at(row, name)}: {counted(count, 'cell')} like {cell!r} taken as empty"
+            log.logger.info(said)  # not `once`, which would remember each of a stream's lines
             return values
-        other = "comma" if decimal == "point" else "point"
         if cell == cells.FORMULA:
             remedy = cells.RECALCULATE
-        elif not cells.to_numbers(column, other)[1][row]:
+        elif not to_numbers(column, "comma" if decimal == "point" else "point")[1][row]:
             remedy = f"The decimal mark is taken to be a {decimal}: see data.decimal"
         elif cells.is_number(cell) or cells.shared_unit([cell]):
             remedy = "Write all of the column in one unit, or as plain numbers"
@@ -214,43 +189,29 @@ class Grid:
             f"({counted(count, 'such cell')}). {remedy}"
         )
 
-    def labels(self, name: str, ids: bool = False) -> tuple[np.ndarray, list[str]]:
-        """Each row's index into a column's distinct texts, in order of first use; -1 if empty."""
-        encoded = self.text(name).dictionary_encode()
-        require_shape(self.source, ids=len(encoded.dictionary) * ids)
-        texts = [cells.as_seen(text) for text in encoded.dictionary.to_pylist()]
-        blank = {"", *self.keys.missing_values}
-        distinct = dict.fromkeys(text for text in texts if text not in blank)
-        index = {text: i for i, text in enumerate(distinct)}
-        codes = np.array([index.get(text, -1) for text in texts], dtype=np.int64)
-        return codes[encoded.indices.to_numpy()], list(index)
-
-    def id_columns(self, id: str) -> tuple[str, ...]:
+    def id_columns(self, id: str | None) -> tuple[str, ...]:
         """The column that an id names, or the several that it lists, as in `store,item`."""
+        if not id:
+            return ()
         return (id,) if self.has(id) else self.find([part.strip() for part in id.split(",")])
 
-    def groups(self, id: str) -> tuple[np.ndarray, list[str]]:
+    def groups(self, id: str | None, unnamed: str = "") -> tuple[np.ndarray, list[str]]:
         """Each row's index into the series' names, which join the cells of the id's columns."""
-        parts = self.id_columns(id)
-        for name in parts:
-            codes, texts = self.labels(name, ids=True)
-            if np.any(codes < 0):
-                place = self.at(int(codes.argmin()), name)
+        if not id:
+            return np.zeros(len(self), int), [unnamed]
+        column, *more = parts = [self[name] for name in self.id_columns(id)]
+        if more:
+            column = Column(id, pc.binary_join_element_wise(*(p.text for p in parts), " / "))
+        require_shape(self.source, ids=len(column.encoded.dictionary))
+        for part in parts:
+            if (empty := part.labels[0] < 0).any():
+                place = self.at(int(empty.argmax()), part.name)
                 raise DataError(f"{place} is empty: every row needs it")
-        if len(parts) == 1:
-            return codes, texts
-        joined = pc.binary_join_element_wise(*map(self.text, parts), " / ")
-        return replace(self, names=[id], columns=[joined]).labels(id, ids=True)
-
-    def ids(self, id: str) -> list[str]:
-        """The name of each row's series."""
-        codes, texts = self.groups(id)
-        return [texts[code] for code in codes]
+        return column.labels
 
 
-def _winner(votes: Sequence[tuple[int, int, list[str]]]) -> str | None:
-    points, commas = sum(vote[0] for vote in votes), sum(vote[1] for vote in votes)
-    return "comma" if commas > points else "point" if points else None
+def _winner(marks: Counter[str | None]) -> str | None:
+    return "comma" if marks["comma"] > marks["point"] else "point" if marks["point"] else None
 
 
 def _fitting(pattern: str, names: Sequence[str]) -> list[str]:

@@ -8,6 +8,7 @@ from pydantic import BeforeValidator, ConfigDict, Field, field_validator
 from pydantic.json_schema import SkipJsonSchema
 
 from rcx.component import Settings
+from rcx.errors import DataError
 from rcx.readers.clock import DAY, SECOND
 
 DURATIONS = {"w": 7 * DAY, "d": DAY, "h": DAY // 24, "min": 60 * SECOND, "s": SECOND, "ms": 1000}
@@ -18,6 +19,14 @@ Names = Annotated[
 
 # No key of the user's: the task says which.
 TargetType = SkipJsonSchema[Literal["numbers", "classes"]]
+
+
+class NeedsKey(DataError):
+    """A fault in a file that `key: value` would settle, as `rcx init` then proposes."""
+
+    def __init__(self, message: str, key: str = "", value: str | None = None) -> None:
+        super().__init__(message)
+        self.key, self.value = key, value
 
 
 class FileKeys(Settings):
@@ -123,3 +132,8 @@ class SequenceKeys(FileKeys):
         24, ge=0, le=256, description="A WAV file's log-mel bands; 0 keeps its samples."
     )
     target_type: TargetType = Field("classes", exclude=True)
+
+    def of_table(self) -> TableKeys:
+        """The keys that read a table of sequences, whose channels stand for the targets."""
+        written = {key: getattr(self, key) for key in FileKeys.model_fields}
+        return TableKeys(**written, targets=self.channels, wide=False)

@@ -1,11 +1,10 @@
 """Labelled sequences from any of their formats: .ts, .tsv, tables, .npz and folders."""
 
-import logging
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 import pandas as pd
@@ -17,17 +16,16 @@ from rcx.data.base import Sequences, carry
 from rcx.errors import DataError
 from rcx.readers.arrays import read_arrays
 from rcx.readers.audio import read_sounds
-from rcx.readers.cells import to_numbers
-from rcx.readers.files import BINARY, OTHER_FORMATS, find_format, read_characters, read_grid
+from rcx.readers.cells import class_order
+from rcx.readers.column import to_numbers
+from rcx.readers.files import BINARY, NO_TABLES, TAGGED, File, read_grid
 from rcx.readers.folders import Recorded, find_recordings, holds_recordings, is_sound
-from rcx.readers.gaps import GapError
-from rcx.readers.grid import Grid, counted, listing
-from rcx.readers.keys import FileKeys, SequenceKeys, TableKeys, TargetType
-from rcx.readers.layout import Layout, class_name, class_order, fingerprint, settle
+from rcx.readers.grid import Grid, counted, listing, log
+from rcx.readers.keys import NeedsKey, SequenceKeys, TargetType
+from rcx.readers.layout import Layout, fingerprint, settle
 from rcx.readers.rows import Rows, read_rows
 from rcx.readers.ucr import Example, Lines, has_names
 
-log = logging.getLogger("rcx")
 ID_NAMES = ("id", "unique id", "sequence", "sequence id", "series", "series id", "recording")
 LABEL_NAMES = ("label", "class", "target", "activity")
 
@@ -47,13 +45,13 @@ class SequenceLayout(SequenceKeys):
     learnt: tuple[str, ...] = ()
 
 
-def read_training(path: Path, test_path: Path | None, keys: SequenceKeys) -> Sequences:
+def read_training(file: File, test_path: Path | None, keys: SequenceKeys) -> Sequences:
     layout = SequenceLayout(**{key: getattr(keys, key) for key in SequenceKeys.model_fields})
-    train, layout = read_examples(path, layout)
+    train, layout = _read(file, layout, "train")
     if test_path:
-        test = read_examples(test_path, layout, "test")[0]
+        test = read_examples(test_path, layout)
     else:
-        test = read_arrays(path, layout, "test", only=True) if layout.form == "npz" else []
+        test = read_arrays(file.path, layout, "test", only=True) if layout.form == "npz" else []
     for example in (*train, *test):
         if not example.label:
             raise DataError(
@@ -87,38 +85,41 @@ def _prints(data: Sequences) -> dict[str, str]:
     return dict(zip(data.ids.tolist(), fingerprints(data), strict=True))
 
 
-def find_form(path: Path, encoding: str) -> tuple[str, list[str]]:
-    """A file's format, by its name and its first lines; and its lines, if it is text."""
-    if holds_recordings(path):
-        return "recordings", []
-    suffix = find_format(path)
-    if suffix != ".ts" and suffix in (*BINARY, *OTHER_FORMATS, ".arff", ".tsf"):
-        return "npz" if suffix == ".npz" else "table", []
-    lines = read_characters(path, encoding).split("\n")
-    if suffix == ".ts" or any(line.lower().startswith("@data") for line in lines[:200]):
-        return "ts", lines
-    return "table" if has_names(lines) else "tsv", lines
+def find_form(file: File) -> str:
+    """How a file holds sequences, by its name and its first lines: see `SequenceLayout.form`."""
+    if holds_recordings(file.path):
+        return "recordings"
+    if file.format in (".npz", ".ts"):
+        return file.format[1:]
+    if file.format in (*BINARY, *TAGGED, *NO_TABLES):
+        return "table"
+    if any(line.lower().startswith("@data") for line in file.first_lines):
+        return "ts"
+    return "table" if has_names(file.first_lines) else "tsv"
 
 
-def read_examples(
-    path: Path, layout: SequenceLayout, part: str = "train"
-) -> tuple[list[Example], SequenceLayout]:
+def read_examples(path: Path, layout: SequenceLayout) -> list[Example]:
+    """A further file's sequences, read as the training file's were."""
+    return _read(File(path, layout.of_table()), layout, "test")[0]
+
+
+def _read(file: File, layout: SequenceLayout, part: str) -> tuple[list[Example], SequenceLayout]:
     """A file's sequences, and the layout with what this file settled."""
-    form, lines = find_form(path, layout.encoding)
+    form = find_form(file)
     if form == "recordings" or (layout.form == "recordings" and form in ("table", "tsv")):
         form = "recordings"
-        examples, layout = _read_recordings(find_recordings(path), layout)
+        examples, layout = _read_recordings(find_recordings(file.path), layout)
     elif form == "npz":
-        examples = read_arrays(path, layout, part)
+        examples = read_arrays(file.path, layout, part)
     elif form == "ts" or (form == "tsv" and not (layout.id or layout.label or layout.table)):
-        examples = Lines(str(path), layout, form == "ts", layout.steps).read(enumerate(lines, 1))
+        lines = Lines(str(file.path), layout, form == "ts", layout.steps)
+        examples = lines.read(enumerate(file.text.split("\n"), 1))
     else:
-        grid = read_grid(path, layout)
-        layout = layout if layout.table else _settle_table(grid, layout)
-        examples, form = table_examples(grid, layout), "table"
+        layout = layout if layout.table else _settle_table(file.grid, layout)
+        examples, form = table_examples(file.grid, layout), "table"
     if not examples:
-        raise DataError(f"{path} holds no sequences")
-    return [tidied(example) for example in examples], layout.replace(form=form)
+        raise DataError(f"{file.path} holds no sequences")
+    return examples, layout.replace(form=form)
 
 
 def _read_recordings(
@@ -128,25 +129,23 @@ def _read_recordings(
     if is_sound(files[0].path):
         examples, rate = read_sounds(files, layout.bands, layout.sample_rate)
         return examples, layout.replace(sample_rate=rate)
-    grids = [read_grid(file.path, layout) for file in files]
-    keys: dict[str, Any] = {key: getattr(layout, key) for key in FileKeys.model_fields}
-    table = layout.table or settle(grids, TableKeys(**keys, targets=layout.channels))
-    grids, table = [table.align(grid) for grid in grids], table.replace(id=None)
+    keys = layout.of_table()
+    grids = [read_grid(file.path, keys) for file in files]
+    table = (layout.table or settle(grids)).replace(id=None)
+    grids = list(map(table.align, grids))
     if not layout.table and not layout.channels:
         table = _without_bookkeeping(grids, table, wide=False)
-    tables = (read_rows(grid, table)[0][0] for grid in grids)
     return [
-        Example(rows.values, file.label, file.id, partial(_cell, rows, table))
-        for file, rows in zip(files, tables, strict=True)
+        _example(read_rows(grid, table, file.id)[0][0], table, file.label)
+        for file, grid in zip(files, grids, strict=True)
     ], layout.replace(table=table)
 
 
-def _cell(rows: Rows, table: Layout, step: int, channel: int) -> str:
-    return rows.grid.at(rows.index[step], table.targets[channel])
+def _example(rows: Rows, table: Layout, label: str) -> Example:
+    def place(step: int, channel: int) -> str:
+        return rows.grid.at(rows.index[step], table.targets[channel])
 
-
-def tidied(example: Example) -> Example:
-    return example._replace(label=class_name(example.label))
+    return Example(rows.values, label, rows.id, place)
 
 
 def _settle_table(grid: Grid, layout: SequenceLayout) -> SequenceLayout:
@@ -159,17 +158,15 @@ def _settle_table(grid: Grid, layout: SequenceLayout) -> SequenceLayout:
             f"{grid.source} has the columns {listing(grid.names)}: name that of the labels with "
             "data.label, and that which tells sequences apart with data.id"
         )
-    keys: dict[str, Any] = {key: getattr(layout, key) for key in FileKeys.model_fields}
-    keys |= {"id": id, "targets": layout.channels}
     numbered = sum(name[-1:].isdigit() for name in grid.names) > max(3, len(grid.names) / 2)
     if id is None and len(grid) > 2 and not numbered:  # as steps are: t1, t2, t3
         raise DataError(
             f"{grid.source} has the columns {listing(grid.names)}: name the one that tells "
             "sequences apart with data.id"
         )
-    if wide := id is None or (numbered and len(grid.groups(id)[1]) == len(grid)):
-        keys["time"] = False
-    table = settle([grid], TableKeys(**keys), [label])
+    wide = id is None or (numbered and len(grid.groups(id)[1]) == len(grid))
+    grid = replace(grid, keys=layout.of_table().replace(id=id, time=not wide and layout.time))
+    table = settle([grid], [label])
     if not layout.channels:
         table = _without_bookkeeping([grid], table, wide)
     if wide:
@@ -208,18 +205,17 @@ def table_examples(grid: Grid, layout: SequenceLayout) -> list[Example]:
     table = layout.table
     grid = table.align(grid, layout.label)
     labelled = grid.has(layout.label)
-    codes, labels = grid.labels(layout.label) if labelled else (np.full(len(grid), -1), [])
-    labels.append("")  # for the code -1
-
-    def place(rows: Sequence[int] | np.ndarray, step: int, channel: int) -> str:
-        row, column = (rows[0], step) if layout.wide else (rows[step], channel)
-        return grid.at(row, table.targets[column])
-
+    codes, labels = grid[layout.label].labels if labelled else (np.full(len(grid), -1), [])
+    labels = [*labels, ""]  # for the code -1
     if layout.wide:
-        values = table.encode(grid, table.targets)
-        ids = grid.ids(table.id) if table.id else map(str, range(len(grid)))
+
+        def place(row: int, step: int, channel: int) -> str:
+            return grid.at(row, table.targets[step])
+
+        values, (which, names) = table.encode(grid, table.targets), grid.groups(table.id)
+        ids = [names[code] for code in which] if table.id else map(str, range(len(grid)))
         return [
-            Example(values[row, :, None], labels[codes[row]], id, partial(place, [row]))
+            Example(values[row, :, None], labels[codes[row]], id, partial(place, row))
             for row, id in enumerate(ids)
         ]
     examples = []
@@ -231,13 +227,12 @@ def table_examples(grid: Grid, layout: SequenceLayout) -> list[Example]:
                 "has a second label. Give each labelled stretch an id of its own, "
                 "or for a class at every step, use `rcx init --task label`"
             )
-        label = labels[own.max()]
-        examples.append(Example(rows.values, label, rows.id, partial(place, rows.index)))
+        examples.append(_example(rows, table, labels[own.max()]))
     return examples
 
 
 def pack(
-    examples: Sequence[Example], classes: Sequence[str], keys: SequenceKeys, channels: int | None
+    examples: Sequence[Example], classes: Sequence[str], keys: SequenceLayout, channels: int | None
 ) -> Sequences:
     """Sequences in one array, after the `missing` policy. Labels outside `classes` become -1."""
     channels = channels or examples[0].values.shape[1]
@@ -253,9 +248,11 @@ def pack(
         values = example.values[: used.max(initial=-1) + 1]
         if (empty := np.isnan(values)).any():
             if keys.missing == "error":
-                raise GapError(
+                raise NeedsKey(
                     f"{example.place(*np.argwhere(empty)[0])} has no value. Set data.missing=carry "
-                    "to repeat the last known value, or data.missing=skip to leave such steps out"
+                    "to repeat the last known value, or data.missing=skip to leave such steps out",
+                    "missing",
+                    "carry",
                 )
             gaps += int(empty.sum())
             values = carry(values) if keys.missing == "carry" else values
@@ -267,7 +264,7 @@ def pack(
     if gaps:
         fills = {"carry": "take the last known value, if any", "zero": "are taken as 0"}
         done = fills.get(keys.missing, "are left out")
-        log.info(f"{counted(gaps, 'empty value')} in the sequences {done}")
+        log.logger.info(f"{counted(gaps, 'empty value')} in the sequences {done}")
     lengths = np.array([len(values) for values in sequences])
     shape = (len(sequences), 1, int(lengths.max()), channels)
     limits.require_memory(8.0 * np.prod(shape), "Padding the sequences", "cut up the longest")
@@ -285,9 +282,9 @@ def pack(
     return Sequences(padded, lengths, labels, classes, ids)
 
 
-def _numbers(examples: Sequence[Example], keys: SequenceKeys) -> np.ndarray:
+def _numbers(examples: Sequence[Example], keys: SequenceLayout) -> np.ndarray:
     """The labels as (sequences, 1), with NaN where there is none."""
-    usual = getattr(getattr(keys, "table", None), "usual_decimal", None)
+    usual = keys.table.usual_decimal if keys.table else None
     cells = pa.array([example.label for example in examples], pa.string())
     numbers = to_numbers(cells, keys.decimal or usual or "point")[0]
     for example, number in zip(examples, numbers, strict=True):

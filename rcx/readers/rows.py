@@ -1,6 +1,5 @@
 """A table's rows as numbers, grouped by id and put in time order."""
 
-import logging
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -13,20 +12,12 @@ from rcx.readers import weeks
 from rcx.readers.cells import plain
 from rcx.readers.clock import DAY, JITTER, Clock, clock_changes
 from rcx.readers.dates import Times, read_times, runs_backwards
-from rcx.readers.grid import Grid, counted
-from rcx.readers.keys import DURATIONS, bin_width
+from rcx.readers.grid import Grid, counted, log
+from rcx.readers.keys import DURATIONS, NeedsKey, bin_width
 from rcx.readers.layout import Layout
 from rcx.readers.spacing import find_clock
 
-log = logging.LoggerAdapter(logging.getLogger("rcx"), {"once": True})
-_TURNED = "the rows run newest first, and were turned round"
 _MONDAY = np.datetime64("1970-01-05", "us")  # bins are counted from it
-
-
-class UnevenError(DataError):
-    """Times that keep to no calendar."""
-
-    resample: str | None = None  # the bins that would even them out
 
 
 @dataclass(frozen=True)
@@ -37,7 +28,7 @@ class Rows:
     id: str
     index: np.ndarray  # (rows,): where each is in the grid
     values: np.ndarray  # (rows, channels): targets, inputs, known inputs; NaN where empty
-    times: np.ndarray | None
+    times: Any  # (rows,): datetime64[us] or numbers; None without a time column
 
     def __len__(self) -> int:
         return len(self.index)
@@ -48,7 +39,6 @@ class Rows:
 
     def repeated(self, at: Any, times: Any) -> "Rows":
         """These rows, with the one before each place in `at` repeated at a new time."""
-        assert self.times is not None
         rows = self[np.insert(np.arange(len(self)), at, at - 1)]
         return replace(rows, times=np.insert(self.times, at, times))
 
@@ -69,21 +59,20 @@ class Rows:
             raise self._uneven(clock, int(off.argmax()))
         return np.append(0, np.cumsum(whole.astype(np.int64)))
 
-    def _uneven(self, clock: Clock, at: int) -> UnevenError:
-        assert self.times is not None
+    def _uneven(self, clock: Clock, at: int) -> NeedsKey:
         before, after = clock.text(self.times[at : at + 2])
         bins = f"{clock.step:g}" if clock.unit == "number" else None
         if clock.unit == "microsecond" and not clock.cycle:
             unit = next((unit for unit, size in DURATIONS.items() if clock.step % size == 0), "ms")
             bins = f"{clock.step / DURATIONS[unit]:g}{unit}"
-        error = UnevenError(
-            f"{self.grid.at(self.index[at + 1], clock.name)}: {after} follows {before}, where "
-            f"rows should come {clock}. "
-            + (f"Bin them with data.resample={bins}" if bins else "Mend or remove the row")
-            + self.or_untimed()
-        )
-        error.resample = bins
-        return error
+        remedy = f"Bin them with data.resample={bins}" if bins else "Mend or remove the row"
+        place = self.grid.at(self.index[at + 1], clock.name)
+        problem = f"{place}: {after} follows {before}, where rows should come {clock}"
+        return NeedsKey(f"{problem}. {remedy}{self.or_untimed()}", "resample", bins)
+
+    def scored(self, layout: Layout) -> np.ndarray:
+        """Which rows have a target."""
+        return ~np.isnan(self.values[:, : len(layout.targets)]).all(axis=1)
 
 
 def read_rows(
@@ -98,52 +87,50 @@ def read_rows(
     A stream's rows stay in the order in which they came; `live` holds each id's last time in it.
     `to_bin` may add to the sorted rows, or keep some back, before those that share a time merge.
     """
-    values = layout.encode(grid, layout.roles)
-    codes, ids = grid.groups(layout.id) if layout.id else (np.zeros(len(grid), int), [unnamed])
+    values, (codes, ids) = layout.encode(grid, layout.roles), grid.groups(layout.id, unnamed)
     whole = Rows(grid, ids[0], np.arange(len(grid)), values, None)
-    times, notes = _times(grid, layout) if layout.time else None, set[str]()
-    if times:
-        whole = replace(whole, times=times.values)
-        if (untimed := np.isnan(times.values)).any():
-            notes.add(f"left out {counted(int(untimed.sum()), 'row')} without a time")
-            whole = whole[~untimed]
-    elif live is None and runs_backwards(grid):
-        notes.add(_TURNED)
-        whole = whole[::-1]
-    groups = [whole]
-    if len(ids) > 1:
-        codes = codes[whole.index]
-        if whole.times is not None and live is None:
-            codes = _respelt(codes, ids, whole.times, notes)
-        members = np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes))[:-1])
-        groups = [replace(whole[rows], id=ids[codes[rows[0]]]) for rows in members if len(rows)]
-    if times and (layout.timezone or layout.resample or not all(map(_rises, groups))):
-        groups = [rows if live is not None else _turned(rows, notes) for rows in groups]
+    if not layout.time:
+        groups = _by_id(whole, codes, ids)
+        return _turned(groups, [live is None and runs_backwards(grid)] * len(groups)), None
+    times = _times(grid, layout)
+    whole = replace(whole, times=times.values)
+    if (untimed := np.isnan(times.values)).any():
+        log.info(f"{grid.source}: left out {counted(int(untimed.sum()), 'row')} without a time")
+        whole = whole[~untimed]
+    if live is None and ids[1:]:
+        codes = _respelt(grid, codes, ids, times.values)
+    groups = _by_id(whole, codes, ids)
+    if layout.timezone or layout.resample or not all(map(_rises, groups)):
+        groups = _turned(groups, [live is None and _falls(rows) for rows in groups])
         if layout.timezone and not times.local:
             groups = [_zoned(r, layout, times.utc, (live or {}).get(r.id)) for r in groups]
             times = replace(times, utc=True)
         if live is None or layout.resample:
-            groups = [_merged(r, layout) for r in to_bin([_sorted(r, notes) for r in groups])]
+            groups = [_merged(rows, layout) for rows in to_bin(_sorted(groups))]
     if live is None and (merged := len(whole) - sum(map(len, groups))) > 0:
-        kept = _merging(layout).replace("error", "first")
-        notes.add(f"{counted(merged, 'row')} that shared a time gave way to the {kept}")
-    if layout.missing == "zero" and live is None and times and times.values.dtype.kind == "M":
-        groups = _to_common_end(groups, len(layout.targets))
-    for note in sorted(notes):
-        log.info(f"{grid.source}: {note}")
+        count, kept = counted(merged, "row"), _merging(layout).replace("error", "first")
+        log.info(f"{grid.source}: {count} that shared a time gave way to the {kept}")
+    if layout.missing == "zero" and live is None and times.values.dtype.kind == "M":
+        groups = _to_common_end(groups, layout)
     return groups, times
 
 
-def _respelt(codes: np.ndarray, ids: list[str], times: np.ndarray, notes: set[str]) -> np.ndarray:
+def _by_id(whole: Rows, codes: np.ndarray, ids: list[str]) -> list[Rows]:
+    if len(ids) == 1:
+        return [whole]
+    codes = codes[whole.index]
+    members = np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes))[:-1])
+    return [replace(whole[rows], id=ids[codes[rows[0]]]) for rows in members if len(rows)]
+
+
+def _respelt(grid: Grid, codes: np.ndarray, ids: list[str], times: np.ndarray) -> np.ndarray:
     """A rare spelling of an id, like NORTH for North, joins it, unless both have one time."""
     counts, alike = np.bincount(codes, minlength=len(ids)), [plain(id).strip(".\0") for id in ids]
     commonest = {alike[code]: code for code in np.argsort(counts)}
     for code, main in enumerate(map(commonest.__getitem__, alike)):
-        if (
-            4 * counts[code] < counts[main]
-            and not np.isin(times[codes == code], times[codes == main]).any()
-        ):
-            notes.add(f"the id {ids[code]!r} is taken for {ids[main]!r}")
+        rare = 4 * counts[code] < counts[main]
+        if rare and not np.isin(times[codes == code], times[codes == main]).any():
+            log.info(f"{grid.source}: the id {ids[code]!r} is taken for {ids[main]!r}")
             codes = np.where(codes == code, main, codes)
     return codes
 
@@ -187,39 +174,38 @@ def _zoned(rows: Rows, layout: Layout, utc: bool, last: Any) -> Rows:
 
 def clock_of(groups: Sequence[Rows], times: Times, layout: Layout) -> Clock:
     first, *parts = layout.time_columns
-    series = [rows.times for rows in groups if rows.times is not None]
     step = bin_width(layout.resample) if layout.resample else None
-    clock = find_clock("time" if parts else first, series, step)
+    clock = find_clock("time" if parts else first, [rows.times for rows in groups], step)
     clock = replace(clock, utc=times.utc, zone=layout.zone if times.utc else None)
     if times.format not in weeks.RULES or step:
         return clock
     if times.format == "year week":
         clock = replace(clock, step=7 * DAY, cycle="Y", slots=tuple(range(0, 365 * DAY, 7 * DAY)))
-    compact = not parts and groups[0].grid.holds(first) == "numbers"
+    compact = not parts and groups[0].grid[first].kind == "numbers"
     return replace(clock, numbering=times.format if compact else None)
 
 
 def _rises(rows: Rows) -> bool:
     """Whether the times are in order and distinct, as most are. Integers compare the quickest."""
-    times: Any = rows.times
-    ticks = times.view(np.int64) if times.dtype.kind == "M" else times
+    ticks = rows.times.view(np.int64) if rows.times.dtype.kind == "M" else rows.times
     return bool((ticks[1:] > ticks[:-1]).all())
 
 
-def _turned(rows: Rows, notes: set[str]) -> Rows:
-    times: Any = rows.times
-    if np.count_nonzero(times[1:] < times[:-1]) <= np.count_nonzero(times[1:] > times[:-1]):
-        return rows
-    notes.add(_TURNED)
-    return rows[::-1]
+def _falls(rows: Rows) -> bool:
+    return bool(np.sign(np.diff(rows.times).astype(float)).sum() < 0)
 
 
-def _sorted(rows: Rows, notes: set[str]) -> Rows:
-    times: Any = rows.times
-    if np.all(times[1:] >= times[:-1]):
-        return rows
-    notes.add("the rows were sorted by time")
-    return rows[np.argsort(times, kind="stable")]
+def _turned(groups: list[Rows], falling: list[bool]) -> list[Rows]:
+    if any(falling):
+        log.info(f"{groups[0].grid.source}: the rows run newest first, and were turned round")
+    return [rows[::-1] if falls else rows for rows, falls in zip(groups, falling, strict=True)]
+
+
+def _sorted(groups: list[Rows]) -> list[Rows]:
+    if not any(np.any(rows.times[1:] < rows.times[:-1]) for rows in groups):
+        return groups
+    log.info(f"{groups[0].grid.source}: the rows were sorted by time")
+    return [rows[np.argsort(rows.times, kind="stable")] for rows in groups]
 
 
 def _merging(layout: Layout) -> str:
@@ -237,12 +223,11 @@ def bin_ends(times: np.ndarray, resample: str) -> np.ndarray:
 
 def _merged(rows: Rows, layout: Layout) -> Rows:
     """Sorted rows, with one for each time."""
-    times: Any = rows.times
     if layout.resample:
-        rows = replace(rows, times=(times := bin_ends(times, layout.resample)))
-    if np.all(times[1:] != times[:-1]):
+        rows = replace(rows, times=bin_ends(rows.times, layout.resample))
+    new, how = np.append(True, rows.times[1:] != rows.times[:-1]), _merging(layout)
+    if new.all():
         return rows
-    new, how = np.append(True, times[1:] != times[:-1]), _merging(layout)
     if how in ("mean", "sum"):
         groups = pd.DataFrame(rows.values).groupby(np.cumsum(new))
         values, targets = groups.mean().to_numpy(copy=True), len(layout.targets)
@@ -252,7 +237,7 @@ def _merged(rows: Rows, layout: Layout) -> Rows:
     if how == "error":
         allowed = new.copy()
         if layout.zone:  # the hour that comes twice has one slot, so that days stay alike
-            allowed[~new] = clock_changes(times[~new], layout.zone) < 0
+            allowed[~new] = clock_changes(rows.times[~new], layout.zone) < 0
         if not allowed.all():
             raise _repeated(rows, layout, allowed)
     return rows[np.append(new[1:], True) if how == "last" else new]
@@ -260,7 +245,7 @@ def _merged(rows: Rows, layout: Layout) -> Rows:
 
 def _repeated(rows: Rows, layout: Layout, new: np.ndarray) -> DataError:
     at, name, grid = int(new.argmin()), layout.time_columns[0], rows.grid
-    cell = grid.text(name)[rows.index[at]].as_py()
+    cell = grid[name].text[rows.index[at]].as_py()
     remedies = ["set data.duplicates to first, last, mean or sum"]
     if new.mean() < 0.75:
         remedies.insert(0, "name the column or columns that tell series apart with data.id")
@@ -273,18 +258,16 @@ def _repeated(rows: Rows, layout: Layout, new: np.ndarray) -> DataError:
     )
 
 
-def _to_common_end(groups: list[Rows], targets: int) -> list[Rows]:
+def _to_common_end(groups: list[Rows], layout: Layout) -> list[Rows]:
     """Where zeros are left out, a series that stops early has had only zeros since."""
-    series: list[Any] = [rows.times for rows in groups]
-    pairs = list(zip(groups, series, strict=True))
-    scored = np.concatenate([t[~np.isnan(r.values[:, :targets]).all(axis=1)] for r, t in pairs])
-    apart = np.concatenate([np.diff(times) for times in series])
+    scored = np.concatenate([rows.times[rows.scored(layout)] for rows in groups])
+    apart = np.concatenate([np.diff(rows.times) for rows in groups])
     if not len(scored) or not len(apart):
         return groups
-    end, slack, ended = scored.max(), apart.min() / 2, []
-    for rows, times in pairs:
-        at = int(np.searchsorted(times, end, "right"))
-        if at and end - times[at - 1] > slack:
+    end, slack, targets, ended = scored.max(), apart.min() / 2, len(layout.targets), []
+    for rows in groups:
+        at = int(np.searchsorted(rows.times, end, "right"))
+        if at and end - rows.times[at - 1] > slack:
             rows = rows.repeated(at, end)
             rows.values[at, :targets] = 0
         rows.values[:at, :targets] = np.nan_to_num(rows.values[:at, :targets])

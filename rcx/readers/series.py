@@ -1,50 +1,44 @@
 """Tables as series: the training files, and test data from files or from columns."""
 
-import logging
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import chain
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from rcx.data.base import Recording, Series
 from rcx.errors import DataError
 from rcx.readers.gaps import to_recordings
-from rcx.readers.grid import Grid, counted
-from rcx.readers.keys import TableKeys
+from rcx.readers.grid import Grid, counted, log
 from rcx.readers.layout import Layout, Seen, settle
 from rcx.readers.rows import Rows, clock_of, read_rows
-
-log = logging.getLogger("rcx")
 
 
 def to_training(
     grids: Sequence[Grid],
-    keys: TableKeys,
     tests: Sequence[Grid] = (),
     test_targets: Sequence[str] = (),
     test_inputs: Sequence[str] = (),
 ) -> Series:
     """The series in the training files, with its test set if it has one."""
     test_targets, test_inputs = grids[0].find(test_targets), grids[0].find(test_inputs)
-    keys = keys.replace(**found_keys(grids[0]))
-    layout, files = settle(grids, keys, [*test_targets, *test_inputs]), []
-    if keys.target_type == "classes":
-        layout = layout.with_classes([*grids, *tests], test_targets)
-    for grid, id in zip(grids, _ids(grids), strict=True):
-        groups, times = read_rows(layout.align(grid), layout, id)
-        files.append(groups)
-        if times and not layout.clock:  # the first file's holds for all
-            clock = clock_of(groups, times, layout)
-            layout = layout.replace(clock=clock, usual_date_format=times.format, local=times.local)
-    tests = [layout.align(grid) for grid in tests]
+    layout = settle(grids, [*test_targets, *test_inputs])
+    grids, tests = [grids[0], *map(layout.align, grids[1:])], list(map(layout.align, tests))
     if test_targets:
         tests = [_side_by_side(grid, layout, test_targets, test_inputs) for grid in grids]
-    test_files = [read_rows(g, layout, id)[0] for g, id in zip(tests, _ids(tests), strict=True)]
-    _refuse_overlap(files, test_files, layout)
-    if not layout.dated:
+    if layout.target_type == "classes":
+        layout = layout.with_classes([*grids, *tests])
+    ids = _ids(grids)
+    first, times = read_rows(grids[0], layout, ids[0])
+    if times:  # the first file's calendar holds for all
+        clock = clock_of(first, times, layout)
+        layout = layout.replace(clock=clock, usual_date_format=times.format, local=times.local)
+    files = [first, *_read(grids[1:], ids[1:], layout)]
+    test_files = _read(tests, _ids(tests), layout)
+    if layout.dated:
+        _refuse_overlap(files, test_files, layout)
+    else:
         layout = layout.replace(seen=_seen(files, layout), seen_in_test=_seen(test_files, layout))
     return replace(
         to_series(_recordings(files, layout), layout),
@@ -54,24 +48,20 @@ def to_training(
     )
 
 
-def found_keys(grid: Grid) -> dict[str, Any]:
-    """The keys that reading a wide table has settled."""
-    return {"wide": True, "id": grid.keys.id} if getattr(grid.keys, "wide", None) else {}
+def _read(grids: Sequence[Grid], ids: Sequence[str], layout: Layout) -> list[list[Rows]]:
+    return [read_rows(grid, layout, id)[0] for grid, id in zip(grids, ids, strict=True)]
 
 
 def _refuse_overlap(
     files: Sequence[Sequence[Rows]], tests: Sequence[Sequence[Rows]], layout: Layout
 ) -> None:
     """Dated test rows must not be training rows, and should not come before them."""
-    if not layout.dated:
-        return
     trained: dict[str, list[Rows]] = {}
     for rows in chain(*files):
         trained.setdefault(rows.id if layout.id else "", []).append(rows)
     targets, early = len(layout.targets), ""
     for test in chain(*tests):
         for train in trained.get(test.id if layout.id else "", ()):
-            assert train.times is not None and test.times is not None
             _, i, j = np.intersect1d(train.times, test.times, True, return_indices=True)
             own, other = train.values[i, :targets], test.values[j, :targets]
             scored = ~np.isnan(own) & ~np.isnan(other)
@@ -141,5 +131,5 @@ def _side_by_side(
         for own, other in zip(trained, tested, strict=True):
             if role == "targets" and grid.index(own) == grid.index(other):
                 raise DataError(f"data.test_targets: {other!r} is trained on, so it cannot test")
-            columns[grid.index(own)] = grid.columns[grid.index(other)]
+            columns[grid.index(own)] = grid[other].cells
     return replace(grid, columns=columns)

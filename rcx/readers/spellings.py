@@ -1,6 +1,5 @@
 """The usual spellings of dates: which ones may fit a column, and how each is read."""
 
-import logging
 import re
 from collections.abc import Sequence
 from datetime import datetime
@@ -12,9 +11,9 @@ import pyarrow.compute as pc
 
 from rcx.errors import DataError
 from rcx.readers import cells, weeks
-from rcx.readers.grid import Grid
+from rcx.readers.column import spread, to_numbers
+from rcx.readers.grid import Grid, log
 
-log = logging.LoggerAdapter(logging.getLogger("rcx"), {"once": True})
 OFFSET = r"(\d:\d\d(?::\d\d)?(?:\.\d+)?) ?(?:Z|UTC|GMT|[-+]\d\d(?::?\d\d)?)$"
 # Numbers that count from an epoch: its start, the microseconds in a unit, and the likely range.
 _EPOCHS = {
@@ -58,13 +57,17 @@ def _reads(cell: str, form: str) -> bool:
     return True
 
 
-def likely_formats(grid: Grid, name: str, some: list[str]) -> list[str]:
+def likely_formats(column: pa.Array, grid: Grid, name: str) -> list[str]:
+    """The formats that may read these cells of the grid's column `name`."""
+    if pa.types.is_temporal(column.type):
+        return ["iso"]
+    some = [cell for cell in spread(column).to_pylist() if cell]
     if are_weeks(name, some):
         return list(weeks.RULES)
     if 2 * sum(map(cells.is_number, some)) > len(some):
         if form := compact_format(some):
             return [form]
-        values = cells.to_numbers(pa.array(some), grid.decimal)[0]
+        values = parse(pa.array(some), "number", grid, name)
         for form, (_, _, low, high) in _EPOCHS.items():
             hint = "dat" if form == "excel" else "dat|time|epoch|unix|^ts$"
             if re.search(hint, name.lower()) and np.all((low < values) & (values < high)):
@@ -103,10 +106,13 @@ def _day_formats(day: str, day_first: bool | None) -> list[str]:
     return [form for form in (*forms, "%Y%m%d") if _reads(day, form)]
 
 
-def parse(text: pa.Array, form: str, grid: Grid) -> np.ndarray:
+def parse(text: pa.Array, form: str, grid: Grid, name: str) -> np.ndarray:
     """Times in one format, with NaT or NaN for cells that do not fit it. Offsets give UTC."""
+    if pa.types.is_temporal(text.type):
+        zone = getattr(text.type, "tz", None)
+        return text.cast(pa.timestamp("us", zone)).to_numpy(zero_copy_only=False)
     if form == "number" or form in _EPOCHS:
-        values = cells.to_numbers(text, grid.decimal)[0]
+        values = to_numbers(text, grid.decimal(name, strict=False))[0]
         if form == "number":
             return values
         start, unit, _, _ = _EPOCHS[form]

@@ -7,6 +7,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import replace
+from itertools import groupby
 from typing import Any, TypeVar
 
 import numpy as np
@@ -15,10 +16,10 @@ import pyarrow as pa
 from rcx.errors import DataError
 from rcx.readers.cells import is_empty, is_value, plain
 from rcx.readers.clock import JITTER, Clock
-from rcx.readers.frame import is_comment
 from rcx.readers.grid import Grid, counted
-from rcx.readers.labelled import SequenceLayout, table_examples, tidied
+from rcx.readers.labelled import SequenceLayout, table_examples
 from rcx.readers.layout import Layout
+from rcx.readers.margins import is_comment
 from rcx.readers.rows import Rows, bin_ends, read_rows
 from rcx.readers.text import DELIMITERS, find_separator, split_rows
 from rcx.readers.ucr import Example, Lines
@@ -63,11 +64,6 @@ def sifted(grid: Grid, read: Callable[[Grid], Iterable[T]], skipping: Skipping) 
             yield from sifted(grid.take(half), read, skipping)
 
 
-def _stretches(values: np.ndarray) -> list[np.ndarray]:
-    """The indices of each stretch of equal values."""
-    return np.split(np.arange(len(values)), np.flatnonzero(values[1:] != values[:-1]) + 1)
-
-
 def keeps_step(steps: np.ndarray, longest: int) -> np.ndarray:
     """Which of these distances between rows are whole steps, and at most `longest`."""
     whole = np.round(steps)
@@ -76,7 +72,6 @@ def keeps_step(steps: np.ndarray, longest: int) -> np.ndarray:
 
 def require_in_step(rows: Rows, last: Any, clock: Clock, longest: int) -> None:
     """Refuse a time off the clock, or so far ahead that the true ones would all seem old."""
-    assert rows.times is not None
     times = rows.times if last is None else np.append(last, rows.times)
     good = keeps_step(clock.apart(times), longest)
     if not good.all():
@@ -90,37 +85,41 @@ def require_in_step(rows: Rows, last: Any, clock: Clock, longest: int) -> None:
         raise error
 
 
-def _joined(grids: Sequence[Grid]) -> Grid:
-    columns = [pa.concat_arrays(c) for c in zip(*(g.columns for g in grids), strict=False)]
-    return replace(grids[0], columns=columns, lines=np.concatenate([g.lines for g in grids]))
+class _Stretches:
+    """Holds each id's rows until one with another key, such as the end of its bin, arrives."""
+
+    def __init__(self) -> None:
+        self._open: dict[str, tuple[Any, list[Grid]]] = {}
+
+    def add(self, grid: Grid, keys: np.ndarray, id: str = "") -> Iterator[Grid]:
+        """The stretches that these rows close."""
+        for rows in np.split(np.arange(len(keys)), np.flatnonzero(keys[1:] != keys[:-1]) + 1):
+            if id in self._open and self._open[id][0] != keys[rows[0]]:
+                yield self._close(id)
+            self._open.setdefault(id, (keys[rows[0]], []))[1].append(grid.take(rows))
+
+    def rest(self) -> list[Grid]:
+        return [self._close(id) for id in list(self._open)]
+
+    def _close(self, id: str) -> Grid:
+        grids = self._open.pop(id)[1]
+        columns = [pa.concat_arrays(c) for c in zip(*(g.columns for g in grids), strict=False)]
+        return replace(grids[0], columns=columns, lines=np.concatenate([g.lines for g in grids]))
 
 
-class OpenBins:
+class OpenBins(_Stretches):
     """With `resample`, each id's rows wait until one of another bin shows that theirs is whole."""
 
     def __init__(self, layout: Layout, skipping: Skipping) -> None:
+        super().__init__()
         self.resample, self.skipping = layout.resample or "", skipping
         self._layout = layout.replace(resample=None)
-        self._waiting: dict[str, tuple[Any, list[Grid]]] = {}
 
     def closed(self, grid: Grid) -> Iterator[Grid]:
         """The rows of each bin that these close."""
-        for rows in sifted(grid, self._read, self.skipping):
-            assert rows.times is not None
+        for rows in sifted(grid, lambda g: read_rows(g, self._layout, live={})[0], self.skipping):
             ends = bin_ends(rows.times, self.resample)
-            for part in _stretches(ends):
-                end, grids = self._waiting.get(rows.id, (ends[part[0]], []))
-                if end != ends[part[0]]:
-                    yield _joined(grids)
-                    grids = []
-                grids.append(rows.grid.take(rows.index[part]))
-                self._waiting[rows.id] = ends[part[0]], grids
-
-    def rest(self) -> list[Grid]:
-        return [_joined(grids) for _, grids in self._waiting.values()]
-
-    def _read(self, grid: Grid) -> list[Rows]:
-        return read_rows(grid, self._layout, live={})[0]
+            yield from self.add(rows.grid.take(rows.index), ends, rows.id)
 
 
 class Cells:
@@ -135,20 +134,24 @@ class Cells:
         self.started = False
 
     def grids(self, lines: Sequence[Line]) -> Iterator[Grid]:
-        rows: list[tuple[int, list[str]]] = []
+        """A grid for each run of rows that have the same header and length."""
+        for (names, _), run in groupby(self._rows(lines), lambda row: (row[0], len(row[2]))):
+            _, numbers, rows = zip(*run, strict=True)
+            columns = [pa.array(column, pa.string()) for column in zip(*rows, strict=True)]
+            grid = Grid(SOURCE, names, columns, np.array(numbers), self._keys, separator=",")
+            yield from sifted(grid, self._named, self.skipping)
+
+    def _rows(self, lines: Sequence[Line]) -> Iterator[tuple[Sequence[str], int, list[str]]]:
+        """The names, the number and the cells of each line of data."""
         for number, line in lines:
             if header := self._header(line):
-                yield from self._grids(rows)
-                rows, (self.separator, self.names) = [], header
+                self.separator, self.names = header
                 continue
-            separator = self.separator or self._separator(line)
             try:
+                separator = self.separator or self._separator(line)
                 row = next(split_rows([line], separator))[1]
-            except csv.Error as error:
-                yield from self._grids(rows)
-                rows = []
-                with self.skipping():
-                    raise DataError(f"{SOURCE}, line {number} cannot be read: {error}") from None
+            except csv.Error:  # a cell of absurd length, which is refused as any bad row is
+                yield self.names, number, [f"{line[:50]}..."]
                 continue
             if is_comment(row) or (len(row) > 1 and not any(row)):
                 continue
@@ -160,11 +163,7 @@ class Cells:
             self.started = True
             while len(row) > len(self.names or self.layout.columns) and not row[-1]:
                 row.pop()
-            if rows and len(row) != len(rows[0][1]):
-                yield from self._grids(rows)
-                rows = []
-            rows.append((number, row))
-        yield from self._grids(rows)
+            yield self.names, number, row
 
     def _separator(self, line: str) -> str:
         usual = self.layout.usual_separator
@@ -186,25 +185,15 @@ class Cells:
                 return separator, row[:-1] if not row[-1] else row
         return None
 
-    def _grids(self, rows: Sequence[tuple[int, list[str]]]) -> Iterator[Grid]:
-        """One grid of rows that are equally long; if that length is wrong, each is skipped."""
-        for start in range(len(rows)):
-            with self.skipping():
-                yield self._grid(rows[start : start + 1] if start else rows)
-                return
-
-    def _grid(self, rows: Sequence[tuple[int, list[str]]]) -> Grid:
-        numbers, cells = zip(*rows, strict=True)
-        names = self.names if len(self.names) == len(cells[0]) else self.layout.names or self.names
-        if names and len(names) != len(cells[0]):
+    def _named(self, grid: Grid) -> list[Grid]:
+        count = len(grid.columns)
+        names = grid.names if len(grid.names) == count else self.layout.names or grid.names
+        if names and len(names) != count:
             raise DataError(
-                f"{SOURCE}, line {numbers[0]}: the row has {counted(len(cells[0]), 'field')}, "
+                f"{SOURCE}, line {grid.lines[0]}: the row has {counted(count, 'field')}, "
                 f"and there are {counted(len(names), 'name')}"
             )
-        columns = [pa.array(column, pa.string()) for column in zip(*cells, strict=True)]
-        lines, named = np.array(numbers), bool(names)
-        grid = Grid(SOURCE, names or cells[0], columns, lines, self._keys, named, ",")
-        return self.layout.align(grid, *self.answers)
+        return [self.layout.align(replace(grid, names=names, named=bool(names)), *self.answers)]
 
 
 class SequenceLines:
@@ -216,36 +205,33 @@ class SequenceLines:
         self.layout, self.skipping = layout, skipping
         self._cells = layout.table and Cells(layout.table, skipping, layout.label or "")
         self._lines = Lines(SOURCE, layout, layout.form != "tsv", layout.steps)
-        self._waiting: list[Grid] = []  # the rows so far of the sequence `_id`
-        self._id = ""
+        self._open = _Stretches()
 
     def examples(self, lines: Sequence[Line]) -> Iterator[Example]:
         """The sequences that these lines complete."""
         if not self._cells:
             for line in lines:
                 with self.skipping():
-                    yield from map(tidied, self._lines.read([line]))
+                    yield from self._lines.read([line])
             return
         for grid in self._cells.grids(lines):
-            for id, part in sifted(grid, self._by_sequence, self.skipping):
-                if id != self._id:
-                    yield from self.rest()
-                self._waiting.append(part)
-                self._id = id
-            if self.layout.wide or self.layout.id is None:
+            for part, ids in sifted(grid, self._with_ids, self.skipping):
+                yield from self._read(self._open.add(part, ids))
+            if self.layout.wide:
                 yield from self.rest()
 
     def rest(self) -> Iterator[Example]:
         """What the waiting rows make up."""
-        grids, self._waiting = self._waiting, []
-        if not grids:
-            return
-        with self.skipping():
-            yield from map(tidied, table_examples(_joined(grids), self.layout))
+        return self._read(self._open.rest())
 
-    def _by_sequence(self, grid: Grid) -> list[tuple[Any, Grid]]:
-        """Each sequence's id, or in a wide table its line, with its rows."""
-        ids = grid.lines
-        if not self.layout.wide:
-            ids = np.array(grid.ids(self.layout.id) if self.layout.id else [""] * len(grid))
-        return [(ids[rows[0]], grid.take(rows)) for rows in _stretches(ids)]
+    def _read(self, grids: Iterable[Grid]) -> Iterator[Example]:
+        for grid in grids:
+            with self.skipping():
+                yield from table_examples(grid, self.layout)
+
+    def _with_ids(self, grid: Grid) -> list[tuple[Grid, np.ndarray]]:
+        """Each row's sequence: its id, or in a wide table its line."""
+        if self.layout.wide:
+            return [(grid, grid.lines)]
+        codes, ids = grid.groups(self.layout.id)
+        return [(grid, np.array(ids)[codes])]

@@ -14,9 +14,9 @@ import pyarrow.csv
 from rcx._runtime import limits
 from rcx.errors import DataError
 from rcx.readers.cells import is_value
-from rcx.readers.frame import HEAD_ROWS, is_comment, read_head, to_grid
 from rcx.readers.grid import Grid
-from rcx.readers.keys import FileKeys
+from rcx.readers.keys import TableKeys
+from rcx.readers.margins import HEAD_ROWS, is_comment, read_head, to_grid
 from rcx.readers.sizes import require_shape
 
 DELIMITERS = {"tab": "\t", ";": ";", "|": "|", ",": ",", "space": " "}
@@ -46,7 +46,7 @@ def find_separator(lines: list[str]) -> str:
     return ","
 
 
-def read_text(source: str, text: str, keys: FileKeys) -> Grid:
+def read_text(source: str, text: str, keys: TableKeys) -> Grid:
     if len(text) > limits.ROWS:
         require_shape(source, text.count("\n") - 1)
     try:
@@ -57,7 +57,7 @@ def read_text(source: str, text: str, keys: FileKeys) -> Grid:
         ) from error
 
 
-def _parse(source: str, content: bytes, keys: FileKeys) -> Grid:
+def _parse(source: str, content: bytes, keys: TableKeys) -> Grid:
     raw = io.BytesIO(content).readlines(HEAD_BYTES)[: 11 * HEAD_ROWS]
     count = HEAD_ROWS + sum(line.startswith(b"#") for line in raw)
     top = [line.decode() for line in raw[:count]]
@@ -88,7 +88,8 @@ def _parse(source: str, content: bytes, keys: FileKeys) -> Grid:
         lines += np.cumsum(breaks) - breaks
         if np.any(breaks) and content.count(b'"', start) % 2:
             raise DataError(f"{source}, line {lines[np.argmax(breaks)]}: a quote is never closed")
-    return to_grid(source, head, list(map(_trimmed, columns)), lines, fields, keys, separator)
+    trimmed = list(map(_trimmed, columns))
+    return to_grid(Grid(source, (), trimmed, lines, keys, separator=separator), head, fields)
 
 
 def _trimmed(column: pa.Array) -> pa.Array:

@@ -17,7 +17,7 @@ import pyarrow.compute as pc
 
 from rcx.errors import DataError
 from rcx.readers.grid import Grid, listing
-from rcx.readers.keys import FileKeys
+from rcx.readers.keys import TableKeys
 from rcx.readers.sizes import require_shape, require_unpacked
 
 
@@ -69,7 +69,7 @@ def _exact(cell: object) -> str:
     return str(cell).removesuffix(" 00:00:00") if isinstance(cell, datetime) else str(cell)
 
 
-def frame_grid(frame: Any, keys: FileKeys, source: str = "the DataFrame") -> Grid:
+def frame_grid(frame: Any, keys: TableKeys, source: str = "the DataFrame") -> Grid:
     """An array, a DataFrame or a Series, whose index is a column unless it numbers the rows."""
     if isinstance(frame, np.ndarray):
         return _array_grid(frame, keys, "the array")
@@ -85,7 +85,7 @@ def frame_grid(frame: Any, keys: FileKeys, source: str = "the DataFrame") -> Gri
     return _grid(source, names, [to_arrow(column) for _, column in flat.items()], keys)
 
 
-def _grid(source: str, names: Sequence[str], columns: list[pa.Array], keys: FileKeys) -> Grid:
+def _grid(source: str, names: Sequence[str], columns: list[pa.Array], keys: TableKeys) -> Grid:
     if not columns or not len(columns[0]):
         raise DataError(f"{source} has no rows of data")
     if keys.names and len(keys.names) != len(columns):
@@ -95,12 +95,12 @@ def _grid(source: str, names: Sequence[str], columns: list[pa.Array], keys: File
     return Grid(source, names, columns, lines, keys, named=bool(given))
 
 
-def read_array(path: Path, keys: FileKeys) -> Grid:
+def read_array(path: Path, keys: TableKeys) -> Grid:
     # Mapping gives no memory to a header that claims more than the file holds, and runs no pickle.
     return _array_grid(np.lib.format.open_memmap(path, mode="r"), keys, str(path))
 
 
-def _array_grid(array: np.ndarray, keys: FileKeys, source: str) -> Grid:
+def _array_grid(array: np.ndarray, keys: TableKeys, source: str) -> Grid:
     if array.dtype.kind not in "biuf" or array.ndim not in (1, 2):
         raise DataError(
             f"{source} holds {array.dtype} of shape {array.shape}: "
@@ -120,16 +120,16 @@ def parquet_parts(path: Path) -> list[Path]:
     return parts if path.is_dir() else [path]
 
 
-def read_parquet(path: Path, keys: FileKeys) -> Grid:
+def read_parquet(path: Path, keys: TableKeys) -> Grid:
     import pyarrow.parquet
 
     parts = [str(part) for part in parquet_parts(path)]
     files = [pyarrow.parquet.read_metadata(part) for part in parts]
-    require_shape(path, sum(file.num_rows for file in files), files[0].num_columns)
+    require_shape(path, rows := sum(file.num_rows for file in files), files[0].num_columns)
     groups = [file.row_group(i) for file in files for i in range(file.num_row_groups)]
     chunks = [group.column(i) for group in groups for i in range(group.num_columns)]
     size = sum(max(8 * chunk.num_values, chunk.total_uncompressed_size) for chunk in chunks)
-    require_unpacked(path, size)
+    require_unpacked(path, size := size + 24 * rows)  # each row gets a line, an index and a series
     # A text may be stored as its difference from the one before, so those are counted as they come.
     if chained := {c.path_in_schema for c in chunks if "DELTA_BYTE_ARRAY" in c.encodings}:
         for file in map(pyarrow.parquet.ParquetFile, parts):
@@ -146,7 +146,7 @@ def read_parquet(path: Path, keys: FileKeys) -> Grid:
     return frame_grid(frame, keys, str(path))
 
 
-def read_matlab(path: Path, keys: FileKeys) -> Grid:
+def read_matlab(path: Path, keys: TableKeys) -> Grid:
     """The numeric variables that are as long as the target, or else the longest ones."""
     from scipy.io import matlab
 
@@ -157,7 +157,7 @@ def read_matlab(path: Path, keys: FileKeys) -> Grid:
     if not shapes:
         names = listing([name for name, _, _ in variables]) or "nothing"
         raise DataError(f"{path} holds {names}: save vectors or matrices, outside of structs")
-    targets = [shapes[name] for name in getattr(keys, "targets", ()) if name in shapes]
+    targets = [shapes[name] for name in keys.targets if name in shapes]
     rows = max(map(max, targets or shapes.values()))
     shapes = {name: shape for name, shape in shapes.items() if max(shape) == rows}
     require_shape(path, rows, sum(map(min, shapes.values())))
@@ -170,12 +170,12 @@ def read_matlab(path: Path, keys: FileKeys) -> Grid:
     return _grid(str(path), list(columns), list(columns.values()), keys)
 
 
-def read_arff(path: Path, text: str, keys: FileKeys) -> Grid:
+def read_arff(source: str, text: str, keys: TableKeys) -> Grid:
     from scipy.io import arff
 
     if kind := re.search(r"(?im)^@attribute\s.*\s(relational|string)\s*$", text):
-        raise DataError(f"{path} has {kind[1]} attributes, which are not read: use .ts or CSV")
+        raise DataError(f"{source} has {kind[1]} attributes, which are not read: use .ts or CSV")
     frame = pd.DataFrame(arff.loadarff(io.StringIO(text))[0])
     for name in frame.select_dtypes(exclude=["number", "datetime"]):
         frame[name] = frame[name].map(bytes.decode).replace("?", "")
-    return frame_grid(frame, keys, str(path))
+    return frame_grid(frame, keys, source)

@@ -4,7 +4,6 @@ import re
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -12,20 +11,25 @@ import pyarrow.compute as pc
 
 from rcx._runtime import limits
 from rcx.errors import DataError
-from rcx.readers.cells import is_empty, is_number, to_numbers
+from rcx.readers.cells import class_name, is_empty, is_number
+from rcx.readers.column import to_numbers
 from rcx.readers.grid import counted
 from rcx.readers.keys import SequenceKeys
 
 _STAMPED = re.compile(r"\([^(),]*,([^(),]*)\)")
 
 
-class Example(NamedTuple):
+@dataclass
+class Example:
     """One sequence as its file has it."""
 
     values: np.ndarray  # (steps, channels), with NaN for gaps and padding
     label: str  # empty if there is none
     id: str
     place: Callable[[int, int], str]  # of a step and a channel, for a message
+
+    def __post_init__(self) -> None:
+        self.label = class_name(self.label)
 
 
 @dataclass
@@ -81,11 +85,9 @@ class Lines:
                 raise DataError(f"{where}: the label {label[:40]!r} is not in @classLabel: add it")
             label = declared[label.casefold()]
         channels = [part.split(",") for part in parts]
-        sizes = {"dimensions": [len(channels)], "serieslength": map(len, channels)}
-        for tag, found in sizes.items():
+        lengths = map(len, channels) if self._says("equallength") == "true" else ()
+        for tag, found in {"dimensions": [len(channels)], "serieslength": lengths}.items():
             stated = self._says(tag)
-            if tag == "serieslength" and self._says("equallength") != "true":
-                continue
             if stated.isdecimal() and (wrong := [n for n in found if str(n) != stated]):
                 raise DataError(f"{where}: @{tag} is {stated[:20]}, and this line has {wrong[0]}")
         return label, channels

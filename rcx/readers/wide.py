@@ -1,9 +1,9 @@
 """Tables with a series on each row, turned into ones with a row for each time."""
 
-import logging
 import re
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from statistics import mode
 from typing import Any
 
@@ -15,12 +15,11 @@ from rcx.errors import DataError
 from rcx.readers import cells
 from rcx.readers.clock import Clock
 from rcx.readers.dates import find_time
-from rcx.readers.grid import Grid, listing
-from rcx.readers.keys import FileKeys, TableKeys, bin_width
+from rcx.readers.grid import Grid, listing, log
+from rcx.readers.keys import TableKeys, bin_width
 from rcx.readers.sizes import require_shape
 from rcx.readers.text import DELIMITERS, find_separator, split_rows
 
-log = logging.LoggerAdapter(logging.getLogger("rcx"), {"once": True})
 _NUMBERED = re.compile(r"(\D*)(\d{1,9})(?: \[YR\d+\])?")
 _MONTH = re.compile(cells.MONTH, re.IGNORECASE)
 _STEP_WORDS = ("d", "day", "w", "week", "month", "period", "step")
@@ -28,9 +27,9 @@ _MONTHS = {"yearly": 12, "quarterly": 3, "monthly": 1}
 _DURATIONS = {"weekly": "w", "daily": "d", "hourly": "h", "half_hourly": "30min", "minutely": "min"}
 
 
-def _may_be_wide(keys: Any, names: Sequence[str]) -> bool:
+def _may_be_wide(keys: TableKeys, names: Sequence[str]) -> bool:
     """False if the keys name columns of a long table. A lone target may name the values."""
-    if not isinstance(keys, TableKeys) or keys.wide is False or keys.targets[1:]:
+    if keys.wide is False or keys.targets[1:]:
         return False
     if any(cells.plain(t) in map(cells.plain, names) or {*t} & {*"*?["} for t in keys.targets):
         return False
@@ -38,21 +37,21 @@ def _may_be_wide(keys: Any, names: Sequence[str]) -> bool:
 
 
 def _long(
-    source: str, keys: Any, lines: np.ndarray, values: pa.Array, id: Sequence[str], others: dict
+    source: str, keys: TableKeys, lines: Any, values: pa.Array, id: Sequence[str], others: dict
 ) -> Grid:
-    value = next(iter(getattr(keys, "targets", ())), "value")
-    if isinstance(keys, TableKeys):
-        keys = keys.replace(wide=True, id=",".join(id) or None)
-    log.info(f"{source}: each row is a series, read as the columns {listing([*others, value])}")
-    return Grid(source, [*others, value], [*others.values(), values], lines, keys)
+    """The grid of a row for each value, whose keys name its new columns."""
+    keys = keys.replace(wide=True, id=",".join(id) or None, targets=keys.targets or "value")
+    names = [*others, *keys.targets]
+    log.info(f"{source}: each row is a series, read as the columns {listing(names)}")
+    return Grid(source, names, [*others.values(), values], lines, keys)
 
 
 def melted(grid: Grid) -> Grid:
     """The table itself, unless its columns are dates, years or steps."""
-    keys: Any = grid.keys
-    if not _may_be_wide(keys, grid.names) or not (found := _steps(grid, keys.wide)):
+    keys = grid.keys
+    steps, stamps = _steps(grid) if _may_be_wide(keys, grid.names) else ([], [])
+    if not steps:
         return grid
-    steps, stamps = found
     require_shape(grid.source, len(grid) * len(steps), 3, len(grid))
     values = np.column_stack([grid.numbers(name) for name in steps])
     filled = ~np.isnan(values)
@@ -62,12 +61,11 @@ def melted(grid: Grid) -> Grid:
     if not len(rows):
         raise DataError(f"{grid.source} has no numbers under {listing(steps, 3)}")
     year = grid.first_of("year") if _MONTH.fullmatch(steps[0]) else None
-    free = [name for name in grid.others(steps) if name != year]
-    id = _ids(grid, free) if not year or keys.id else []
+    id = grid.id_columns(keys.id) if year else _ids(grid, steps)
     named = [*id, *filter(grid.has, keys.inputs + keys.known_inputs), *filter(None, [year])]
-    others = {name: grid.columns[grid.index(name)].take(rows) for name in named}
+    others = {name: grid[name].cells.take(rows) for name in named}
     for name in id if id[1:] else ():  # a country may have no province
-        others[name] = pc.replace_substring_regex(grid.text(name), "^$", "-").take(rows)
+        others[name] = pc.replace_substring_regex(grid[name].text, "^$", "-").take(rows)
     if not id and not year and len(grid) > 1:
         id, others["row"] = ["row"], pa.array(rows + 1)
     if year or stamps:
@@ -76,52 +74,51 @@ def melted(grid: Grid) -> Grid:
     return _long(grid.source, keys, grid.lines[rows], long, id, others)
 
 
-def _ids(grid: Grid, free: Sequence[str]) -> Sequence[str]:
+def _ids(grid: Grid, steps: Sequence[str]) -> Sequence[str]:
     """The columns that tell the rows apart: one of text, else all of those, else any one."""
-    texts = [name for name in free if grid.holds(name) == "text"]
-    choices = [*([name] for name in texts), texts, *([name] for name in free)]
-    for id in filter(None, [grid.id_columns(grid.keys.id)] if grid.keys.id else choices):
-        if len({*zip(*(grid.text(name).to_pylist() for name in id), strict=True)}) == len(grid):
+    stated, texts = grid.id_columns(grid.keys.id), grid.others(steps, "text")
+    choices = [*([name] for name in texts), texts, *([name] for name in grid.others(steps))]
+    for id in filter(None, [stated] if stated else choices):
+        if len({*zip(*(grid[name].text.to_pylist() for name in id), strict=True)}) == len(grid):
             return id
-    if (texts or grid.keys.id) and not grid.has("year"):
+    if (texts or stated) and not grid.has("year"):
         raise DataError(f"{grid.source}: name the columns that tell its rows apart with data.id")
-    return grid.id_columns(grid.keys.id) if grid.keys.id else []
+    return stated
 
 
-def _steps(grid: Grid, stated: bool | None) -> tuple[list[str], list[Any]] | None:
+def _steps(grid: Grid) -> tuple[list[str], list[Any]]:
     """The columns that stand for times, and those times if their names tell them."""
-    names = grid.others(())
-    if len(dates := [name for name in names if cells.is_date(name)]) >= 4:
+    names = grid.others()
+    if len(dates := list(filter(cells.is_date, names))) >= 4:
         return dates, dates
-    if len(months := [name for name in names if _MONTH.fullmatch(name)]) == 12:
+    if len(months := list(filter(_MONTH.fullmatch, names))) == 12:
         return months, []
     numbered = [match for name in names if (match := _NUMBERED.fullmatch(name))]
     word = mode([match[1] for match in numbered] or [""])
     numbered = [match for match in numbered if match[1] == word]
     # M4 numbers its column of ids along with the steps, so the numbers tell no times.
-    id_too = bool(numbered) and grid.holds(numbered[0][0]) == "text"
+    id_too = bool(numbered) and grid[numbered[0][0]].kind == "text"
     steps = [match[0] for match in numbered[id_too:]]
     numbers = [int(match[2]) for match in numbered]
     timed = cells.are_years(numbers) or (len(steps) > 8 and cells.plain(word) in _STEP_WORDS)
-    if stated and not steps:
-        steps = [name for name in names if grid.holds(name) == "numbers"]
-    if not stated:
-        flat = len(grid) < 10 < len(names) / len(grid)
-        if not (timed or flat or len(steps) > 12) or find_time(grid, steps):
-            return None
-        texts = (name for name in grid.others(steps)[:3] if grid.holds(name) == "text")
-        ids = any(len(grid.labels(name)[1]) == len(grid) > 1 for name in texts)
-        if not timed and not (ids and id_too):
-            if not (ids or flat) or getattr(grid.keys, "targets", None):
-                return None
-            raise DataError(
-                f"{grid.source} may have a column for each time. Set data.wide=true if each row "
-                "is a series, or data.wide=false if each row is a time"
-            )
-    return (steps, numbers if timed else []) if steps else None
+    if grid.keys.wide:
+        return steps or grid.others(kind="numbers"), numbers * timed
+    flat = len(grid) < 10 < len(names) / len(grid)
+    if not (timed or flat or len(steps) > 12) or find_time(grid, steps):
+        return [], []
+    texts = (grid[name] for name in grid.others(steps)[:3] if grid[name].kind == "text")
+    ids = any(len(column.labels[1]) == len(grid) > 1 for column in texts)
+    if timed or (ids and id_too):
+        return steps, numbers * timed
+    if (ids or flat) and not grid.keys.targets:
+        raise DataError(
+            f"{grid.source} may have a column for each time. Set data.wide=true if each row "
+            "is a series, or data.wide=false if each row is a time"
+        )
+    return [], []
 
 
-def read_lines(source: str, text: str, keys: FileKeys) -> Grid | None:
+def read_lines(source: str, text: str, keys: TableKeys) -> Grid | None:
     """Lines of an id and any number of values, under no names or under V1, V2 and so on."""
     top = [line for line in text[:1_000_000].split("\n", 10)[:10] if line.strip()]
     if not top or not re.match(r'"?[^\W\d]', top[0]) or not _may_be_wide(keys, ()):
@@ -133,37 +130,34 @@ def read_lines(source: str, text: str, keys: FileKeys) -> Grid | None:
     values = {cell for row in rows[header:] for cell in row[1:20]}
     if (
         separator == "space"
-        or any(_NUMBERED.fullmatch(target) for target in getattr(keys, "targets", ()))
+        or any(map(_NUMBERED.fullmatch, keys.targets))
         or not 0 < len(ids) == len(rows) - header
         or any(cells.is_value(id) or mark in id or not id for id in ids)
         or not all(cells.is_number(cell) or cells.is_empty(cell) for cell in values)
         or not all(row[1:] for row in rows)
         or cells.names_times(rows[0], rows[-1])
-        or not (getattr(keys, "wide", None) or max(map(len, rows)) > 12)
+        or not (keys.wide or max(map(len, rows)) > 12)
     ):
         return None
-    lines = pa.array(text.replace('"', "").split("\n"))
-    lines = pc.utf8_rtrim(lines, f"{mark} ")
+    lines = pc.utf8_rtrim(pa.array(text.replace('"', "").split("\n")), f"{mark} ")
     at = np.flatnonzero(np.asarray(pc.match_substring(lines, mark)))[header:]
     parts = pc.split_pattern(lines.take(at), mark, max_splits=1)
-    name = keys.id or ("V1" if header else "id")
-    return _listed(source, keys, at + 1, name, pc.list_element(parts, 0), parts, mark)
+    return _listed(source, keys, at + 1, keys.id or ("V1" if header else "id"), parts, mark)
 
 
-def _listed(
-    source: str, keys: FileKeys, lines: np.ndarray, name: str, ids: Any, parts: Any, mark: str
-) -> Grid:
-    """Series whose values are listed in the last of each line's `parts`."""
+def _listed(source: str, keys: TableKeys, lines: Any, id: str, parts: Any, mark: str) -> Grid:
+    """Series whose names are the first of each line's `parts`, and whose values are the last."""
+    names = pc.list_element(parts, 0)
     lists = pc.split_pattern(parts.values.take(parts.offsets.to_numpy()[1:] - 1), mark)
     require_shape(source, len(lists.values), 3, len(lists))
-    if twice := [id for id, count in Counter(ids.to_pylist()).items() if count > 1]:
+    if twice := [name for name, count in Counter(names.to_pylist()).items() if count > 1]:
         raise DataError(f"{source} has several rows named {twice[0]!r}: name each series once")
     rows, values = pc.list_parent_indices(lists), pc.utf8_trim_whitespace(lists.values)
     values = pc.if_else(pc.equal(values, "?"), "", values)
-    return _long(source, keys, lines[rows], values, [name], {name: ids.take(rows)})
+    return _long(source, keys, lines[rows], values, [id], {id: names.take(rows)})
 
 
-def read_tsf(source: str, text: str, keys: FileKeys) -> Grid:
+def read_tsf(source: str, text: str, keys: TableKeys) -> Grid:
     """The Monash archive's format: on each line, attributes and values, between colons."""
     lines = [line.strip() for line in text.split("\n")]
     attributes = re.findall(r"(?m)^@attribute\s+(\S+)\s+(\S+)", text)
@@ -171,11 +165,9 @@ def read_tsf(source: str, text: str, keys: FileKeys) -> Grid:
     if not attributes or not len(at):
         raise DataError(f"{source} has no @attribute, or no series below @data")
     parts = pc.split_pattern(pa.array(lines).take(at), ":")
-    if (wrong := np.asarray(pc.list_value_length(parts)) != len(attributes) + 1).any():
-        raise DataError(
-            f"{source}, line {at[wrong.argmax()] + 1} should have a colon per @attribute"
-        )
-    grid = _listed(source, keys, at + 1, attributes[0][0], pc.list_element(parts, 0), parts, ",")
+    if len(wrong := at[np.asarray(pc.list_value_length(parts)) != len(attributes) + 1]):
+        raise DataError(f"{source}, line {wrong[0] + 1} should have a colon per @attribute")
+    grid = _listed(source, keys, at + 1, attributes[0][0], parts, ",")
     dates = [pc.list_element(parts, i) for i, (_, kind) in enumerate(attributes) if kind == "date"]
     frequency = re.search(r"(?m)^@frequency\s+(\w+)", text)
     if not dates or not frequency:
@@ -188,4 +180,4 @@ def read_tsf(source: str, text: str, keys: FileKeys) -> Grid:
     steps = np.arange(len(grid)) - np.searchsorted(grid.lines, grid.lines)
     first = starts.to_numpy()[np.searchsorted(at + 1, grid.lines)]
     times = pa.array(clock.shift(first if width else first.astype("M8[M]"), steps))
-    return Grid(source, [*grid.names, "time"], [*grid.columns, times], grid.lines, grid.keys)
+    return replace(grid, names=[*grid.names, "time"], columns=[*grid.columns, times])

@@ -41,7 +41,7 @@ class SequenceFeed:
         self._known = dict.fromkeys(_learnt(saved, self.layout) if saved.learning else ())
 
     def read(self, path: Path, ahead: bool = False) -> Sequences:
-        examples = read_examples(path, self.layout, "test")[0]
+        examples = read_examples(path, self.layout)
         if self.saved.learning and not any(example.label for example in examples):
             raise DataError(f"{path} has no labels to learn from: use `rcx predict`")
         return self.take(examples)

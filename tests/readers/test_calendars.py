@@ -205,7 +205,7 @@ def test_no_value_moves_to_an_earlier_time(waits, bins):
     seconds = np.cumsum(waits)
     frame = pd.DataFrame({"t": pd.to_datetime(seconds, unit="s"), "y": seconds})
     source = Table(path="-", resample=bins, duplicates="last", missing="carry")
-    (recording,) = source.series(*source.grids(frame)).recordings
+    (recording,) = source.load(frame).recordings
     assert np.all(recording.targets[:, 0] <= recording.times.astype("M8[s]").astype(int))
     assert recording.targets[-1, 0] == seconds[-1]
 

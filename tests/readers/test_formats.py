@@ -32,7 +32,7 @@ def in_every_format(frame, folder, **keys):
     frame.to_parquet(folder / "a.parquet")
     source = Table(path="-", **keys)
     files = [Table(path=folder / f"a.{s}", **keys).load() for s in ("csv", "xlsx", "parquet")]
-    return [*files, source.series(*source.grids(frame))]
+    return [*files, source.load(frame)]
 
 
 @given(
@@ -85,7 +85,7 @@ def test_a_text_cell_does_not_change_the_typed_ones_beside_it(load):
 def test_objects_keep_their_types():
     frame = pd.DataFrame({"date": DAYS.date, "y": [Decimal(str(y)) for y in Y], "n": "1,5"})
     source = Table(path="-", targets="y", date_format="%d.%m.%Y")
-    (recording,) = source.series(*source.grids(frame)).recordings
+    (recording,) = source.load(frame).recordings
     assert recording.targets[:, 0].tolist() == Y.tolist()
     assert np.array_equal(recording.times, DAYS)
 
@@ -230,3 +230,11 @@ def test_unpacking_stops_at_the_limit(load, monkeypatch):
     monkeypatch.setattr(limits, "UNPACKED_BYTES", 10**6)
     with pytest.raises(DataError, match="unpacks to 50 MB or more"):
         load(gzip.compress(b"0\n" * 10**6) * 100, "a.csv.gz")
+
+
+def test_a_parquet_file_of_countless_equal_rows_is_refused_unread(tmp_path, monkeypatch):
+    monkeypatch.setattr(limits, "UNPACKED_BYTES", 10**7)  # and eight bytes a cell are within it
+    pyarrow.parquet.write_table(pa.table({"y": np.zeros(10**6)}), tmp_path / "a.parquet")
+    monkeypatch.setattr(pd, "read_parquet", None)
+    with pytest.raises(DataError, match="unpacks to 32 MB"):
+        Table(path=tmp_path / "a.parquet").load()

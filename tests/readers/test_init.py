@@ -1,3 +1,5 @@
+from unittest.mock import Mock
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -5,6 +7,7 @@ import pytest
 from rcx import component
 from rcx.cli import main
 from rcx.config import load
+from rcx.readers import files
 from rcx.tasks.regress import Regress
 
 DAYS = pd.DataFrame({"day": pd.date_range("2024-01-01", periods=60), "y": np.sin(np.arange(60))})
@@ -68,3 +71,22 @@ def test_the_task_may_be_a_plug_ins(init, monkeypatch):
 
     config = init(DAYS.assign(u=np.cos(np.arange(60))), "--task", "own", "--target", "y")
     assert (config.task.kind, config.data.inputs) == ("own", ("u",))
+
+
+@pytest.mark.parametrize(
+    ("frame", "words", "task"),
+    [
+        (DAYS.assign(y=DAYS.y.mask(DAYS.index == 9, -999)), (), "forecast"),
+        (DAYS.assign(id=DAYS.index // 6, label=np.repeat(["up", "down"], 30)), (), "classify"),
+        (DAYS.assign(u=DAYS.y**2), ("--task", "regress"), "regress"),
+    ],
+)
+def test_a_file_is_parsed_once(init, monkeypatch, frame, words, task):
+    monkeypatch.setattr(files, "read_text", parser := Mock(wraps=files.read_text))
+    assert (init(frame, *words).task.kind, parser.call_count) == (task, 1)
+
+
+def test_inputs_to_test_on_ask_for_a_task_that_needs_no_past_targets(init):
+    frame = DAYS.assign(u=DAYS.y**2, u2=DAYS.y**3, y2=-DAYS.y)
+    config = init(frame, "--target", "y", "test_inputs=u2", "test_targets=y2")
+    assert (config.task.kind, config.data.inputs) == ("regress", ("u",))

@@ -144,7 +144,7 @@ def test_a_countdown_does_not_turn_the_rows_round(load):
 def test_a_dataframes_odd_columns_do_not_stop_it():
     odd = {"band": pd.cut(SALES, 3), "mixed": [1, "a"] * 10, "tags": [[1, 2]] * 20, "none": None}
     table = Table(path="-", targets="Sales")
-    assert_clean(table.series(*table.grids(pd.DataFrame({"Sales": SALES, **odd}, DAYS))))
+    assert_clean(table.load(pd.DataFrame({"Sales": SALES, **odd}, DAYS)))
 
 
 def test_periods_in_parquet_are_dates(tmp_path):
@@ -178,7 +178,7 @@ def test_headerless_text_and_npy_keep_every_digit(load, header):
 
 def test_an_array_is_read_as_its_npy_file_is():
     values, table = np.random.default_rng(0).normal(size=(9, 2)), Table(path="-", inputs="column1")
-    (recording,) = table.series(*table.grids(values)).recordings
+    (recording,) = table.load(values).recordings
     assert np.array_equal(np.hstack([recording.inputs, recording.targets]), values)
 
 

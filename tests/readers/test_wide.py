@@ -49,7 +49,7 @@ def test_each_row_is_a_series(load, name):
 def test_a_wide_dataframe_and_workbook_are_read_alike(tmp_path):
     wide(MONTHS).to_excel(tmp_path / "a.xlsx", index=False)
     source = Table(path=tmp_path / "a.xlsx")
-    for data in source.load(), source.series(*source.grids(wide(MONTHS).set_index("shop"))):
+    for data in source.load(), source.load(wide(MONTHS).set_index("shop")):
         assert series(data) == dict(zip(IDS, VALUES.tolist(), strict=True))
         assert np.array_equal(data.recordings[0].times, MONTHS)
 

@@ -1,6 +1,5 @@
-"""Finds the table among a file's rows: below a title and the names, above a footer."""
+"""Finds the table within a file's margins: below a title and the names, above a footer."""
 
-import logging
 import re
 import shlex
 from collections import Counter
@@ -13,11 +12,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from rcx.errors import DataError
-from rcx.readers.cells import is_date, is_empty, is_number, is_value, names_times, plain, to_numbers
-from rcx.readers.grid import Grid, counted
-from rcx.readers.keys import FileKeys
+from rcx.readers.cells import is_date, is_empty, is_number, is_value, names_times, plain
+from rcx.readers.column import to_numbers
+from rcx.readers.grid import Grid, counted, log
+from rcx.readers.keys import TableKeys
 
-log = logging.LoggerAdapter(logging.getLogger("rcx"), {"once": True})
 HEAD_ROWS = 300  # the table starts within these, comment lines aside
 FOOTER_ROWS = 30
 _SUMMARY = re.compile(
@@ -46,12 +45,11 @@ def is_comment(row: Row) -> bool:
     return bool(row) and bool(re.match(_COMMENT, row[0]))
 
 
-def read_head(source: str, rows: Sequence[Row], lines: Sequence[int], keys: FileKeys) -> Head:
+def read_head(source: str, rows: Sequence[Row], lines: Sequence[int], keys: TableKeys) -> Head:
     """Tell the names and the data from what stands above them."""
-    filled = [i for i, row in enumerate(rows) if any(row)]
-    body = [rows[i] for i in filled if any(map(is_value, rows[i])) and not is_comment(rows[i])]
-    if not filled:
+    if not (filled := [i for i, row in enumerate(rows) if any(row)]):
         raise DataError(f"{source} is empty: it has no rows of data")
+    body = [rows[i] for i in filled if any(map(is_value, rows[i])) and not is_comment(rows[i])]
     if not body:
         raise DataError(
             f"{source} has no rows of numbers near its start. If it has, name what stands "
@@ -151,65 +149,62 @@ def _is_footer(row: Row, valued: Sequence[int]) -> bool:
 
 
 def to_grid(
-    source: str,
+    body: Grid,
     head: Head,
-    columns: list[pa.Array],
-    lines: np.ndarray,
     fields: np.ndarray,
-    keys: FileKeys,
-    separator: str | None = None,
     typed: Callable[[int, np.ndarray], pa.Array] | None = None,
 ) -> Grid:
-    """Name the columns, and leave out rows that are not data. `fields` counts each row's own.
+    """Name the columns of the text below the head, and leave out the rows that are not data.
 
-    `typed` gives a column's values on some lines, if the file has more than their text.
+    `fields` counts each row's own cells. `typed` gives a column's values on some lines, if the
+    file has more than their text.
     """
-
-    def row(index: int) -> list[str]:
-        return [column[index].as_py() for column in columns]
-
-    def leave_out(what: str, rows: np.ndarray) -> None:
-        if rows.any():
-            _report(source, what, row(int(rows.argmax())), lines[rows.argmax()], int(rows.sum()))
-            keep[rows] = False
-
-    used = np.array([pc.binary_length(column).to_numpy() > 0 for column in columns])
-    keep = np.logical_or.reduce(used)
-    empty = ~keep
-    if pc.any(pc.starts_with(columns[0], "#")).as_py():
-        comments = np.asarray(pc.match_substring_regex(columns[0], _COMMENT))
-        leave_out("of comment", comments & ((fields != head.width) | (0 in head.valued)))
-    for i, name in enumerate(head.names or ()):
-        # Files that were joined keep their names.
-        if i in head.valued and not is_empty(name) and name[0].isalpha():
-            leave_out("repeating the names", np.asarray(pc.equal(columns[i], name)))
-            break
-    rows = np.flatnonzero(keep)
-    end = len(rows)
-    while end > max(len(rows) - FOOTER_ROWS, 1) and _is_footer(row(rows[end - 1]), head.valued):
-        end -= 1
-    if end < len(rows):
-        _report(source, "below the table", row(rows[end]), lines[rows[end]], len(rows) - end)
-    rows = rows[:end]
-    if not len(rows):
-        raise DataError(f"{source} has no rows of data below line {head.names_line}")
-    if len(within := np.flatnonzero(empty[: rows[-1]])) and within[-1] > rows[0]:
-        log.info(
-            f"{source}: left out {counted(len(within), 'empty row')}, from line {lines[within[0]]}"
-        )
-    if len(rows) < len(lines):
-        columns = [column.take(rows) for column in columns]
-        lines, fields, used = lines[rows], fields[rows], used[:, rows]
-    names = _names(source, head, keys, used, lines, fields)
+    used = np.array([pc.binary_length(column).to_numpy() > 0 for column in body.columns])
+    rows = _data_rows(body, head, np.logical_or.reduce(used), fields)
+    if len(rows) < len(body):
+        body, fields, used = body.take(rows), fields[rows], used[:, rows]
+    names, lines = _names(body, head, used, fields), body.lines
     kept = [i for i, name in enumerate(names) if name or used[i].any()]
-    columns += [pa.repeat("", len(lines)) for _ in names[len(columns) :]]
+    padded = [*body.columns, *(pa.repeat("", len(body)) for _ in names[len(used) :])]
     shown = [names[i] or f"column{place + 1}" for place, i in enumerate(kept)]
-    grid = Grid(source, shown, [columns[i] for i in kept], lines, keys, any(names), separator)
+    grid = replace(body, names=shown, columns=[padded[i] for i in kept], named=any(names))
     set_apart = len(lines) > 3 and (lines[-1] > lines[-2] + 1 or not used[kept[0], -1])
     if set_apart and any(map(_ends_in_its_sum, grid.columns[:50])):
-        _report(source, "of totals", row(-1), lines[-1], 1)
+        _report(grid.source, "of totals", _row(grid, -1), lines[-1], 1)
         grid = grid.take(np.arange(len(grid) - 1))
     return replace(grid, columns=[typed(i, grid.lines) for i in kept]) if typed else grid
+
+
+def _row(body: Grid, index: int) -> Row:
+    return [column[index].as_py() for column in body.columns]
+
+
+def _data_rows(body: Grid, head: Head, filled: np.ndarray, fields: np.ndarray) -> np.ndarray:
+    """The indices of the `filled` rows, without comments, repeated names and a footer."""
+    keep = filled.copy()
+
+    def leave_out(what: str, rows: np.ndarray) -> None:
+        if len(rows):
+            _report(body.source, what, _row(body, rows[0]), body.lines[rows[0]], len(rows))
+            keep[rows] = False
+
+    if pc.any(pc.starts_with(body.columns[0], "#")).as_py():
+        comments = np.asarray(pc.match_substring_regex(body.columns[0], _COMMENT))
+        unlike_data = (fields != head.width) | (0 in head.valued)
+        leave_out("of comment", np.flatnonzero(comments & unlike_data))
+    for i, name in enumerate(head.names or ()):
+        if i in head.valued and not is_empty(name) and name[0].isalpha():  # as in joined files
+            leave_out("repeating the names", np.flatnonzero(pc.equal(body.columns[i], name)))
+            break
+    last = np.flatnonzero(keep)[1:][-FOOTER_ROWS:]
+    footer = takewhile(lambda row: _is_footer(_row(body, row), head.valued), last[::-1])
+    leave_out("below the table", np.array([*footer][::-1], int))
+    if not len(rows := np.flatnonzero(keep)):
+        raise DataError(f"{body.source} has no rows of data below line {head.names_line}")
+    if len(empty := np.flatnonzero(~filled[: rows[-1]])) and empty[-1] > rows[0]:
+        count, line = counted(len(empty), "empty row"), body.lines[empty[0]]
+        log.info(f"{body.source}: left out {count}, from line {line}")
+    return rows
 
 
 def _ends_in_its_sum(column: pa.Array) -> bool:
@@ -221,11 +216,9 @@ def _ends_in_its_sum(column: pa.Array) -> bool:
     return False
 
 
-def _names(
-    source: str, head: Head, keys: FileKeys, used: np.ndarray, lines: np.ndarray, fields: np.ndarray
-) -> list[str]:
+def _names(body: Grid, head: Head, used: np.ndarray, fields: np.ndarray) -> list[str]:
     """One name per field, after checking that no row is too long or short for them."""
-    names = list(head.names or [""] * head.width)
+    keys, names = body.keys, list(head.names or [""] * head.width)
     # A header that already uses the given names may have them in any order.
     own_names = {plain(name) for name in names}
     if keys.names and not (len(names) == head.width and own_names <= set(map(plain, keys.names))):
@@ -239,7 +232,7 @@ def _names(
     at = int(wrong.argmax())
     own = "data.names has" if keys.names else f"line {head.names_line} has" if head.names else ""
     problem = (
-        f"{source}, line {lines[at]}, column {min(len(names), fields[at]) + 1}: "
+        f"{body.source}, line {body.lines[at]}, column {min(len(names), fields[at]) + 1}: "
         f"the row has {counted(fields[at], 'field')}, and "
         + (f"{own} {counted(len(names), 'name')}" if own else f"others have {head.width}")
     )
