@@ -5,6 +5,7 @@ several passes, which is why the figures of every run do without.
 """
 
 import itertools
+import textwrap
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -129,18 +130,14 @@ def _frame(figure: Figure, titles: bool) -> None:
 
 def _wrap(text: Text, content: str, room: float) -> None:
     """Set a text, broken between words into lines of at most `room` pixels."""
-    lines = []
-    for paragraph in content.split("\n"):
-        line = ""
-        for word in paragraph.split(" "):
-            text.set_text(longer := f"{line} {word}".strip())
-            box = text.get_window_extent()
-            if line and (box.height if text.get_rotation() else box.width) > room:
-                lines.append(line)
-                longer = word
-            line = longer
-        lines.append(line)
-    text.set_text("\n".join(lines))
+    for letters in range(len(content) + 1, 0, -2):
+        lines = (
+            textwrap.fill(line, letters, break_long_words=False) for line in content.split("\n")
+        )
+        text.set_text("\n".join(lines))
+        box = text.get_window_extent()
+        if (box.height if text.get_rotation() else box.width) <= room:
+            return
 
 
 def _uncrowd(axis: Axis) -> None:

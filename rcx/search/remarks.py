@@ -8,7 +8,7 @@ from typing import Any
 from rcx.config.schema import Config
 from rcx.errors import ConfigError
 from rcx.search.request import configure
-from rcx.search.table import TrialTable
+from rcx.search.table import TrialTable, describe
 from rcx.search.values import is_number
 
 
@@ -20,8 +20,8 @@ def remarks(table: TrialTable, base: Config, metrics: dict[str, Any]) -> Iterato
             f"{bounded} points stayed valid to the end of their free runs, and are ranked by their "
             "error: to tell their valid times apart, raise `split.validation` and `horizon`."
         )
-    for place, key in enumerate(table.plan.columns):
-        if bounded < 2 and _is_idle(table, place):
+    for key in table.plan.columns:
+        if bounded < 2 and _is_idle(table, key):
             yield f"{key} made no difference to the score: its winning value is arbitrary."
         elif key in table.plan.keys and (edge := _edge(table, base, key)):
             yield f"The best {key} is {edge} that was tried: widen the range to find the optimum."
@@ -29,13 +29,12 @@ def remarks(table: TrialTable, base: Config, metrics: dict[str, Any]) -> Iterato
         yield f"The winner did not hold on the test data: {metrics['message']}"
 
 
-def _is_idle(table: TrialTable, column: int) -> bool:
-    """Whether trials that differ only in this column all tie."""
-    # Each value's score, among the trials whose other cells are the same.
-    alike: dict[tuple[str, ...], dict[str, float | None]] = defaultdict(dict)
+def _is_idle(table: TrialTable, key: str) -> bool:
+    """Whether trials that differ only in this key all tie."""
+    # Each value's score, among the trials whose other values are the same.
+    alike: dict[str, dict[str, float | None]] = defaultdict(dict)
     for trial in table.trials.values():
-        others = trial.cells[:column] + trial.cells[column + 1 :]
-        alike[others][trial.cells[column]] = trial.score
+        alike[describe(trial.point | {key: None})][repr(trial.point[key])] = trial.score
     compared = [set(scores.values()) for scores in alike.values() if len(scores) > 1]
     return all(len(scores) == 1 for scores in compared) and any(s != {None} for s in compared)
 

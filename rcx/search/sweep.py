@@ -23,7 +23,7 @@ from rcx.search.plan import Plan, Point
 from rcx.search.points import numbered
 from rcx.search.request import configure
 from rcx.search.seeds import summary
-from rcx.search.table import TRIALS, VALIDATION, Trial, TrialTable, describe, text
+from rcx.search.table import TRIALS, VALIDATION, Trial, TrialTable, describe
 from rcx.store.files import write_text
 from rcx.tasks.metrics import MEMORY
 
@@ -48,7 +48,7 @@ class Sweep:
         table, started = self.table, time.perf_counter()
         for points in numbered(table, self.base.seed):
             for number in points.keys() & table.trials.keys():
-                if table.trials[number].cells != _cells(points[number]):
+                if table.trials[number].point != points[number]:
                     raise DataError(
                         f"{self.folder}: trial {number} in {TRIALS} is not the one that this "
                         "search makes, so the file or a library has changed: start a new sweep"
@@ -87,8 +87,7 @@ class Sweep:
         """The winner's config, with its first usable seed: the luckiest one would flatter it."""
         if (winner := self.table.winner()) is None:
             return None
-        seed = {"seed": int(winner.usable[0].cells[-1])} if self.table.plan.seeds > 1 else {}
-        return configure(self.base, winner.values | seed)
+        return configure(self.base, winner.usable[0].point)
 
     def refit(self) -> tuple[experiment.Result | None, dict[str, Any]]:
         """The winner's full run, if a trial is usable, and the sweep's metrics.json."""
@@ -120,7 +119,7 @@ class Sweep:
             last = phases[config.phases[-1]]
             scored = bool(last) if plan.metric == MEMORY else plan.metric in last
             runs.append({"status": "ok" if scored else "diverged", "phases": phases})
-        seeds = [int(trial.cells[-1]) for trial in winner.trials]
+        seeds = [trial.point["seed"] for trial in winner.trials]
         return {"seeds": summary(seeds, runs, config.phases)}
 
 
@@ -197,13 +196,9 @@ def _score(metric: str, test_all: bool, config: Config, data: Data) -> dict[str,
     return scores
 
 
-def _cells(point: Point) -> tuple[str, ...]:
-    return tuple(map(text, point.values()))
-
-
 def _trial(number: int, point: Point, outcome: Outcome, plan: Plan) -> Trial:
     if outcome.error:
-        return Trial(number, _cells(point), "error", message=outcome.error[:1000])
+        return Trial(number, point, "error", message=outcome.error[:1000])
     tested = outcome.value.get("tested", Outcome())
     phases = {VALIDATION: outcome.value} | (tested.value or {}) if plan.all_metrics else {}
     metrics = {
@@ -218,6 +213,4 @@ def _trial(number: int, point: Point, outcome: Outcome, plan: Plan) -> Trial:
         score, status = None, "diverged"
     elif score is None:
         message = f"{plan.metric} is undefined on this validation data"
-    return Trial(
-        number, _cells(point), status, None if score is None else float(score), message, metrics
-    )
+    return Trial(number, point, status, None if score is None else float(score), message, metrics)

@@ -40,11 +40,18 @@ class Trial:
     """One row. Trials are numbered from 1, a point's seeds one after the other."""
 
     number: int
-    cells: tuple[str, ...]  # a value for each of the plan's columns
+    point: Point  # a value for each of the plan's columns
     status: str
     score: float | None = None
     message: str = ""
     metrics: dict[str, float] = field(default_factory=dict)  # by column: PHASE.METRIC
+
+    def row(self, metrics: list[str]) -> dict[str, Any]:
+        """Its values by column, with those of `metrics`. NaN stands for a missing score."""
+        score = math.nan if self.score is None else self.score
+        own = {"status": self.status, "score": score, "message": self.message}
+        scores = {name: self.metrics.get(name, math.nan) for name in metrics}
+        return {"trial": self.number} | self.point | own | scores
 
 
 @dataclass(frozen=True)
@@ -96,10 +103,6 @@ class TrialTable:
         plan, trials = self.plan, defaultdict(list)
         for number in sorted(self.trials):
             trials[(number - 1) // plan.seeds].append(self.trials[number])
-        listed = {key: {text(value): value for value in plan.values(key)} for key in plan.keys}
-
-        def value(key: str, cell: str) -> Any:
-            return listed[key][cell] if isinstance(plan.keys[key], list) else json.loads(cell)
 
         def rank(point: PointScore) -> tuple[float, int, float, float]:
             best = min(loss(trial.score, plan.higher_is_better) for trial in point.trials)
@@ -107,25 +110,20 @@ class TrialTable:
             failed, unranked = len(point.trials) - len(point.usable), point.score is None
             return loss(point.score, plan.higher_is_better), failed, best if unranked else 0, error
 
-        points = (
-            self._point(
-                index, dict(zip(plan.keys, map(value, plan.keys, own[0].cells), strict=True)), own
-            )
-            for index, own in trials.items()
-        )
-        return sorted(points, key=rank)
+        return sorted((self._scored(*each) for each in trials.items()), key=rank)
 
     def tested(self) -> list[PointScore]:
         """The points with their scores on the test data, still in the validation's order."""
         column = self.test_column or ""
         return [
-            self._point(
-                p.index, p.values, [replace(t, score=t.metrics.get(column)) for t in p.trials]
+            self._scored(
+                point.index, [replace(t, score=t.metrics.get(column)) for t in point.trials]
             )
-            for p in self.ranking
+            for point in self.ranking
         ]
 
-    def _point(self, index: int, values: Point, trials: list[Trial]) -> PointScore:
+    def _scored(self, index: int, trials: list[Trial]) -> PointScore:
+        values = {key: trials[0].point[key] for key in self.plan.keys}
         scores = spread([trial.score for trial in trials], self.plan.higher_is_better)
         return PointScore(index, values, trials, *scores.values())
 
@@ -144,25 +142,15 @@ class TrialTable:
         return asked | {"seeds": plan.seeds} | counts | {"best": best}
 
     def rows(self) -> list[dict[str, Any]]:
-        """The rows of `trials.csv`, as values. NaN stands for a missing score."""
-        rows = [
-            {"trial": trial.number}
-            | point.values
-            | ({"seed": int(trial.cells[-1])} if self.plan.seeds > 1 else {})
-            | {"status": trial.status, "score": math.nan if trial.score is None else trial.score}
-            | {"message": trial.message}
-            | {name: trial.metrics.get(name, math.nan) for name in self._metric_columns()}
-            for point in self.ranking
-            for trial in point.trials
-        ]
-        return sorted(rows, key=lambda row: row["trial"])
+        """The rows of `trials.csv` in order, as values."""
+        metrics = self._metric_columns()
+        return [self.trials[number].row(metrics) for number in sorted(self.trials)]
 
     def write(self, folder: Path) -> None:
-        """Replace `sweep.json` and `trials.csv`, whose rows are then in order."""
-        metrics = self._metric_columns()
-        rows = (_line(self.trials[number], metrics) for number in sorted(self.trials))
+        """Replace `sweep.json` and `trials.csv`."""
+        header = sheets.header(_header(self.plan) + self._metric_columns())
         write_json(folder / PLAN, self.plan.model_dump(mode="json"))
-        write_text(folder / TRIALS, sheets.header(_header(self.plan) + metrics) + "".join(rows))
+        write_text(folder / TRIALS, header + "".join(map(_line, self.rows())))
 
     def append(self, trial: Trial, folder: Path | None, lost: bool = False) -> None:
         """Add a trial here and, with a folder, to `trials.csv`. If `lost`, its worker died."""
@@ -176,7 +164,9 @@ class TrialTable:
             self.write(folder)
         elif folder:
             with (folder / TRIALS).open("ab") as file:
-                file.write(_line(trial, self._metric_columns()).encode(errors="backslashreplace"))
+                file.write(
+                    _line(trial.row(self._metric_columns())).encode(errors="backslashreplace")
+                )
 
     def _metric_columns(self) -> list[str]:
         return sorted(self.metrics, key=lambda name: (not name.startswith(VALIDATION), name))
@@ -196,34 +186,34 @@ class TrialTable:
                 header, *rows = csv.reader(io.StringIO(whole.decode("utf-8-sig"), newline=None))
             except csv.Error as error:
                 raise ValueError(error) from None
-            fixed = _header(plan)
-            if header[: len(fixed)] != fixed:
+            if header[: len(fixed := _header(plan))] != fixed:
                 raise ValueError(f"its first columns are not {', '.join(fixed)}")
-            trials = [_parsed(row, plan, header[len(fixed) :]) for row in rows if row]
-            table = cls(plan, {trial.number: trial for trial in trials})
-            table.winner()  # fails on a value that the plan does not have
-        return table
+            lists = {key: axis for key, axis in plan.keys.items() if isinstance(axis, list)}
+            listed = {key: {text(value): value for value in axis} for key, axis in lists.items()}
+            cells = (
+                dict(zip(header, map(sheets.restored, row), strict=True)) for row in rows if row
+            )
+            trials = [_parsed(row, plan, listed) for row in cells]
+        return cls(plan, {trial.number: trial for trial in trials})
 
 
 def _header(plan: Plan) -> list[str]:
     return ["trial", *plan.columns, "status", "score", "message"]
 
 
-def _line(trial: Trial, metrics: list[str]) -> str:
-    scores = (trial.score, *map(trial.metrics.get, metrics))
-    score, *others = ("" if value is None else repr(value) for value in scores)
-    cells = [str(trial.number), *trial.cells, trial.status, score, trial.message]
-    return ",".join([*map(sheets.cell, cells), *others]) + "\n"
+def _line(row: dict[str, Any]) -> str:
+    return ",".join("" if v is math.nan else sheets.cell(text(v)) for v in row.values()) + "\n"
 
 
-def _parsed(row: list[str], plan: Plan, metrics: list[str]) -> Trial:
-    width = len(_header(plan))
-    number, *cells, status, score, message = map(sheets.restored, row[:width])
-    values = {name: float(cell) for name, cell in zip(metrics, row[width:], strict=False) if cell}
-    trial = Trial(
-        int(number), tuple(cells), status, float(score) if score else None, message, values
-    )
-    fits = len(row) == width + len(metrics) and 1 <= trial.number <= plan.trials
-    if not (fits and status in STATUSES and math.isfinite(trial.score or 0)):
+def _parsed(row: dict[str, str], plan: Plan, listed: dict[str, dict[str, Any]]) -> Trial:
+    """`listed` holds, for each key that is no range, its values by their cells."""
+    number, status, score, message = map(row.pop, ("trial", "status", "score", "message"))
+    point = {
+        k: listed[k][row.pop(k)] if k in listed else json.loads(row.pop(k)) for k in plan.columns
+    }
+    if not (
+        1 <= int(number) <= plan.trials and status in STATUSES and math.isfinite(float(score or 0))
+    ):
         raise ValueError(f"the row of trial {number} is wrong")
-    return trial
+    metrics = {name: float(cell) for name, cell in row.items() if cell}
+    return Trial(int(number), point, status, float(score) if score else None, message, metrics)

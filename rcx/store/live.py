@@ -20,6 +20,7 @@ from rcx.errors import DataError, RcxError
 from rcx.experiment import Result
 from rcx.readers import stream
 from rcx.readers.grid import counted
+from rcx.record import ClassPredictions, Predictions
 from rcx.store import folders, lineage, predictions, reuse
 from rcx.store.files import inert
 from rcx.store.live_feeds import LiveSequences, LiveSeries
@@ -89,7 +90,7 @@ class LiveUpdate:
             saved = replace(saved, reading={"missing": "carry"} | saved.reading)
         self._feed: Any = reuse.feed_for(saved)
         self._parts: list[Any] = []  # the predictions
-        self._rows, self._started = 0, time.perf_counter()
+        self._rows, self._taught, self._started = 0, 0, time.perf_counter()
         self._name, self._runs_dir, self._fill = lineage.name(saved.folder), runs_dir, fill
         self.signals, self.skipped = Signals(), 0
         self.folder: Path | None = None  # the last one saved
@@ -141,6 +142,7 @@ class LiveUpdate:
                     if first := not self._rows:
                         self._feed.report()
                     self._rows, self._last = self._rows + len(rows.id), data
+                    self._taught += _with_truth(rows)
                     self._parts.append(rows)
                     if len(self._parts) > 100 or len(rows.id) > 100:
                         self._parts = [self._latest()]
@@ -203,7 +205,7 @@ class LiveUpdate:
             folder = self._save(final=True)
             self._drop_checkpoints(keep=0)
             bad = f", and skipped {counted(self.skipped, 'bad row')}" * bool(self.skipped)
-            log.warning(f"Learnt from {counted(self._rows, 'row')}{bad}. Saved in {folder}")
+            log.warning(f"Learnt from {counted(self._taught, 'row')}{bad}. Saved in {folder}")
 
     def _save(self, final: bool) -> Path:
         rows = self._latest()
@@ -224,6 +226,11 @@ class LiveUpdate:
         while len(self._checkpoints) > keep:
             with suppress(OSError):  # it has been pruned, or renamed to be kept
                 folders.remove(self._checkpoints.pop(0))
+
+
+def _with_truth(rows: Predictions) -> int:
+    known = rows.label >= 0 if isinstance(rows, ClassPredictions) else ~np.isnan(rows.truth).all(1)
+    return int(known.sum())
 
 
 def _is_warning(record: logging.LogRecord) -> bool:

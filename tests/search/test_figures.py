@@ -21,8 +21,7 @@ def made(keys, scores, metric="nrmse", seeds=1):
     plan = Plan(keys=keys, search=search, points=points, seeds=seeds, metric=metric, phase="test")
     found = TrialTable(plan)
     for (number, point), score in zip(next(numbered(found, 0)).items(), scores, strict=False):
-        cells = tuple(map(table.text, point.values()))
-        found.trials[number] = Trial(number, cells, "diverged" if score is None else "ok", score)
+        found.trials[number] = Trial(number, point, "diverged" if score is None else "ok", score)
     return found
 
 
