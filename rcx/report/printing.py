@@ -27,7 +27,7 @@ from matplotlib.ticker import FixedLocator
 from rcx.errors import ConfigError
 from rcx.report import style
 
-_PRINT = {"savefig.dpi": 300, "font.size": 8, "axes.titlesize": "medium"}
+_PRINT = {"savefig.dpi": 300, "font.size": 8, "axes.titlesize": 8, "axes.labelsize": 8}
 _PRINT |= dict.fromkeys(("xtick.labelsize", "ytick.labelsize", "legend.fontsize"), 7)
 _NARROWEST = 2.2  # inches for a panel with its labels
 
@@ -35,8 +35,8 @@ _NARROWEST = 2.2  # inches for a panel with its labels
 @contextmanager
 def styled(name: str | None = None) -> Iterator[None]:
     """Make figures for print inside, in a style of Matplotlib's or of an .mplstyle file."""
-    settings: Any = mpl.style.library.get(name or "", {})
-    if name and name != "default" and not settings:
+    settings: Any = {**mpl.style.library.get(name or "", {}), **_PRINT}  # its sizes suit a screen
+    if name and name not in ("default", *mpl.style.library):
         if not Path(name).expanduser().is_file():
             known = ", ".join(each for each in mpl.style.available if "seaborn" not in each)
             raise ConfigError(f"--style: {name} is no file, and none of {known}")

@@ -1,7 +1,8 @@
 """With `resample`, a bin is learnt only when it is full. Until then its rows stay in the model."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
@@ -18,6 +19,7 @@ class LastBins:
 
     layout: Layout
     waiting: WaitingRows
+    learnt: Mapping[str, Any]  # each id's last time that was learnt, if its clock goes on
     hold: bool
     reach: int  # the most bins that may lie from a waiting row to the new ones
     held: WaitingRows = field(default_factory=dict)  # what is to wait next, of the new rows' ids
@@ -50,11 +52,11 @@ class LastBins:
         """A bin is known to be full once a row stands at its end, or past it."""
         times, end = self._times(rows), self._ends(last)
         apart = np.abs(end - last).astype(float) / bin_width(self.layout.resample or "")
-        if not (apart > 1e-9).any():
+        learnt = self.learnt.get(rows.id)
+        if not (apart > 1e-9).any() or (learnt is not None and last[0] <= learnt):
             return rows
         inside = self._ends(times) == end
-        if rows.id in self.held or not self.waiting.get(rows.id):
-            self.held[rows.id] = np.c_[times.astype(float), rows.values][inside].tolist()
+        self.held[rows.id] = np.c_[times.astype(float), rows.values][inside].tolist()
         if inside[-1]:
             return rows[~inside]
         values = rows.values.copy()  # future rows follow, so its known inputs are still needed

@@ -77,8 +77,9 @@ class SeriesFeed:
         points, needs_targets = self.model.checkpoints, self.task.reads_targets
         joined, offsets, stops, tally = [], {}, {}, Counter[str]()
         latest = {id: self._time(points.get(id)) for id in self._met} if live else None
+        times = {id: p.time for id, p in points.items() if self.binned and self.resume is not False}
         reach = BRIDGED if self.layout.fills_gaps else 1
-        bins = LastBins(self.layout, self._waiting, self.learning and not full, reach)
+        bins = LastBins(self.layout, self._waiting, times, self.learning and not full, reach)
         for rows in read_rows(grid, self.layout, unnamed, latest, bins if self.binned else list)[0]:
             whole, point = rows, points.get(rows.id)
             if len(rows) and (self.learning or self._overlaps_briefly(rows, point)):

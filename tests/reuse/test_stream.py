@@ -100,6 +100,21 @@ def test_a_bin_waits_until_it_is_full(rcx, stream, overlap, piped):
     np.testing.assert_allclose(pd.concat(learnt).truth, sums)
 
 
+def test_an_open_bin_is_forecast_from_its_known_inputs_and_outlasts_an_old_file(rcx):
+    steps = np.arange(440)
+    frame = pd.DataFrame({"t": TIMES[steps], "price": np.cos(steps / 9), "y": np.sin(steps / 5)})
+    keys = "resample: 10min, targets: y, known_inputs: price"
+    rcx.train(frame[:409].assign(y=frame.y[:401]), keys, "horizon: 2")
+    frame[401:420].assign(y=frame.y[:410]).to_csv("new.csv", index=False)
+    ahead = pd.read_csv(rcx.run("update latest new.csv") / "forecast.csv", parse_dates=["t"])
+    assert ahead.t.tolist() == [TIMES[410], TIMES[412]]
+    frame[390:404].to_csv("old.csv", index=False)
+    assert "not yet full" not in rcx("update latest old.csv").err
+    frame[410:411].to_csv("last.csv", index=False)
+    learnt = pd.read_csv(rcx.run("update latest last.csv") / "predictions.csv")
+    assert learnt.truth.tolist() == pytest.approx([frame.y[409:411].mean()])
+
+
 def test_with_zeros_left_out_every_id_waits_for_the_same_bin(rcx):
     sales = [
         (TIMES[t], id, 1.0 + t % 3) for t in range(1, 430) for id in "ab" if id == "a" or t < 412
