@@ -1,18 +1,24 @@
-"""How kernels are compiled, and kept between processes."""
+"""How kernels are compiled, and kept between processes.
 
-import gzip
+Numba's cache trusts its files, and two writers can cross its index. So Numba only ever sees a
+private folder. What processes share is one zip file for each kernel and signature, which is
+replaced in one step and has checksums: whatever is wrong with it, the kernel is compiled again.
+"""
+
 import hashlib
 import logging
-import pickle
 import sys
+import threading
+import zipfile
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache, partial
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import numba
-from numba.core import caching, cgutils, compiler, serialize, sigutils
+from numba.core import cgutils
 from numba.extending import intrinsic, is_jitted
 from platformdirs import user_cache_path
 
@@ -22,12 +28,27 @@ from rcx._runtime.atomic import replacing
 OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "fastmath": {"contract"}}
 OPTIONS["no_cfunc_wrapper"] = True  # nothing calls that wrapper, and it takes time to compile
 REORDERING = {"contract", "reassoc"}  # the flags under which sums vectorise
+_lock = threading.RLock()  # a kernel compiles those that it calls
 
 
 def kernel(function: Callable[..., Any], **options: Any) -> Any:
     """Compile a function that Python calls, once per install."""
     compiled = numba.njit(**OPTIONS | options)(function)
-    compiled._cache = _Store(function)
+    plain, version = compiled.compile, _version(function)
+
+    def compile_or_load(signature: Any) -> Any:
+        with _lock:
+            if signature not in compiled.signatures:
+                key = hashlib.sha256(f"{version}{signature}".encode()).hexdigest()[:20]
+                root = Path(numba.config.CACHE_DIR or user_cache_path("rcx"))
+                entry = root / "kernels" / f"{function.__name__}-{key}.zip"
+                with suppress(Exception):  # the kernel's own errors come again below
+                    _through_cache(entry, compiled, lambda: plain(signature))
+                with suppress(OSError):  # Numba keeps the code even if it cannot store it
+                    plain(signature)
+            return plain(signature)
+
+    compiled.compile = compile_or_load
     return compiled
 
 
@@ -54,16 +75,15 @@ def part(signature: str, **options: Any) -> Callable[[Callable[..., Any]], Calla
 
     def replace(function: Callable[..., Any]) -> Callable[[], int]:
         compiled = in_place(function, no_cpython_wrapper=True, **options)
-        return cache(lambda: address(compiled, sigutils.normalize_signature(signature)[0]))
+        return cache(lambda: address(compiled, signature))
 
     return replace
 
 
-def address(compiled: Any, arguments: tuple[Any, ...]) -> int:
+def address(compiled: Any, signature: Any) -> int:
     """Where a kernel's code for these types of arguments lies, while the kernel lives."""
-    if arguments not in compiled.overloads:
-        compiled.compile(arguments)
-    result = compiled.overloads[arguments]
+    entry = compiled.compile(signature)
+    result = next(each for each in compiled.overloads.values() if each.entry_point is entry)
     return result.library.get_pointer_to_function(result.fndesc.llvm_func_name)
 
 
@@ -88,50 +108,47 @@ def call(typing: Any, address: Any, arguments: Any) -> Any:
     return numba.int64(address, arguments), generate
 
 
-class _Store(caching.NullCache):
-    """Takes the place of Numba's cache, which trusts its files, lets two writers cross its index,
-    and misses edits to a kernel's callees.
-
-    Each kernel, signature and kind of processor has one file, which is replaced in one step and
-    has a checksum. Whatever is wrong with it, the kernel is compiled again.
-    """
-
-    def __init__(self, function: Callable[..., Any]) -> None:
-        self._function, self._sources = function, _sources(function)
-
-    def _entry(self, signature: Any, codegen: Any) -> Path:
-        name, versions = self._function.__name__, (sys.version, numba.__version__)
-        everything = f"{self._sources}{versions}{codegen.magic_tuple()}{signature}"
-        key = hashlib.sha256(everything.encode()).hexdigest()[:20]
-        return Path(numba.config.CACHE_DIR or user_cache_path("rcx"), "kernels", f"{name}-{key}.gz")
-
-    def load_overload(self, signature: Any, context: Any) -> Any:
-        context.refresh()
-        with suppress(Exception):
-            stored = gzip.decompress(self._entry(signature, context.codegen()).read_bytes())
-            return compiler.CompileResult._rebuild(context, *pickle.loads(stored))
-        _announce()
-        return None
-
-    def save_overload(self, signature: Any, result: Any) -> None:
-        if result.library.has_dynamic_globals:  # this process's addresses
-            return
-        entry = self._entry(signature, result.codegen)
-        with suppress(OSError):
-            entry.parent.mkdir(parents=True, exist_ok=True)
-            with replacing(entry) as draft:
-                draft.write_bytes(gzip.compress(serialize.dumps(result._reduce()), 1))
-
-
-def _sources(function: Callable[..., Any]) -> str:
-    """A digest of the files that decide a kernel's code."""
+def _version(function: Callable[..., Any]) -> str:
+    """A digest of what decides a kernel's code: Numba alone misses edits to its callees."""
     files, waiting = {__file__}, [function]
     while waiting:
         reached = waiting.pop()
         if (file := reached.__code__.co_filename) not in files:
             files.add(file)
             waiting += [f.py_func for f in reached.__globals__.values() if is_jitted(f)]
-    return hashlib.sha256(b"".join(Path(file).read_bytes() for file in sorted(files))).hexdigest()
+    sources = [(file, Path(file).read_bytes()) for file in sorted(files)]
+    everything = sys.version, numba.__version__, function.__qualname__, sources
+    return hashlib.sha256(repr(everything).encode()).hexdigest()
+
+
+def _through_cache(entry: Path, compiled: Any, build: Callable[[], Any]) -> None:
+    """Call `build` with a copy of `entry` as Numba's cache, and keep what it adds.
+
+    Numba tells processors apart, so on a shared home an entry gains the code of each kind.
+    """
+    with TemporaryDirectory(prefix="rcx-") as private:
+        # Numba reads this when caching is switched on; other packages must not inherit ours.
+        theirs, numba.config.CACHE_DIR = numba.config.CACHE_DIR, private
+        try:
+            compiled.enable_caching()
+        finally:
+            numba.config.CACHE_DIR = theirs
+        with suppress(Exception), zipfile.ZipFile(entry) as archive:
+            if archive.testzip() is None:
+                archive.extractall(private)
+        if not (before := _files(private)):
+            _announce()
+        build()
+        if (after := _files(private)) != before:
+            entry.parent.mkdir(parents=True, exist_ok=True)
+            with replacing(entry) as draft, zipfile.ZipFile(draft, "w") as archive:
+                for file in after:
+                    archive.write(file, file.relative_to(private))
+
+
+def _files(folder: str) -> dict[Path, bytes]:
+    """With their contents, since Numba overwrites those that it finds stale."""
+    return {path: path.read_bytes() for path in Path(folder).rglob("*") if path.is_file()}
 
 
 @cache

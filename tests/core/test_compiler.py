@@ -3,10 +3,12 @@
 import errno
 import importlib.util
 import os
+import pickle
 import subprocess
 import sys
+import tempfile
+import zipfile
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import numba
 import numpy as np
@@ -89,23 +91,37 @@ def test_a_damaged_entry_is_a_miss_and_is_mended(fresh, tmp_path, damage):
     assert [is_hit(fresh()), is_hit(fresh())] == [False, True]
 
 
+def test_an_entry_that_numba_finds_stale_is_replaced(fresh, tmp_path):
+    is_hit(fresh())
+    (entry,) = (tmp_path / "cache" / "kernels").iterdir()
+    with zipfile.ZipFile(entry) as archive:
+        files = {name: archive.read(name) for name in archive.namelist()}
+    with zipfile.ZipFile(entry, "w") as archive:
+        for name, content in files.items():
+            archive.writestr(name, pickle.dumps("0.1") if name.endswith(".nbi") else content)
+    assert [is_hit(fresh()), is_hit(fresh())] == [False, True]
+
+
 def test_an_edit_is_a_miss(fresh, tmp_path):
     is_hit(fresh())
     (tmp_path / "toy.py").write_text(KERNELS.replace("2 * x", "x + 1.5"))
     assert not is_hit(fresh())
 
 
-def test_nowhere_to_write(fresh, tmp_path):
+def test_nowhere_to_write(fresh, tmp_path, monkeypatch):
     (tmp_path / "cache").touch()  # a file where a folder is wanted stops even root
+    assert not is_hit(fresh())
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / "cache"))
     assert not is_hit(fresh())
 
 
-@pytest.mark.parametrize("owner, name", [(Path, "write_bytes"), (os, "replace")])
+@pytest.mark.parametrize("owner, name", [(zipfile.ZipFile, "write"), (os, "replace")])
 def test_a_full_quota(fresh, tmp_path, monkeypatch, owner, name):
     def refuse(*_):
         raise OSError(errno.EDQUOT, "Disk quota exceeded")
 
     module = fresh()
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
     monkeypatch.setattr(owner, name, refuse)
     assert not is_hit(module)
     assert not list(tmp_path.glob("cache/kernels/*"))

@@ -173,7 +173,7 @@ def _slow(rule: Rule, source: str, numbers: tuple[str, ...], signature: Any) -> 
         with numba.objmode():
             explained(x, z, coupled, hidden, keys, first)
 
-    return numba.njit(signature)(advance)
+    return numba.njit(advance)
 
 
 def _failure(rule: Rule, error: Exception) -> str:
