@@ -61,7 +61,7 @@ class Plan(NamedTuple):
 class Predictor(Learner, ABC):
     """A member of a series' model. Arrays are (steps, channels), checked, in the data's units.
 
-    `update` and `learn_in_loop` change the weights in place, since a copy would cost as much as
+    `update` and the `learn` methods change the weights in place, since a copy would cost as much as
     learning a sample. Call them on a `fork`.
     """
 
@@ -168,6 +168,19 @@ class Predictor(Learner, ABC):
         self, state: State, inputs: np.ndarray, targets: np.ndarray, spread: bool = False
     ) -> tuple[Prediction, State]:
         """Predict each target, then learn it unless it is NaN."""
+
+    @abstractmethod
+    def learn_each(
+        self,
+        starts: Sequence[State],
+        recordings: Sequence[Pairs],
+        closed: bool,
+        times: Sequence[np.ndarray] | None,
+    ) -> list[tuple[Prediction, State]]:
+        """`update` along many recordings, or if `closed`, `learn_in_loop`.
+
+        With `times` they run side by side, and none sees another's present or future.
+        """
 
     @abstractmethod
     def generate(self, state: State, known: np.ndarray) -> tuple[np.ndarray, State]:

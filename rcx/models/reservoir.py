@@ -13,6 +13,7 @@ from rcx._runtime.progress import track
 from rcx.errors import ConfigError
 from rcx.learning.posterior import Posterior
 from rcx.learning.problem import LeastSquaresProblem, require_room
+from rcx.models import online
 from rcx.models.base import Blueprint
 from rcx.models.kernels import follower
 from rcx.models.predictor import Pairs, Prediction, Predictor, State
@@ -162,6 +163,8 @@ class ReservoirModel(Predictor):
             spreads.fill(np.nan)
         values = self._decode(self._limited(outputs), drive, trace)
         return (values, spreads), self._advanced(state, x, drive, trace, targets, wanted)
+
+    learn_each = online.learn
 
     def generate(self, state: State, known: np.ndarray) -> tuple[np.ndarray, State]:
         assert state.queue is not None

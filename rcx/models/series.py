@@ -7,7 +7,6 @@ from typing import Any, NamedTuple, Self, TypeVar
 import numpy as np
 
 from rcx.data.base import Recording
-from rcx.models import online
 from rcx.models.base import FittedModel, averaged
 from rcx.models.predictor import Pairs, Plan, Prediction, Predictor, State
 
@@ -105,7 +104,7 @@ class SeriesModel(FittedModel[Predictor]):
         times = [segment.recording.moments for segment in segments] if several else None
         pairs = [segment.pairs for segment in segments]
         runs = [
-            online.learn(member, starts, pairs, closed, times)
+            member.learn_each(starts, pairs, closed, times)
             for member, starts in zip(model.members, self._starts(segments), strict=True)
         ]
         return model._merged(segments, runs)

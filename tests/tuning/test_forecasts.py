@@ -8,7 +8,8 @@ import pytest
 from numpy.testing import assert_allclose
 
 import rcx
-from rcx.models.predictor import Plan
+from rcx.models import online
+from rcx.models.predictor import Pairs, Plan
 
 WEEK = np.array([0.9, 0.85, 0.9, 0.95, 1.1, 1.3, 1.0])
 
@@ -131,6 +132,21 @@ def test_series_that_are_read_together_get_what_each_gets_alone(rng, channels, m
         alone, own = member.backtest(start, rows, *plan)
         assert_allclose(runs[..., 0], alone, 1e-10)
         assert_allclose(np.hstack([end.x, end.memory]), np.hstack([own.x, own.memory]), 1e-10)
+
+
+def test_many_series_learn_as_if_all_predicted_and_then_all_learnt_at_each_time(rng, monkeypatch):
+    monkeypatch.setattr("rcx.models.direct.forecaster._LESSONS", 7)
+    member = run(panel(50 + rng.normal(size=(3, 60)).cumsum(1)), 3, ridge=1).fitted.first
+    series = [50 + rng.normal(size=(rows, 1)).cumsum(0) for rows in (30, 12, 21)]
+    recordings = [Pairs(own[:-1], own[1:]) for own in series]
+    times = [first + np.arange(len(own) - 1) for first, own in zip((0, 15, 4), series, strict=True)]
+    fast, slow, starts = member.fork(), member.fork(), [member.start()] * 3
+    found = fast.learn_each(starts, recordings, False, times)
+    expected = online.learn(slow, starts, recordings, False, times)
+    for (answer, _), (wanted, _) in zip(found, expected, strict=True):
+        assert_allclose(answer, wanted, 1e-9)
+    assert_allclose(fast.weights.mean, slow.weights.mean, 1e-7, 1e-10)
+    assert np.abs(fast.weights.mean - member.weights.mean).max() > 1e-3
 
 
 def test_a_bad_first_value_is_forgotten(rng):

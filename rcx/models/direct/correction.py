@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from statistics import NormalDist
-from typing import cast
+from typing import NamedTuple, cast
 
 import numpy as np
 
@@ -83,17 +83,19 @@ class Correction:
         return np.where(counts, 0.7, robust) * reading.trust * known.any(axis=1)
 
 
-def fit_correction(
-    readout: Bayesian,
-    samples: Reading,
-    features: np.ndarray,
-    truth: np.ndarray,
-    places: np.ndarray,
-    overlap: float,
-    panel: bool,
-) -> tuple[Posterior, Correction]:
-    """`places` (samples, 2) says how far along its series each starts and ends, from 0 to 1, and
-    `overlap` how many samples share a step. `truth` (samples, steps) has the wild values too."""
+class Samples(NamedTuple):
+    """What a fit reads."""
+
+    reading: Reading
+    features: np.ndarray
+    truth: np.ndarray  # (samples, steps), with the wild values too
+    places: np.ndarray  # (samples, 2): how far along its series each starts and ends, from 0 to 1
+    overlap: float  # how many samples share a step
+
+
+def fit_correction(readout: Bayesian, given: Samples, panel: bool) -> tuple[Posterior, Correction]:
+    """The readouts, whose ridge and reliance are chosen on origins that are held out in time."""
+    samples, features, truth, places, overlap = given
     (count, steps), sizes = truth.shape, np.abs(samples.departures)
     known = ~np.isnan(sizes) & (samples.trust > 0)[:, None]
     typical = (sizes.clip(max=30).sum(axis=0, where=known) + 1) / (known.sum(axis=0) + 1)

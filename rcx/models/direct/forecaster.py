@@ -1,31 +1,31 @@
 """The default forecaster: each series' own filters, corrected by one reservoir that all share."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from itertools import accumulate, pairwise
 from typing import Any, Self
 
 import numpy as np
 
+from rcx._runtime.progress import track
 from rcx.errors import ConfigError
 from rcx.models.base import Blueprint
 from rcx.models.direct.correction import Correction, fit_correction
-from rcx.models.direct.reader import BLOCK, Passage, Reader, Reading, backlog
+from rcx.models.direct.reader import BLOCK, Passage, Reader, Reading
+from rcx.models.direct.samples import Lessons, observed, read_lessons, read_samples
 from rcx.models.direct.windows import DRIVES, TRAITS
 from rcx.models.predictor import Pairs, Plan, Prediction, Predictor, State
 from rcx.preprocessing import tracking
 from rcx.preprocessing.bank import Bank
-from rcx.preprocessing.effects import fit_effects
 from rcx.preprocessing.preprocessor import Preprocessor
 from rcx.preprocessing.scaler import Scaler
-from rcx.preprocessing.seasons import PANEL, mark
+from rcx.preprocessing.seasons import PANEL
 from rcx.readouts.bayesian import Bayesian
 
 _MOST_STEPS = 400  # that have a readout of their own; later ones keep the last one's correction
 _NONE = np.arange(0)  # of the origins
-_OVERLAP = 24  # the most samples that share a step: further ones would add little
-_SAMPLES, _CELLS = 40_000, 18_000_000  # the most that a fit reads, and those times their features
+_LESSONS = 8192  # the samples that are read at once, to be learnt online
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,32 +45,16 @@ class DirectForecaster(Predictor):
     def fit(
         cls, blueprint: Blueprint, recordings: Sequence[Pairs], bank: Bank, horizon: int
     ) -> tuple[Self, list[State]]:
-        """The model of some recordings, and its state after each. Their order does not matter."""
+        """The model of some recordings, and its state after each."""
         if not isinstance(blueprint.readout, Bayesian):
             raise ConfigError("`strategy: direct` needs the readout `ridge`, `bayesian` or `rls`")
         channels, width = recordings[0].targets.shape[1], recordings[0].inputs.shape[1]
         network, steps = blueprint.draw(DRIVES, 1), min(horizon, _MOST_STEPS)
         traits = np.zeros(TRAITS if len(recordings) * channels >= PANEL else 0)
         reader = Reader(network, bank, None, channels, steps, traits)
-        whole = [_observed(pairs) for pairs in recordings]
-        marks = np.array([mark(values) for values in whole])
-        starts = [reader.start()] * len(recordings)
-        if width > channels and any(len(pairs.inputs) for pairs in recordings):
-            reader, starts = _with_effects(reader, recordings, whole, marks)
-        wanted = min(_SAMPLES, _CELLS // (reader.direct_inputs + network.width)) / channels
-        share = wanted / max(wanted, sum(len(pairs.inputs) for pairs in recordings))
-        share = min(share, _OVERLAP / steps)
-        passages, truths, places = zip(
-            *map(partial(_sample, reader, share), starts, recordings, whole, marks), strict=True
-        )
-        reader, samples, features, ends = _read_samples(reader, passages)
-        overlap = max(1.0, steps * share)
-        truth, place = np.concatenate(truths), np.concatenate(places).repeat(channels, axis=0)
-        weights, correction = fit_correction(
-            blueprint.readout, samples, features, truth, place, overlap, bool(len(traits))
-        )
-        shared = blueprint, network, weights, len(truth), unscaled(width, channels), 1
-        ends = [end._replace(queue=rows[-1:].copy()) for end, rows in zip(ends, whole, strict=True)]
+        reader, samples, ends = read_samples(reader, recordings)
+        weights, correction = fit_correction(blueprint.readout, samples, bool(len(traits)))
+        shared = blueprint, network, weights, len(samples.truth), unscaled(width, channels), 1
         return cls(*shared, reader, correction, width - channels), ends
 
     @property
@@ -122,23 +106,50 @@ class DirectForecaster(Predictor):
     def update(
         self, state: State, inputs: np.ndarray, targets: np.ndarray, spread: bool = False
     ) -> tuple[Prediction, State]:
-        """Each row is predicted, and then the sample that it completes is learnt."""
-        answers, end, reader, count = [np.empty((3, 0))], state, self.reader, self.outputs
-        size = max(32, BLOCK // count)
-        for span in (slice(start, start + size) for start in range(0, len(inputs), size)):
-            waiting, learnt = backlog(end), ~np.isnan(targets[span]).all(axis=1)
-            passage = Passage(end, inputs[span], np.arange(-waiting, len(learnt)))
-            columns, (end,) = reader.read([passage])
-            due = np.arange(waiting * count, len(passage.origins) * count) - reader.steps * count
-            now = Reading(*columns).take(slice(waiting * count, None))
-            samples = Reading(*columns).take(due.clip(0))
-            weights = self.correction.weights(samples) * learnt.repeat(count) * (due >= 0)
-            roots = np.sqrt(weights)[:, None]
-            wanted = self.correction.targets(samples) * np.where(roots > 0, roots, np.nan)
-            rows = reader.features(samples) * roots, wanted, reader.features(now)
-            answers.append(np.array(self._next(now, self.weights.update(*rows)[0][:, :1])))
-        answer = self._restored(state, inputs, np.hstack(answers).reshape(3, -1, count))
+        ((answer, end),) = self.learn_each([state], [Pairs(inputs, targets)], False, None)
         return answer, end._replace(queue=targets[-1:].copy()) if len(inputs) else end
+
+    def learn_each(
+        self,
+        starts: Sequence[State],
+        recordings: Sequence[Pairs],
+        closed: bool,
+        times: Sequence[np.ndarray] | None,
+    ) -> list[tuple[Prediction, State]]:
+        """No reading depends on the weights, so many rows are read before any is learnt."""
+        inputs, queues = zip(*map(self.read, starts, recordings), strict=True)
+        targets, edges = [own.teachable for own in recordings], np.cumsum([0, *map(len, inputs)])
+        turns = np.arange(edges[-1])
+        if times is not None:
+            turns = np.unique(np.concatenate(times), return_inverse=True)[1]
+        batches = (np.bincount(turns).cumsum() * self.outputs // _LESSONS)[turns]
+        answers, states = np.empty((3, len(turns), self.outputs)), list(starts)
+        for batch in track(np.unique(batches).tolist(), "Learning online"):
+            rows = np.flatnonzero(batches == batch)
+            cuts = enumerate(pairwise(rows.searchsorted(edges).tolist()))
+            owns = {i: rows[first:end] - edges[i] for i, (first, end) in cuts if end > first}
+            pairs = [Pairs(inputs[i][own], targets[i][own]) for i, own in owns.items()]
+            lessons, ends = read_lessons(
+                self.reader, self.correction, [states[i] for i in owns], pairs
+            )
+            outputs = self._learn(lessons, None if times is None else turns[rows])
+            answers[:, rows] = np.reshape(self._next(lessons.reading, outputs), (3, len(rows), -1))
+            for i, end in zip(owns, ends, strict=True):
+                states[i] = end if queues[i] is None else end._replace(queue=queues[i])
+        found = map(self._restored, starts, inputs, np.split(answers, edges[1:-1], axis=1))
+        return [*zip(found, states, strict=True)]
+
+    def _learn(self, lessons: Lessons, turns: np.ndarray | None) -> np.ndarray:
+        """The first step's outputs. All rows of a turn are predicted before any is learnt."""
+        queries = self.reader.features(lessons.reading)
+        if turns is None:
+            return self.weights.update(lessons.features, lessons.targets, queries)[0][:, :1]
+        outputs, turns = np.empty((len(queries), 1)), turns.repeat(self.outputs)
+        order = np.argsort(turns, kind="stable")
+        for own in np.split(order, np.flatnonzero(np.diff(turns[order])) + 1):
+            outputs[own] = queries[own] @ self.weights.mean[:, :1]
+            self.weights.update(lessons.features[own], lessons.targets[own])
+        return outputs
 
     def generate(self, state: State, known: np.ndarray) -> tuple[np.ndarray, State]:
         assert state.queue is not None
@@ -188,12 +199,12 @@ class DirectForecaster(Predictor):
         def passage(state: State, pairs: Pairs) -> Passage:
             known = pairs.inputs[:, self.outputs :]
             last = known[-1:] if len(known) else np.zeros((1, self.known_inputs))
-            return Passage(state, np.hstack([_observed(pairs), np.vstack([known, last])]), _NONE)
+            return Passage(state, np.hstack([observed(pairs), np.vstack([known, last])]), _NONE)
 
         return [rows[1:] for rows in self.reader.wildness([*map(passage, starts, recordings)])]
 
     def floors(self, state: State, pairs: Pairs) -> np.ndarray:
-        below = np.logical_or.accumulate(_observed(pairs)[:-1] < 0)
+        below = np.logical_or.accumulate(observed(pairs)[:-1] < 0)
         if state.memory is not None and state.backlog is not None:
             below |= state.memory[:, tracking.SIGNED] > 0
             below |= (state.backlog[..., 0] < 0).any(axis=0)
@@ -290,55 +301,3 @@ def unscaled(channels: int, outputs: int) -> Preprocessor:
 def _floor(reading: Reading) -> np.ndarray:
     """What has never been negative stays so."""
     return np.where(reading.summaries[:, tracking.SIGNED], -np.inf, 0.0)
-
-
-def _observed(pairs: Pairs) -> np.ndarray:
-    """Every row of the channels that are forecast, with NaN at the gaps after the first."""
-    if pairs.carried is None:
-        return np.vstack([pairs.inputs[:, : pairs.targets.shape[1]], pairs.targets[-1:]])
-    return np.vstack([pairs.carried[:1], pairs.targets])
-
-
-def _with_effects(
-    reader: Reader, recordings: Sequence[Pairs], whole: Sequence[np.ndarray], marks: np.ndarray
-) -> tuple[Reader, list[State]]:
-    """The reader with the known inputs' effects, and each series' first state with its own."""
-    fitted = [index for index, pairs in enumerate(recordings) if len(pairs.inputs)]
-    known = [recordings[index].inputs[:, reader.channels :] for index in fitted]
-    known = [np.vstack([rows[:1], rows]) for rows in known]
-    order = np.argsort(marks[fitted], kind="stable")
-    effects, betas = fit_effects(reader.bank.thinned(), [whole[i] for i in fitted], known, order)
-    reader, own = replace(reader, effects=effects), dict(zip(fitted, betas, strict=True))
-    start = reader.start()
-    return reader, [start._replace(effects=own.get(i, effects.shared)) for i in range(len(whole))]
-
-
-def _sample(
-    reader: Reader, share: float, state: State, pairs: Pairs, values: np.ndarray, offset: float
-) -> tuple[Passage, np.ndarray, np.ndarray]:
-    """A recording with a share of its origins, their samples' truth, and the origins' places."""
-    rows, known = len(pairs.inputs), pairs.inputs[:, reader.channels :]
-    # Steps of the golden ratio spread the origins evenly, in step with no season.
-    chosen = (offset + np.arange(rows)[::-1] * 0.6180339887) % 1 < share
-    chosen[: max(pairs.washout, min(reader.bank.periods[0] + 1, rows // 2), 3)] = False
-    origins = np.flatnonzero(chosen)
-    passage = Passage(state, np.hstack([values[:-1], known]), origins)
-    if reader.effects is not None:
-        values = reader.effects.removed(values, reader.effect(state, known)[0])
-    coming = np.vstack([values[1:], np.full((reader.steps, reader.channels), np.nan)])
-    truth = coming[origins[:, None] + np.arange(reader.steps)].swapaxes(1, 2)
-    places = (origins[:, None] + [0, reader.steps]) / max(rows, 1)
-    return passage, truth.reshape(-1, reader.steps), places
-
-
-def _read_samples(
-    reader: Reader, passages: Sequence[Passage]
-) -> tuple[Reader, Reading, np.ndarray, list[State]]:
-    """The reader with the samples' mean traits; the samples, their features, and the end states."""
-    columns, ends = reader.read(passages)
-    samples = Reading(*columns)
-    if len(reader.traits) and len(samples.drive):
-        reader = replace(reader, traits=samples.drive[:, -TRAITS:].mean(axis=0))
-    spent = np.empty((len(samples.drive), 0))  # the features hold these, and they are large
-    lean = samples._replace(window=spent, links=spent, states=spent)
-    return reader, lean, reader.features(samples), ends
