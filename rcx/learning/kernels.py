@@ -64,7 +64,8 @@ def _absorb(factor: np.ndarray, size: int, decay: float, work: np.ndarray, y: np
     """
     stretch = 1.0
     for i in range(0, size - 3, 4):  # four rows a sweep, to spare loop starts and traffic in `work`
-        start, o = i // 8 * 8, i % 8  # from the start of a cache line, where all is 0 up to o
+        # From the start of a cache line; all is 0 up to o. A mask shows LLVM that none is negative.
+        start, o = i & 0xFFFFFFF8, i & 4
         a, b, w = factor[i, start:], factor[i + 1, start:], work[start:]
         c, d, p, q, r = factor[i + 2, start:], factor[i + 3, start:], o + 1, o + 2, o + 3
         v0 = w[o] * (1 / a[o])  # the reciprocals need not wait for the last sweep
@@ -75,7 +76,7 @@ def _absorb(factor: np.ndarray, size: int, decay: float, work: np.ndarray, y: np
         keep1, take1, stretch = _turn(v1, decay, stretch)
         keep2, take2, stretch = _turn(v2, decay, stretch)
         keep3, take3, stretch = _turn(v3, decay, stretch)
-        for j in range(len(w) // 8 * 8):  # all of it, but LLVM need not provide for a remainder
+        for j in range(len(w) & 0xFFFFFFF8):  # all of it, but LLVM need not provide for a remainder
             r0, r1, r2, r3, left = a[j], b[j], c[j], d[j], w[j]
             a[j], left = keep0 * r0 + take0 * left, left - v0 * r0
             b[j], left = keep1 * r1 + take1 * left, left - v1 * r1

@@ -22,7 +22,7 @@ class Shortcut:
         self._increments = model.blueprint.readout.increments
         self._sample, answers = np.empty(channels + outputs), np.empty((2, 1, outputs))
         self._arrays = model.network.rest(), *np.hsplit(self._sample[None], [channels]), *answers
-        self._shapes = [((1, channels), (1, outputs)), ((channels,), (outputs,))]
+        self._input_shapes, self._target_shapes = ([(1, n), (n,)] for n in (channels, outputs))
 
     @classmethod
     def to(cls, model: Predictor) -> "Shortcut | None":
@@ -40,7 +40,8 @@ class Shortcut:
         if not (
             type(inputs) is type(targets) is np.ndarray
             and inputs.dtype is targets.dtype is _FLOAT
-            and (inputs.shape, targets.shape) in self._shapes
+            and inputs.shape in self._input_shapes
+            and targets.shape in self._target_shapes
         ):
             return None
         x, u, y, prediction, spread = self._arrays
