@@ -1,6 +1,7 @@
 """Choosing the models of a regression, by simulating held-out recordings from rest."""
 
 import math
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
@@ -20,19 +21,24 @@ from rcx.search.tuning.search import Keys, Search
 from rcx.streams import stream
 from rcx.tasks.regress import Regress, saturation
 
-# (leak rate, the slowest, radius, input scaling): quick and nearly linear to slow and bent.
-_SHAPES = ((1.0, 0.1, 0.8, 0.1), (1.0, 0.3, 0.6, 0.4), (0.4, 0.1, 0.7, 0.25), (0.2, 0.03, 0.6, 0.6))
+# (leak rate, the slowest, radius, input scaling, feedback scaling), from quick to slow
+_SHAPES = (
+    (1.0, 0.1, 0.8, 0.1, 1.0),
+    (1.0, 0.3, 0.4, 0.4, 6.0),
+    (0.5, 0.4, 0.8, 0.25, 2.5),
+    (0.4, 0.1, 0.7, 0.3, 1.0),
+    (0.2, 0.03, 0.6, 0.6, 1.0),
+)
+_VARIANTS = {"leak": "inside", "activation": "relu", "topology": "ring"}
 _RIDGES, _RIDGE_STEP = (1e-16, 1e-12, 1e-9, 1e-6, 1e-3), 30  # a row; the step to a neighbour
 _GROWN_RIDGES = (1e-4, 0.03, 1, 30)  # factors on a smaller reservoir's
-# What a model must gain in log error. Units that read both inputs and outputs can learn one
-# trajectory by heart, which held-out data from the same experiment need not reveal.
-_PENALTY, _PENALTY_OF_BOTH = 0.03, math.log(2)
+# What a model must gain in log error: for each part, for a tenth of the ridge, and over a better
+# one of its variant. Where errors add up, so do the large weights' answers to unfamiliar inputs.
+_PER_PART, _PER_DECADE, _PER_DECADE_IF_SUMMED, _PER_REPEAT = 0.03, 0.02, 0.2, 0.1
+_HALVING = math.log(2)
 _ROUNDS, _MUTANTS, _PROGRESS = 3, 6, 0.05
-_CATCHING_UP = math.log(
-    10
-)  # how far behind the leader a reservoir without feedback is still varied
-_MEMBERS, _NEAR = 5, math.log(1.5)  # only those this near the best may be averaged
-_NEAR_IF_DRIFTING = math.log(3)
+_CATCHING_UP = math.log(10)  # how far behind a reservoir without feedback is still varied
+_MEMBERS, _NEAR, _NEAR_IF_SUMMED = 5, math.log(1.5), math.log(3)  # to the best, to be averaged
 _FEWEST_UNITS, _SEARCHED_UNITS, _MOST_UNITS = 30, 100, 800
 _WORK, _FINAL_ROWS = 6e10, 100_000  # the most rows times units squared, and rows, of a trial
 _FOLDS, _FOLDED_ROWS = 5, 3000  # on fewer rows, each fifth is held out in turn
@@ -46,23 +52,24 @@ def choose(search: Search) -> Keys:
     data, rows = validation.recent(search.config, train, 1), _rows(train)
     units = int(np.clip(rows // 8, _FEWEST_UNITS, _SEARCHED_UNITS))
     ridges = [short(ridge * _rows(data)) for ridge in _RIDGES]
+    integrates = _integrates(search, data)
+    penalty = partial(_penalty, integrates)
 
     board = Leaderboard(search, data, _misses)
-    board.enter(_with_ridges(seeded(_linear(search), rng), ridges), _penalty)
-    near = [entry for entry in board.ranking if entry.score < board.leader.score + math.log(2)]
-    integrates = any(entry.keys.get("task.integrates") for entry in near)
     starts = seeded(_reservoirs(search, units, integrates), rng)
-    board.enter(_with_ridges(starts, ridges), _penalty)
+    board.enter(_with_ridges(seeded(_linear(search), rng) + starts, ridges), penalty)
     if board.leader.score == math.inf:  # too little data to hold any out
         return search.averaged(starts[:1])
     if washout := _longer_washout(search, board):
         board = Leaderboard(search, data, _misses)  # since other rows are scored
         again = [keys | {"task.washout": washout} for keys in starts]
-        board.enter(_with_ridges(again, [1e-4 * ridges[0], *ridges[:2]]), _penalty)
+        board.enter(_with_ridges(again, [1e-4 * ridges[0], *ridges[:2]]), penalty)
+    variants = [{f"reservoir.{key}": value} for key, value in _VARIANTS.items()]
+    board.enter(_with_ridges([a | b for a, b in product(_promising(board), variants)]), penalty)
     # Precise data repays more rounds, and on few rows they are quick.
     for _ in range(_ROUNDS * (2 if washout or rows <= _FOLDED_ROWS else 1)):
         varied = _with_ridges(mutants(_promising(board), _MUTANTS, rng))
-        board.enter(varied + neighbours(search, board.leader.keys, search.asked), _penalty)
+        board.enter(varied + neighbours(search, board.leader.keys, search.asked), penalty)
         if _is_linear(board.leader.keys):
             break
 
@@ -70,18 +77,25 @@ def choose(search: Search) -> Keys:
         finalists = [entry.keys for entry in _best(board)[:_MEMBERS]]
         data = validation.recent(search.config, train, 1, _FINAL_ROWS)
         board = Leaderboard(search, data, _misses)
-        board.enter(_with_ridges(finalists), _penalty)
+        board.enter(_with_ridges(finalists), penalty)
     largest, gain = min(_MOST_UNITS, rows // 4, int(math.sqrt(_WORK / rows))), math.inf
     while units < largest and gain > _PROGRESS:
         units = min(3 * units, largest)
         grown = _promising(board)[: 2 if units == largest else None]
         larger = [keys | {"reservoir.units": units} for keys in grown]
-        gain = board.enter(_with_ridges(larger, _GROWN_RIDGES), _penalty)
+        gain = board.enter(_with_ridges(larger, _GROWN_RIDGES), penalty)
     return search.averaged(_members(search, board, data) or starts[:1])
 
 
 def _rows(data: Series) -> int:
     return sum(map(len, data.recordings))
+
+
+def _integrates(search: Search, data: Series) -> bool:
+    """Whether summing halves the error of linear filters, which cannot sum by themselves."""
+    filters = [keys for keys in _linear(search) if "readout.lags" not in keys]
+    errors = _errors(search.scores(filters, _misses, data))
+    return cast(Regress, search.config.task).integrates or bool(errors[-1] < errors[0] / 2)
 
 
 def _longer_washout(search: Search, board: Leaderboard) -> int | None:
@@ -118,21 +132,33 @@ def _reservoirs(search: Search, units: int, integrates: bool) -> list[Keys]:
         ways.append({"task.saturates": True})
     return [
         reservoir_keys(search, units, *shape, reads * scaling / inputs, 0.7)
-        | {"reservoir.feedback_scaling": short(feeds / outputs), "task.simulated": True}
+        | {"reservoir.feedback_scaling": short(feeds * feedback / outputs), "task.simulated": True}
         | {"readout.lags": lag, "readout.include_inputs": not lag}
         | way
-        for way, (*shape, scaling), (reads, feeds, lag) in product(ways, _SHAPES, families)
+        for way, (*shape, scaling, feedback), (reads, feeds, lag) in product(
+            ways, _SHAPES, families
+        )
     ]
 
 
 def _is_linear(keys: Keys) -> bool:
-    return "reservoir.activation" in keys
+    return keys.get("reservoir.activation") == "identity"
 
 
-def _penalty(keys: Keys) -> float:
-    both = keys.get("reservoir.feedback_scaling") and keys.get("reservoir.input_scaling")
+def _penalty(integrates: bool, keys: Keys) -> float:
+    """Held-out rows of the same experiment need not reveal a trajectory that was learnt by heart.
+
+    It takes a small ridge, units that read inputs and outputs, or an integral that is not summed.
+    """
     parts = keys.get("readout.lags"), keys.get("task.saturates"), not _is_linear(keys)
-    return _PENALTY * sum(map(bool, parts)) + _PENALTY_OF_BOTH * bool(both)
+    both = keys.get("reservoir.feedback_scaling") and keys.get("reservoir.input_scaling")
+    unsummed = integrates and not keys.get("task.integrates")
+    return (
+        _PER_PART * sum(map(bool, parts))
+        + _HALVING * (bool(both) + unsummed)
+        - (_PER_DECADE_IF_SUMMED if integrates else _PER_DECADE)
+        * math.log10(keys.get("readout.ridge", 1))
+    )
 
 
 def _with_ridges(
@@ -147,12 +173,17 @@ def _with_ridges(
 
 
 def _best(board: Leaderboard) -> list[Entry]:
-    """The leading networks, each with its best ridge."""
-    found: dict[str, Entry] = {}
+    """The leading networks, each with its best ridge. Variants err in different ways, and so gain
+    more from averaging: a network is set back for each better one of its own variant."""
+    found: dict[str, tuple[float, Entry]] = {}
+    repeats: Counter[tuple[str | None, ...]] = Counter()
     for entry in board.ranking:
-        if entry.score < math.inf:
-            found.setdefault(repr(entry.keys | {"readout.ridge": None}), entry)
-    return [*found.values()]
+        network = repr(entry.keys | {"readout.ridge": None})
+        if entry.score < math.inf and network not in found:
+            variant = tuple(entry.keys.get(f"reservoir.{key}") for key in _VARIANTS)
+            found[network] = entry.score + _PER_REPEAT * repeats[variant], entry
+            repeats[variant] += 1
+    return [entry for _, entry in sorted(found.values(), key=lambda each: each[0])]
 
 
 def _promising(board: Leaderboard) -> list[Keys]:
@@ -170,14 +201,13 @@ def _members(search: Search, board: Leaderboard, data: Series) -> list[Keys]:
     # On few rows, or where errors add up over a long run, the ranking is uncertain.
     uncertain = integrates or _rows(data) <= _FOLDED_ROWS
     while pool:
-        limit = pool[0].score + (_NEAR_IF_DRIFTING if integrates else _NEAR)
+        limit = pool[0].score + (_NEAR_IF_SUMMED if integrates else _NEAR)
         near = [entry for entry in pool[: 2 * _MEMBERS] if entry.score < limit]
         chosen = near if uncertain else _complementary(near)
         keys = [entry.keys for entry in chosen]
         if not uncertain and not any(own.get("reservoir.feedback_scaling") for own in keys):
             return keys
-        refits = search.scores(keys, _refitted_misses, data)
-        errors = np.array([np.nan if own is None else _error([own]) for own in refits])
+        errors = _errors(search.scores(keys, _refitted_misses, data))
         drift = 2 * np.fmin.reduce(errors) if integrates else 0
         sound = errors <= [max(2 * _error([entry.misses]), drift) for entry in chosen]
         if sound.any():
@@ -203,6 +233,11 @@ def _complementary(entries: list[Entry]) -> list[Entry]:
 def _error(misses: list[np.ndarray]) -> float:
     """Of the members' average."""
     return float(np.sqrt(np.mean(np.mean(misses, axis=0) ** 2)))
+
+
+def _errors(trials: list[np.ndarray | None]) -> np.ndarray:
+    """Of each trial: NaN if it failed."""
+    return np.array([np.nan if misses is None else _error([misses]) for misses in trials])
 
 
 def _misses(config: Config, train: Series) -> np.ndarray:
