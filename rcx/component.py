@@ -5,7 +5,6 @@ import pkgutil
 from collections.abc import Iterable
 from functools import cache
 from importlib import import_module
-from importlib.util import find_spec
 from typing import Any, ClassVar, Self
 
 from pydantic import BaseModel, ConfigDict, model_serializer
@@ -73,10 +72,14 @@ class Component(Settings):
 
 
 @cache
-def _import_own(family: str) -> None:
+def _import_own(family: str, until: str | None = None) -> None:
+    """Import the family's modules, and stop once the kind `until` is registered."""
     package = import_module(PACKAGES[family])
-    for module in pkgutil.iter_modules(package.__path__):
-        import_module(f"{package.__name__}.{module.name}")
+    names = (module.name for module in pkgutil.iter_modules(package.__path__))
+    for name in sorted(names, key=lambda name: name != until):  # most kinds name their module
+        if until in _registered[family]:
+            return
+        import_module(f"{package.__name__}.{name}")
 
 
 def kinds(family: str) -> dict[str, type[Component]]:
@@ -93,11 +96,8 @@ def registered() -> list[type[Component]]:
 
 def lookup(family: str, kind: str) -> type[Component]:
     """The component registered as `kind`. It imports no more than it must, to start quickly."""
-    found, home = _registered[family], f"{PACKAGES[family]}.{kind}"
-    if kind not in found and kind.isidentifier() and find_spec(home):
-        import_module(home)  # most kinds are their module's name
-    if kind not in found:
-        _import_own(family)
+    if kind not in (found := _registered[family]):
+        _import_own(family, until=kind)
     if kind not in found and kind not in (known := kinds(family)):
         raise SettingError(
             f"{family}.kind",

@@ -1,5 +1,6 @@
 """What the generators of autonomous series share."""
 
+from abc import abstractmethod
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
 from typing import ClassVar
@@ -18,6 +19,8 @@ class Generator(Source):
     """A system that needs no input. `seed` draws its start, and the noise."""
 
     tasks: ClassVar[tuple[str, ...]] = ("forecast", "regress")
+    exponent: ClassVar[float | None] = None  # the largest Lyapunov exponent, which is known only
+    parameters: ClassVar[tuple[str, ...]] = ()  # while these keys have their classic defaults
 
     samples: int = Field(10_000, ge=2, le=limits.ROWS, description="The number of points.")
     noise: float = Field(
@@ -30,15 +33,28 @@ class Generator(Source):
         (), description="Channels to infer them from, with the task `regress`. The rest are hidden."
     )
 
-    def _has_default(self, *keys: str) -> bool:
-        """An exponent is known only for a system's classic parameters."""
-        return all(getattr(self, key) == type(self).model_fields[key].default for key in keys)
+    def channels(self) -> Sequence[str]:
+        return "y"
 
-    def _substeps(self, dt: float, longest: float) -> int:
-        """How many equal integration steps, none over `longest`, make one sample."""
-        return max(1, int(np.ceil(dt / longest - 1e-9)))
+    @abstractmethod
+    def orbit(self, random: np.random.Generator) -> np.ndarray:
+        """(samples, channels), without noise."""
 
-    def _series(self, values: np.ndarray, names: Sequence[str], spatial: bool = False) -> Series:
+    @property
+    def known_exponent(self) -> float | None:
+        return self.exponent if self._is_classic() else None
+
+    def _is_classic(self) -> bool:
+        fields = type(self).model_fields
+        return all(getattr(self, key) == fields[key].default for key in self.parameters)
+
+    def _require_memory(self, channels: int) -> None:
+        remedy = "lower data.samples" + " or data.points" * hasattr(self, "points")
+        limits.require_memory(16 * self.samples * channels, f"{self.kind} data", remedy)
+
+    def load(self) -> Series:
+        self._require_memory(len(names := self.channels()))
+        values = self.orbit(stream(self.seed, "data"))
         if not np.isfinite(values).all():
             raise ConfigError(
                 f"data: {self.kind} runs off to infinity with these settings: "
@@ -58,7 +74,7 @@ class Generator(Source):
             [names[channel] for channel in targets],
             [names[channel] for channel in inputs],
             lyapunov_per_step=exponent and exponent * getattr(self, "dt", 1),
-            spatial=spatial and len(targets) > 3,
+            spatial=len(targets) > 3,  # only fields have more
             orbit=orbit,
         )
 
