@@ -29,7 +29,7 @@ _SHAPES = (
     (0.4, 0.1, 0.7, 0.3, 1.0),
     (0.2, 0.03, 0.6, 0.6, 1.0),
 )
-_VARIANTS = {"leak": "inside", "activation": "relu", "topology": "ring"}
+_VARIANTS = {"leak": "inside", "topology": "ring"}
 _RIDGES, _RIDGE_STEP = (1e-16, 1e-12, 1e-9, 1e-6, 1e-3), 30  # a row; the step to a neighbour
 _GROWN_RIDGES = (1e-4, 0.03, 1, 30)  # factors on a smaller reservoir's
 # What a model must gain in log error: for each part, for a tenth of the ridge, and over a better
