@@ -51,7 +51,8 @@ def list_all(
     if configs:
         print("Bundled configs")
     for config, headline in configs.items():
-        _wrapped(f"{config:<20}  {headline}", 2, 24)
+        longest = max(map(len, configs))
+        _wrapped(f"{config:<{longest}}  {headline}", 2, longest + 4)
     for family, blocks in chosen.items():
         for kind, block in blocks.items():
             print(f"\n{family}: {kind}" if kind != family else f"\n{family}")

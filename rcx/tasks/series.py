@@ -131,7 +131,7 @@ class SeriesTask(Task[Series, SeriesModel, SeriesPredictions]):
         id = str(predictions.id[lost[0]])
         return (
             f"diverged at step {predictions.step[lost[0]]}{f' of {id!r}' if id else ''}: "
-            "raise `ridge`, lower `spectral_radius`, or train with a little `reservoir.noise`"
+            "raise `ridge`, train with a little `input_noise`, or lower any `spectral_radius`"
         )
 
     def _segment(self, recording: Recording, point: Checkpoint | None, washout: int) -> Segment:
