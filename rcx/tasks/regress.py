@@ -64,6 +64,13 @@ class Regress(SeriesTask):
         description="Holds the outputs, as predicted and as fed back, within any extreme value at "
         "which 1% of the training rows stand.",
     )
+    refits: int = Field(
+        0,
+        ge=0,
+        le=100,
+        description="Where outputs are fed back, the readout is fitted again so many times, to "
+        "its errors in a simulation of the training data.",
+    )
     average: Average = "mean"
 
     def idle_in(self, phases: Sequence[str]) -> dict[str, str]:
@@ -71,7 +78,9 @@ class Regress(SeriesTask):
         del idle["readout.lags"]
         if self.initial_outputs:
             idle["task.simulated"] = "`initial_outputs` implies it"
-        return idle | ({"task.saturates": "the model integrates"} if self.integrates else {})
+        if self.integrates:
+            idle |= dict.fromkeys(("task.saturates", "task.refits"), "the model integrates")
+        return idle
 
     @property
     def _simulates(self) -> bool:
@@ -99,6 +108,11 @@ class Regress(SeriesTask):
 
     def train(self, blueprint: Blueprint, data: Series) -> SeriesModel:
         model = replace(super().train(blueprint, data), median=self.average == "median")
+        if self.refits and model.first.network.feedback and not self.integrates:
+            from rcx.models.simulation import refitted
+
+            pairs = [self._segment(each, None, model.washout).pairs for each in data.recordings]
+            model = replace(model, members=(refitted(model.first, pairs, self.refits),))
         # True outputs led to its checkpoints.
         return replace(model, checkpoints={}) if self._simulates else model
 

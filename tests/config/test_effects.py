@@ -39,6 +39,7 @@ SETTINGS = [
 ]
 # Keys that act only beside others.
 NEEDS = {"task.average": {"ensemble": 3}, "task.simulated": {"feedback_scaling": 0.3}}
+NEEDS["task.refits"] = {"lags": 1, "ridge": 1.0}
 NEEDS["task.saturates"] = {"units": 150, "ridge": 1e-6}  # overfitted, so that it overshoots
 
 

@@ -41,6 +41,7 @@ _CATCHING_UP = math.log(10)  # how far behind a reservoir without feedback is st
 _MEMBERS, _NEAR, _NEAR_IF_SUMMED = 5, math.log(1.5), math.log(3)  # to the best, to be averaged
 _FEWEST_UNITS, _SEARCHED_UNITS, _MOST_UNITS = 30, 100, 800
 _WORK, _FINAL_ROWS = 6e10, 100_000  # the most rows times units squared, and rows, of a trial
+_REFITTED, _REFITS = 3, 3  # the finalists that are refitted to their simulation, and how often
 _FOLDS, _FOLDED_ROWS = 5, 3000  # on fewer rows, each fifth is held out in turn
 _STARTS, _KEPT_MISSES = 40, 50_000  # the most in a validation
 _PRECISE = math.log(0.005)  # an error that may be mostly what is left of the start
@@ -84,6 +85,9 @@ def choose(search: Search) -> Keys:
         grown = _promising(board)[: 2 if units == largest else None]
         larger = [keys | {"reservoir.units": units} for keys in grown]
         gain = board.enter(_with_ridges(larger, _GROWN_RIDGES), penalty)
+    if rows > _FOLDED_ROWS and not integrates:  # on fewer rows, a closer fit gains nothing
+        looped = [e.keys for e in _best(board)[:_REFITTED] if e.keys.get("readout.lags")]
+        board.enter([keys | {"task.refits": _REFITS} for keys in looped], penalty)
     return search.averaged(_members(search, board, data) or starts[:1])
 
 
@@ -178,7 +182,7 @@ def _best(board: Leaderboard) -> list[Entry]:
     found: dict[str, tuple[float, Entry]] = {}
     repeats: Counter[tuple[str | None, ...]] = Counter()
     for entry in board.ranking:
-        network = repr(entry.keys | {"readout.ridge": None})
+        network = repr(entry.keys | {"readout.ridge": None, "task.refits": None})
         if entry.score < math.inf and network not in found:
             variant = tuple(entry.keys.get(f"reservoir.{key}") for key in _VARIANTS)
             found[network] = entry.score + _PER_REPEAT * repeats[variant], entry
