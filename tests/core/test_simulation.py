@@ -52,7 +52,8 @@ def test_several_recordings_and_outputs_with_gaps_are_refitted_together():
     recordings = []
     for seed, rows in enumerate((1500, 90, 2500)):  # one is all washout
         u, y, clean = resonance(rows, seed)
-        both, gaps = np.hstack([y, 2 * clean - y]) * [1, 50], np.zeros((rows, 2), bool)
+        other = np.random.default_rng(10 + seed).normal(clean, 0.2)
+        both, gaps = np.hstack([y, other]) * [1, 50], np.zeros((rows, 2), bool)
         gaps[150::400] = True
         plain = Recording.of(both, u)
         recordings.append(Recording(both, u, plain.known, filled=gaps, id=str(seed)))
