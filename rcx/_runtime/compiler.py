@@ -64,6 +64,8 @@ def inlined(function: Callable[..., Any], **options: Any) -> Any:
 
 
 reordering = partial(inlined, fastmath=REORDERING)
+# For a long function with few callers: pasted in before it is compiled, it is optimised only there.
+spliced = partial(inlined, inline="always")
 
 
 def part(signature: str, **options: Any) -> Callable[[Callable[..., Any]], Callable[[], int]]:

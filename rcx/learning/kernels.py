@@ -7,7 +7,7 @@ then each output's weighted sum of squared errors.
 
 import numpy as np
 
-from rcx._runtime.compiler import in_place, inlined
+from rcx._runtime.compiler import in_place, inlined, spliced
 from rcx._runtime.products import aligned_zeros, dot
 
 
@@ -33,7 +33,7 @@ def _load(features: np.ndarray, work: np.ndarray) -> None:
         work[i] = features[i] if i < len(features) else 0.0
 
 
-@inlined
+@spliced
 def _substitute(factor: np.ndarray, size: int, work: np.ndarray) -> float:
     """Turn `work` = [phi, 0] into [., -prediction], and return phi' A^-1 phi."""
     leverage = 0.0
@@ -55,7 +55,7 @@ def _turn(v: float, decay: float, stretch: float) -> tuple[float, float, float]:
     return decay * stretch * scale, v * scale, grown
 
 
-@inlined
+@spliced
 def _absorb(factor: np.ndarray, size: int, decay: float, work: np.ndarray, y: np.ndarray) -> float:
     """As `_substitute`, while rotating [phi, y] into `decay` times the factor.
 

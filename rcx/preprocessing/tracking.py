@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rcx._runtime.compiler import inlined, kernel
+from rcx._runtime.compiler import inlined, kernel, spliced
 from rcx._runtime.elementary import exp, largest, log, total
 from rcx._runtime.products import dot
 from rcx.preprocessing.kalman import Transition
@@ -291,7 +291,7 @@ def _summarise(known: Memory, y: float, season: int) -> None:
         own[SEASONAL_CHANGE] += rate * (change - own[SEASONAL_CHANGE])
 
 
-@inlined
+@spliced
 def _observe(bank: Filters, known: Memory, y: float, errors: np.ndarray) -> float:
     """Take in one row; returns the value that stands for it."""
     own = known.summary
@@ -330,7 +330,7 @@ def _observe(bank: Filters, known: Memory, y: float, errors: np.ndarray) -> floa
     return y
 
 
-@inlined
+@spliced
 def _step(bank: Filters, known: Memory, y: float, whole: float, errors: np.ndarray) -> None:
     """Move `known` past one value, of which NaN is a gap, and which was a count if `whole`."""
     own, believed = known.summary, _observe(bank, known, y, errors)

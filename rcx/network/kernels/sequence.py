@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rcx._runtime.compiler import call, in_place, inlined, part
+from rcx._runtime.compiler import call, in_place, inlined, part, spliced
 from rcx._runtime.products import LANES, dot
 
 BUNDLE = 5  # diagonals summed in one pass over the units
@@ -71,7 +71,7 @@ def _add_rows(z: np.ndarray, net: Wiring, first: int, source: np.ndarray) -> Non
         call(net.add_rows, (z, starts, net.columns, net.values, source))
 
 
-@inlined
+@spliced
 def _step(
     net: Wiring, x: np.ndarray, variables: np.ndarray, u: np.ndarray, scratch: np.ndarray, t: int
 ) -> None:
