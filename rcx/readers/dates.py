@@ -13,7 +13,15 @@ from rcx.errors import DataError
 from rcx.readers import cells, weeks
 from rcx.readers.column import spread
 from rcx.readers.grid import Grid
-from rcx.readers.spellings import OFFSET, are_weeks, compact_format, likely_formats, parse
+from rcx.readers.spellings import (
+    OFFSET,
+    PERIODS,
+    are_weeks,
+    compact_format,
+    epoch_format,
+    likely_formats,
+    parse,
+)
 
 PARTS = ("year", "month", "day", "hour", "minute", "second")
 _TIME_NAME = re.compile(r"(.* )?(date|time|datetime|timestamp|epoch)( .*)?|t|ds|datum|year")
@@ -71,7 +79,7 @@ def _keeps_time(grid: Grid, name: str) -> bool:
     if word in ("date", "datetime", "timestamp", "time", "step") or name == "ts":
         return True
     is_compact = compact_format(some) and (len(some[0]) > 7 or word in ("month", "period"))
-    if is_compact or are_weeks(name, some):
+    if is_compact or are_weeks(name, some) or (word in PERIODS and epoch_format(some, grid, name)):
         return True
     if _TIME_NAME.fullmatch(word):
         # T may be a temperature, and "wait time" a duration: a clock mostly runs one way.

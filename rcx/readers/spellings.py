@@ -21,6 +21,7 @@ _EPOCHS = {
     "unix_ms": ("1970-01-01", 1e3, 3e11, 4e12),
     "excel": ("1899-12-30", 864e8, 15e3, 7e4),
 }
+PERIODS = ("day", "week", "month", "quarter", "period")  # a spreadsheet may save each as a serial
 # The orders in which a date's fields may stand, as strptime's letters.
 _ORDERS = "Ymd dmY mdY dmy mdy Ym mY dbY bdY dby bdy Ybd bY by Yb"
 _WEEK = r"^((?:1[6-9]|2[01])\d\d)(?:[-/ _]?[Ww]|[-/ _])?([0-5]\d)$"
@@ -49,6 +50,16 @@ def compact_format(some: Sequence[str]) -> str | None:
     return None
 
 
+def epoch_format(some: Sequence[str], grid: Grid, name: str) -> str | None:
+    """The epoch from which these numbers of the column `name` count, by its name and their size."""
+    values = parse(pa.array(some), "number", grid, name)
+    for form, (_, _, low, high) in _EPOCHS.items():
+        hint = f"dat|^({'|'.join(PERIODS)})$" if form == "excel" else "dat|time|epoch|unix|^ts$"
+        if re.search(hint, name.lower()) and np.all((low < values) & (values < high)):
+            return form
+    return None
+
+
 def _reads(cell: str, form: str) -> bool:
     try:
         datetime.strptime(cell, form)
@@ -67,13 +78,9 @@ def likely_formats(column: pa.Array, grid: Grid, name: str) -> list[str]:
     if 2 * sum(map(cells.is_number, some)) > len(some):
         if form := compact_format(some):
             return [form]
-        values = parse(pa.array(some), "number", grid, name)
-        for form, (_, _, low, high) in _EPOCHS.items():
-            hint = "dat" if form == "excel" else "dat|time|epoch|unix|^ts$"
-            if re.search(hint, name.lower()) and np.all((low < values) & (values < high)):
-                log.info(f"{grid.source}: {name!r} is read as {form} time; see data.date_format")
-                return [form]
-        return ["number"]
+        if form := epoch_format(some, grid, name):
+            log.info(f"{grid.source}: {name!r} is read as {form} time; see data.date_format")
+        return [form or "number"]
     cell = next(filter(cells.is_date, some), "")
     if re.fullmatch(r"\d{4}\W?Q[1-4]|(Q[1-4]|[1-4]Q)\W?\d{4}", cell.upper()):
         return ["quarter"]

@@ -223,3 +223,13 @@ def test_zeros_are_scored_and_reach_the_files_end(load):
     a, b = load(text, id="id", targets="y", inputs="price", missing="zero").recordings
     assert (a.truth[:, 0].tolist(), a.inputs[:, 0].tolist()) == ([2, 0, 1, 0, 1], [9, 9, 8, 8, 7])
     assert (b.truth[:, 0].tolist(), b.inputs[:, 0].tolist()) == ([3, 1, 0, 0], [5, 4, 4, 4])
+
+
+def test_months_saved_as_a_spreadsheets_day_numbers_are_dates(load):
+    months = pd.date_range("2018-01-01", periods=24, freq="MS")
+    serials = (months - pd.Timestamp("1899-12-30")).days
+    data = load(pd.DataFrame({"Month": serials, "sales": np.arange(24.0) % 7}))
+    assert list(data.target_names) == ["sales"] and str(data.clock) == "every month"
+    assert np.array_equal(data.recordings[0].times, months.to_numpy())
+    counted = load(pd.DataFrame({"sales": np.arange(24.0) % 7, "month": months.month}))
+    assert counted.clock is None
