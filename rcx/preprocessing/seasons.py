@@ -20,6 +20,7 @@ _LONGEST_LAG = 400
 _SAMPLED, _SCANNED, _JUDGED, _ROWS = 32, 8000, 3000, 12_000  # series; rows of each, and in all
 _GAIN, _GAIN_A_ROW = 8.0, 0.02  # the log-likelihood that a period must add: it was one of many
 _LONG, _HORIZONS = 800, 30  # a period beyond so many steps and horizons is just a slow level
+_RECURRING = 0.25  # a correlation
 _USUAL = 4, 7, 12, 24, 52, 168  # tried where there is no calendar: short series hide their lines
 
 
@@ -76,8 +77,8 @@ def find_shape(
 ) -> Shape:
     """The calendar's periods, then others, the likeliest first, while they make `series` likelier.
 
-    A calendar's are not tried: every bank has filters without them, and errors one step ahead
-    say little of a long season.
+    A calendar's are not tried if they are short or seen to recur: every bank has filters without
+    them, and errors one step ahead say little of a long season.
     """
     longest = max(map(len, series))
     long_enough = [values for values in series if 2 * len(values) >= np.median([*map(len, series)])]
@@ -89,9 +90,10 @@ def find_shape(
     periods, asked = list(stated or ()), []
     if stated is None:
         # The same week of last year is worth having before it has come twice.
-        periods = [p for p in calendar if fits(p, 1.2 if p <= FULL_SEASON else 1.9)]
+        dated = [p for p in calendar if fits(p, 1.2 if p <= FULL_SEASON else 1.9)]
+        periods = [p for p in dated if p <= FULL_SEASON or _recurs(sample, p, dated)]
         found = [p for values in sample[:4] for p in likely_periods(_tamed(values[-_SCANNED:]), 3)]
-        others = dict.fromkeys((*_USUAL * (not periods and len(series) > 1), *found))
+        others = dict.fromkeys((*dated, *_USUAL * (not dated and len(series) > 1), *found))
         asked = [p for p in others if fits(p) and not is_harmonic(p, periods, longest)]
     rows = int(max(min(_JUDGED, _ROWS / len(sample)), 3 * max(asked + periods, default=0)))
     sample = [values[-rows:] for values in sample]
@@ -109,6 +111,19 @@ def find_shape(
         hopeful = [p for p in asked if gains[p] > -slack and not _repeats(p, period, longest)]
         asked = [p for p in hopeful if p != period]
     return Shape(_plain(periods), logarithmic and len(series) == 1)
+
+
+def _recurs(sample: Sequence[np.ndarray], period: float, others: Sequence[float]) -> bool:
+    """Whether the level's changes, over about a twelfth of a period, resemble those a period on."""
+    lag, shorter = round(period), round(max((p for p in others if p < period), default=1))
+    width, likenesses = shorter * max(1, round(period / 12 / shorter)), []
+    for values in (own for own in sample if len(own) > lag + 4 * width):
+        sums = np.cumsum(_tamed(values))
+        changes = sums[2 * width :] - 2 * sums[width:-width] + sums[: -2 * width]
+        changes -= changes.mean()
+        before, after = changes[:-lag], changes[lag:]
+        likenesses.append(2 * before @ after / (before @ before + after @ after or 1))
+    return bool(likenesses) and bool(np.quantile(likenesses, 0.75) > _RECURRING)
 
 
 def _repeats(period: float, other: float, rows: int) -> bool:

@@ -11,6 +11,7 @@ from rcx.preprocessing.boxcox import BoxCox
 from rcx.preprocessing.filter import Filter, fit_filters
 from rcx.preprocessing.preprocessor import Preprocessor
 from rcx.preprocessing.scaler import Scaler
+from rcx.preprocessing.seasons import find_shape
 from rcx.preprocessing.spectrum import harmonics, likely_periods
 from rcx.preprocessing.structure import Structure
 
@@ -131,3 +132,13 @@ def test_a_long_season_leaves_out_the_harmonics_of_a_short_one():
     assert day[:3] == [24, 1, 2]
     assert {1, 2, 6, 8} <= set(week[1:])
     assert not any(number % 7 == 0 for number in week[1:])
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_long_season_of_the_calendar_is_kept_only_if_it_recurs(seed):
+    days, rng = np.arange(1200), np.random.default_rng(seed)
+    weekly = 30 + np.sin(2 * np.pi * days / 7) + rng.normal(0, 1, len(days))
+    yearly = weekly + 2 * np.sin(2 * np.pi * days / 365.25)
+    closed_once = weekly - 15 * ((days > 800) & (days < 900))
+    assert find_shape([yearly], [7, 365.25], 30, None).periods == [7, 365.25]
+    assert find_shape([closed_once], [7, 365.25], 30, None).periods == [7]
