@@ -7,6 +7,7 @@ from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
+from pydantic import Field
 
 from rcx._runtime.cache import digest
 from rcx.errors import DataError
@@ -18,6 +19,7 @@ from rcx.readers.keys import TableKeys
 
 MOST_CATEGORIES = 200
 _AMOUNT = re.compile(r"\W{0,3}\d[\d.,]* ?\D{0,5}")  # such as $12 or 3.5 kg
+WaitingRows = dict[str, list[list[float | None]]]  # by id: each row's time, then its values
 
 
 class Seen(NamedTuple):
@@ -53,6 +55,7 @@ class Layout(TableKeys):
     clock: Clock | None = None
     seen: tuple[Seen, ...] = ()
     seen_in_test: tuple[Seen, ...] = ()
+    waiting_rows: WaitingRows = Field(default_factory=dict)  # for their bin to be full
 
     @property
     def fills_gaps(self) -> bool:

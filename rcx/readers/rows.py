@@ -99,17 +99,20 @@ def read_rows(
         whole = whole[~untimed]
     if live is None and ids[1:]:
         codes = _respelt(grid, codes, ids, times.values)
-    groups = _by_id(whole, codes, ids)
+    groups, merged = _by_id(whole, codes, ids), 0
     if layout.timezone or layout.resample or not all(map(_rises, groups)):
         groups = _turned(groups, [live is None and _falls(rows) for rows in groups])
         if layout.timezone and not times.local:
             groups = [_zoned(r, layout, times.utc, (live or {}).get(r.id)) for r in groups]
             times = replace(times, utc=True)
         if live is None or layout.resample:
-            groups = [_merged(rows, layout) for rows in to_bin(_sorted(groups))]
-    if live is None and (merged := len(whole) - sum(map(len, groups))) > 0:
+            apart = to_bin(_sorted(groups))
+            groups = [_merged(rows, layout) for rows in apart]
+            merged = sum(map(len, apart)) - sum(map(len, groups))
+    if live is None and merged:
         count, kept = counted(merged, "row"), _merging(layout).replace("error", "first")
-        log.info(f"{grid.source}: {count} that shared a time gave way to the {kept}")
+        shared = "bin" if layout.resample else "time"
+        log.info(f"{grid.source}: {count} that shared a {shared} gave way to the {kept}")
     if layout.missing == "zero" and live is None and times.values.dtype.kind == "M":
         groups = _to_common_end(groups, layout)
     return groups, times
@@ -247,6 +250,8 @@ def _repeated(rows: Rows, layout: Layout, new: np.ndarray) -> DataError:
     at, name, grid = int(new.argmin()), layout.time_columns[0], rows.grid
     cell = grid[name].text[rows.index[at]].as_py()
     remedies = ["set data.duplicates to first, last, mean or sum"]
+    if len(np.unique(np.diff(rows.times[:100]))) > 10:  # events, such as orders
+        remedies[0] += ", with bins like data.resample=1d"
     if new.mean() < 0.75:
         remedies.insert(0, "name the column or columns that tell series apart with data.id")
     elif not layout.timezone and (":" in cell or len(layout.time_columns) > 1):

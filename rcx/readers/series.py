@@ -9,9 +9,11 @@ import numpy as np
 
 from rcx.data.base import Recording, Series
 from rcx.errors import DataError
+from rcx.readers.bins import LastBins
+from rcx.readers.dates import Times
 from rcx.readers.gaps import to_recordings
 from rcx.readers.grid import Grid, counted, log
-from rcx.readers.layout import Layout, Seen, settle
+from rcx.readers.layout import Layout, Seen, WaitingRows, settle
 from rcx.readers.rows import Rows, clock_of, read_rows
 
 
@@ -29,13 +31,14 @@ def to_training(
         tests = [_side_by_side(grid, layout, test_targets, test_inputs) for grid in grids]
     if layout.target_type == "classes":
         layout = layout.with_classes([*grids, *tests])
-    ids = _ids(grids)
-    first, times = read_rows(grids[0], layout, ids[0])
+    ids, waiting = _ids(grids), WaitingRows()
+    first, times = _full_bins(grids[0], layout, ids[0], waiting)
     if times:  # the first file's calendar holds for all
         clock = clock_of(first, times, layout)
         layout = layout.replace(clock=clock, usual_date_format=times.format, local=times.local)
-    files = [first, *_read(grids[1:], ids[1:], layout)]
-    test_files = _read(tests, _ids(tests), layout)
+    files = [first, *_read(grids[1:], ids[1:], layout, waiting)]
+    test_files = _read(tests, _ids(tests), layout, waiting)
+    layout = layout.replace(waiting_rows=waiting)
     if layout.dated:
         _refuse_overlap(files, test_files, layout)
     else:
@@ -48,8 +51,25 @@ def to_training(
     )
 
 
-def _read(grids: Sequence[Grid], ids: Sequence[str], layout: Layout) -> list[list[Rows]]:
-    return [read_rows(grid, layout, id)[0] for grid, id in zip(grids, ids, strict=True)]
+def _read(
+    grids: Sequence[Grid], ids: Sequence[str], layout: Layout, waiting: WaitingRows
+) -> list[list[Rows]]:
+    return [_full_bins(grid, layout, id, waiting)[0] for grid, id in zip(grids, ids, strict=True)]
+
+
+def _full_bins(
+    grid: Grid, layout: Layout, id: str, waiting: WaitingRows
+) -> tuple[list[Rows], Times | None]:
+    """A file's rows. Those of a last bin that may not be full are added to `waiting` instead."""
+    groups, times = read_rows(grid, layout, id, to_bin=(bins := LastBins(layout)))
+    if not (groups := list(filter(len, groups))):
+        raise DataError(f"{grid.source} does not fill one bin: shorten data.resample")
+    if bins.count:
+        log.info(
+            f"{grid.source}: kept back {counted(bins.count, 'last row')}, whose bin is not yet full"
+        )
+    waiting |= bins.held
+    return groups, times
 
 
 def _refuse_overlap(

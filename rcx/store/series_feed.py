@@ -13,6 +13,7 @@ import pyarrow as pa
 from rcx.data.base import Recording, Series
 from rcx.errors import ConfigError, DataError
 from rcx.models.series import Checkpoint, SeriesModel
+from rcx.readers.bins import LastBins
 from rcx.readers.clock import JITTER
 from rcx.readers.files import read_grid
 from rcx.readers.gaps import to_recordings
@@ -22,7 +23,6 @@ from rcx.readers.rows import Rows, read_rows
 from rcx.readers.series import to_series
 from rcx.readers.stream import require_in_step
 from rcx.record import FutureForecast, SeriesPredictions
-from rcx.store.bins import LastBins, WaitingRows
 from rcx.store.saved import Saved
 from rcx.tasks.series import SeriesTask
 
@@ -38,10 +38,9 @@ class SeriesFeed:
         self.saved, self.learning, self.resume = saved, saved.learning, saved.resume
         self.model, self.task = cast(SeriesModel, saved.model), cast(SeriesTask, saved.config.task)
         self.tally: Counter[str] = Counter()  # what `report` is to say
-        stored = dict(saved.model.layout)
-        waiting: WaitingRows = stored.pop("waiting_rows", {})
-        self._waiting = {} if self.resume is False else waiting
+        stored = saved.model.layout
         self._trained = Layout(**stored) if stored else _generators_layout(saved)
+        self._waiting = {} if self.resume is False else dict(self._trained.waiting_rows)
         layout = self._trained.replace(**saved.reading)
         if "day_first" in saved.reading:
             layout = layout.replace(usual_date_format=None)
@@ -80,7 +79,7 @@ class SeriesFeed:
         times = {id: p.time for id, p in points.items() if self.binned and self.resume is not False}
         reach = BRIDGED if self.layout.fills_gaps else 1
         bins = LastBins(self.layout, self._waiting, times, self.learning and not full, reach)
-        for rows in read_rows(grid, self.layout, unnamed, latest, bins if self.binned else list)[0]:
+        for rows in read_rows(grid, self.layout, unnamed, latest, bins)[0]:
             whole, point = rows, points.get(rows.id)
             if len(rows) and (self.learning or self._overlaps_briefly(rows, point)):
                 rows = self._new(rows, self._time(point), live)
@@ -114,7 +113,7 @@ class SeriesFeed:
             if len(own) or not live:  # a file may bring only the future's known inputs
                 self.ends[piece.id] = piece
         # Nothing above has moved, so that a bad row leaves all as it was.
-        self.tally += tally + Counter(waiting=sum(map(len, bins.held.values())))
+        self.tally += tally + Counter(waiting=bins.count)
         self._waiting |= bins.held
         self._met |= offsets.keys()
         reached = {recording.id: recording.start + len(recording) for recording in recordings}
@@ -309,9 +308,8 @@ class SeriesFeed:
     def learnt(self) -> SeriesModel:
         """The model to save, whose layout remembers what it has learnt."""
         seen = [each._replace(learnt=learnt, final=True) for each, learnt in self.seen]
-        layout = self._trained.replace(seen=seen, seen_in_test=())
-        waiting = {"waiting_rows": self._waiting} if any(self._waiting.values()) else {}
-        return replace(self.model, layout=layout.model_dump(mode="json") | waiting)
+        layout = self._trained.replace(seen=seen, seen_in_test=(), waiting_rows=self._waiting)
+        return replace(self.model, layout=layout.model_dump(mode="json"))
 
 
 def _learnt_files(

@@ -108,7 +108,7 @@ def test_uneven_rows_are_binned():
     source = load("a.yaml").data
     assert (source.resample, source.missing) == ("5min", "carry")
     means = frame.resample("5min", on="t", closed="right", label="right").y.mean()
-    np.testing.assert_allclose(source.load().recordings[0].truth[:, 0], means)
+    np.testing.assert_allclose(source.load().recordings[0].truth[:, 0], means[:-1])
 
 
 @pytest.mark.parametrize("odd", ["A\u00a0shop", "A\u200b shop", "A SHOP", "A shop."])

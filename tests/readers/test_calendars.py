@@ -181,6 +181,7 @@ LOG = "t,y\n" + "".join(
     f"2024-01-01 10:{time},{y}\n"
     for time, y in [("00:00", 1), ("00:01", 2), ("04:59", 4), ("05:01", 8), ("19:00", 16)]
 )
+LOG += "2024-01-01 10:21:00,32\n"  # in a bin that is not yet full
 
 
 @pytest.mark.parametrize(
@@ -202,7 +203,7 @@ def test_a_bin_is_dated_by_its_end(load, keys, values):
 @given(st.lists(st.integers(1, 900), min_size=3, max_size=30), st.sampled_from(["1min", "7min"]))
 @settings(max_examples=30)
 def test_no_value_moves_to_an_earlier_time(waits, bins):
-    seconds = np.cumsum(waits)
+    seconds = np.append(np.cumsum(waits), 360 + 420 * 70)  # the last ends a bin, from a Monday
     frame = pd.DataFrame({"t": pd.to_datetime(seconds, unit="s"), "y": seconds})
     source = Table(path="-", resample=bins, duplicates="last", missing="carry")
     (recording,) = source.load(frame).recordings

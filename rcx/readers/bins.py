@@ -7,10 +7,8 @@ from typing import Any
 import numpy as np
 
 from rcx.readers.keys import bin_width
-from rcx.readers.layout import Layout
+from rcx.readers.layout import Layout, WaitingRows
 from rcx.readers.rows import Rows, bin_ends
-
-WaitingRows = dict[str, list[list[float]]]  # by id: each row's time, then its values
 
 
 @dataclass
@@ -18,22 +16,28 @@ class LastBins:
     """Joins `waiting` rows to the new ones; and if it is to `hold`, keeps back each last bin."""
 
     layout: Layout
-    waiting: WaitingRows
-    learnt: Mapping[str, Any]  # each id's last time that was learnt, if its clock goes on
-    hold: bool
-    reach: int  # the most bins that may lie from a waiting row to the new ones
+    waiting: WaitingRows = field(default_factory=dict)
+    learnt: Mapping[str, Any] = field(default_factory=dict)  # each id's last time, if that goes on
+    hold: bool = True
+    reach: int = 1  # the most bins that may lie from a waiting row to the new ones
     held: WaitingRows = field(default_factory=dict)  # what is to wait next, of the new rows' ids
 
     def __call__(self, groups: Sequence[Rows]) -> list[Rows]:
         """Each id's sorted rows, as they are to be binned."""
+        if not self.layout.resample:
+            return list(groups)
         groups = [self._joined(rows) for rows in groups]
         lasts = [self._times(rows)[self._has_target(rows)][-1:] for rows in groups]
         if self.layout.missing == "zero":  # an id's silence up to the others' end counts too
             lasts = [np.sort(np.concatenate(lasts))[-1:]] * len(groups)
         return list(map(self._without_open_bin, groups, lasts)) if self.hold else groups
 
+    @property
+    def count(self) -> int:
+        return sum(map(len, self.held.values()))
+
     def _joined(self, rows: Rows) -> Rows:
-        times, earlier = self._times(rows), np.array(self.waiting.get(rows.id, ()))
+        times, earlier = self._times(rows), np.array(self.waiting.get(rows.id, ()), float)
         if not len(earlier):
             return rows
         old = earlier[:, 0].astype(times.dtype)
@@ -56,7 +60,8 @@ class LastBins:
         if not (apart > 1e-9).any() or (learnt is not None and last[0] <= learnt):
             return rows
         inside = self._ends(times) == end
-        self.held[rows.id] = np.c_[times.astype(float), rows.values][inside].tolist()
+        kept = np.c_[times.astype(float), rows.values][inside].tolist()
+        self.held[rows.id] = [[None if np.isnan(cell) else cell for cell in row] for row in kept]
         if inside[-1]:
             return rows[~inside]
         values = rows.values.copy()  # future rows follow, so its known inputs are still needed
