@@ -10,7 +10,7 @@ from rcx.errors import ConfigError
 from rcx.report import text
 from rcx.report.stored import Stored
 from rcx.report.sweep import key_names
-from rcx.report.tables import TextTable, shown_metrics
+from rcx.report.tables import OF_ONE, TextTable, shown_metrics
 from rcx.report.text import main_metric, number, phase_name, setting, shorten
 from rcx.search.plan import loss
 from rcx.tasks.metrics import about
@@ -173,7 +173,7 @@ def _metric_rows(entries: Sequence[Stored]) -> Iterator[list[str]]:
     for phase in dict.fromkeys(phase for entry in entries for phase in entry.phases):
         scores = [entry.phases.get(phase, {}) for entry in entries]
         mains = {main_metric(each) for each in scores if each}
-        for metric in shown_metrics(scores):
+        for metric in shown_metrics(scores, () if any(map(_is_study, entries)) else OF_ONE):
             if metric in mains or phase != "train":
                 label = f"{phase_name(phase)} {text.metric_name(metric)}"
                 if metric == "valid_time" and any(entry.lyapunov_per_step for entry in entries):
@@ -187,6 +187,12 @@ def _metric_rows(entries: Sequence[Stored]) -> Iterator[list[str]]:
                     ]
                 naive = [(each.get("baseline") or {}).get(metric) for each in scores]
                 yield ["  baseline", *(number(value, metric) for value in naive)]
+
+
+def _is_study(entry: Stored) -> bool:
+    """Whether its data is bundled or chaotic, and so judged by other metrics than a user's."""
+    data = entry.config["data"]
+    return "path" not in data or bool(data.get("lyapunov_exponent"))
 
 
 def labels(entries: Sequence[Stored]) -> list[str]:

@@ -127,7 +127,7 @@ def predictions(view: View) -> Figure:
         [*([0.9] if drive else []), *heights, 1.05],
         columns,
         width=max(8.0, 5.6 * columns),
-        top=0.65 if view.title else 0.35,
+        top=0.35 + 0.3 * bool(view.title) + 0.15 * (columns > 1),
         bottom=0.85,
         gaps=(0.36 if stacked else 0.3, 0.7),
     )
@@ -135,7 +135,8 @@ def predictions(view: View) -> Figure:
         style.heading(figure, view.title)
     panels = grid[bool(drive) : -1].reshape(len(phases), 1) if stacked else grid[bool(drive) : -1].T
     for phase, group in zip(phases, panels, strict=True):
-        group[0].set_title(view.describe(phase))
+        # Side by side, a line has no room for the baselines too.
+        group[0].set_title(view.describe(phase).replace(" (", "\n(" if columns > 1 else " ("))
         for channel, axes in zip(channels, group, strict=True):
             _panel(axes, view, phase, channel)
     for column, axes in enumerate(grid[-1]):

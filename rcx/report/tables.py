@@ -12,7 +12,7 @@ from rcx.tasks.metrics import REGISTERED, about
 _COLUMNS, _RECALLS = 6, 10
 _UNBROKEN = 46
 # Shown first for a user's forecast; and for many series, whose NRMSE would speak of the largest.
-_OF_ONE = ("nrmse", "mase", "wape", "rmse", "mae", "coverage")
+OF_ONE = ("nrmse", "mase", "wape", "rmse", "mae", "coverage")
 _OF_MANY = ("mase", "wape", "bias", "rmse", "mae", "coverage")
 _SPREAD = ("median", "low", "high")
 
@@ -69,7 +69,7 @@ def results(record: Record) -> TextTable:
     phases = record.metrics["phases"]
     seeds = record.metrics.get("seeds")
     parts = (part for scores in phases.values() for part in (scores, scores.get("baseline") or {}))
-    first = _OF_MANY if record.series_scores else _OF_ONE if record.future else ()
+    first = _OF_MANY if record.series_scores else OF_ONE if record.future else ()
     metrics = shown_metrics(parts, () if "lyapunov_per_step" in record.plot_data else first)
 
     def row(label: str, scores: Mapping[str, Any]) -> list[str]:
