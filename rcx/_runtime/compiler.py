@@ -155,4 +155,4 @@ def _files(folder: str) -> dict[Path, bytes]:
 
 @cache
 def _announce() -> None:
-    logging.getLogger("rcx").info("Compiling kernels; this happens once per install.")
+    logging.getLogger("rcx").info("Compiling kernels; each is compiled once per install.")

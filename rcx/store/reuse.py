@@ -72,6 +72,7 @@ def predict(saved: Saved, path: Path | None, ahead: bool, kept: Sequence[str]) -
             f"{path} has too few rows with a target to predict any: add some, or "
             "forecast past them with --horizon"
         )
+    task.announce(rows)
     failure = task.failure(rows)
     metrics = experiment.verdict(failure and f"the prediction {failure}") | metrics
     return Answer(future or {saved.phase: rows}, metrics, matrices)
@@ -100,9 +101,11 @@ def update(saved: Saved, path: Path) -> experiment.Result | None:
     feed, started = feed_for(saved), time.perf_counter()
     data: Any = feed.read(path)
     feed.report()
-    reviewed = saved.config.task.review(feed.model, data)
+    task, before = saved.config.task, feed.model
     if (rows := feed.apply(data)) is None:
         return None
+    reviewed = task.review(before, data)
+    task.announce(rows)
     result = learnt(feed, rows, data, started, checksum(data))
     result.metrics["phases"] |= reviewed
     return result

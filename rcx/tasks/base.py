@@ -133,6 +133,9 @@ class Task(Component, Generic[D, M, P]):
     def drive(self, model: M, data: D) -> np.ndarray:
         """What `data` drives the first member's network with, (steps, channels + feedback)."""
 
+    def announce(self, rows: P) -> None:
+        """Say what a user should know of a file's predictions, beyond their scores."""
+
     def failure(self, predictions: P) -> str | None:
         """What went wrong in a phase and the remedy, if its predictions diverged."""
         return None

@@ -147,10 +147,12 @@ class Detect(SeriesTask):
         if short := sum(own.watches["rows"].max() <= UNSCORED for own in normals):
             which = "The series is" if len(normals) == 1 else f"{short:,} series are"
             log.warning(f"{which} too short to judge: the first {UNSCORED} rows raise no alarm.")
-        rows = cast(AlarmPredictions, [*run.predictions.values()][-1])
+        self.announce([*run.predictions.values()][-1])
+        return Conclusion(run.predictions, model)
+
+    def announce(self, rows: Any) -> None:
         raised = np.flatnonzero(rows.alarm.any(axis=1))
         when = rows.step if rows.time is None else rows.time
         places = [f"{when[row]} {rows.id[row]}".strip() for row in raised[-_LISTED:]]
         listed = ", ".join(["..."] * (len(raised) > _LISTED) + places)
         log.info(f"Alarms: {len(raised):,}, at {listed}." if places else "No alarm was raised.")
-        return Conclusion(run.predictions, model)

@@ -127,7 +127,7 @@ class Regress(SeriesTask):
         models: list[tuple[Keys, Keys]] = [(linear | _FILTERS, {"include_inputs": True})]
         models += [(unused, {"lags": lags}) for lags in self.lags(data)]
         sums = [False, True] if self.initial_outputs else [False]
-        tasks = [self.replace(simulated=True, integrates=each) for each in sums]
+        tasks = [self.replace(simulated=True, integrates=each, refits=0) for each in sums]
         return [(task, reservoir, readout) for task in tasks for reservoir, readout in models]
 
     def lags(self, data: Series) -> list[int]:

@@ -113,3 +113,20 @@ def test_the_loaded_model_has_every_method(rcx):
     assert_allclose(model.fork().update(y[199:299], y[200:300]), mean, atol=1)
     assert_allclose(model.reset().predict(y[:100])[50:], WAVE[51:101, None], atol=2)
     assert_allclose(model.fit(y[:299], y[1:300]).generate(7), WAVE[300:307, None], atol=2)
+
+
+def test_a_file_with_no_new_row_leaves_the_model_as_it_is(rcx):
+    folder = train(rcx, frame := pd.DataFrame({"day": DAYS, "y": WAVE + NOISE}))
+    assert update(rcx, folder, frame).resolve() == folder.resolve()
+    assert "nothing new to learn" in rcx.err
+
+
+def test_a_runs_last_bin_waits_for_the_rest_of_its_rows(rcx):
+    times = pd.date_range("2020-01-01 00:30", periods=24 * 63, freq="h")
+    orders = pd.DataFrame({"t": times, "y": 10 + np.resize(NOISE, len(times))})
+    folder = train(rcx, orders[: 24 * 60 + 9], "resample: 1d, duplicates: sum")
+    assert "kept back 9 last rows" in rcx.err
+    ahead = pd.read_csv(folder / "forecast.csv")
+    assert ahead.t[0] == "2020-03-02" and ahead.y.between(230, 250).all()
+    learnt = pd.read_csv(update(rcx, folder, orders[24 * 60 + 9 :]) / "predictions.csv")
+    assert_allclose(learnt.truth, orders.y.to_numpy().reshape(-1, 24).sum(axis=1)[60:62])

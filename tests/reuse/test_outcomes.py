@@ -53,6 +53,7 @@ def test_a_fresh_start_keeps_what_is_normal(rcx, sensor):
     folder = rcx("init old.csv --task detect").run("run old.yaml")
     table = pd.read_csv(io.StringIO(rcx(f"predict {folder} new.csv").out))
     assert table.step[table.alarm == 1].tolist() == [70]
+    assert "Alarms: 1, at" in rcx.err
 
 
 def test_uneven_times_leave_a_detector_its_rows(rcx, sensor):
