@@ -132,7 +132,9 @@ class SeriesModel(FittedModel[Predictor]):
                 member.features(state, member.read(state, segment.pairs)[0])
                 for state, segment in zip(starts, segments, strict=True)
             ]
-            blocks.append(np.vstack(rows)[:, (1 + member.direct_inputs) * states_only :])
+            # A member may read several channels or windows, each with features of its own.
+            places = np.arange(rows[0].shape[1]) % member.width
+            blocks.append(np.vstack(rows)[:, places >= (1 + member.direct_inputs) * states_only])
         return np.hstack(blocks)
 
     def past(self, segments: Sequence[Segment], ends: Sequence[tuple[State, ...]]) -> Self:

@@ -40,6 +40,7 @@ _LASTING = 3  # so many wild values in a row, on one side, are a shift of level
 MILD = 0.25  # nearly the logarithm, but a trend after it is not carried on exponentially
 _FINE = 20  # rows in a stride
 _SMALL_COUNT = 100
+_ROUNDING = 1e-11  # of the level: even a constant is predicted no better
 _GROWTH = 10.0  # times the series' peak: the most that a forecast after a power may reach
 
 
@@ -111,7 +112,7 @@ def _is_wild(bank: Filters, known: Memory, y: float) -> bool:
     for period in bank.periods:
         if 1 < period <= age and known.history[1, (age - period) % rows] * error > 0:
             return False  # it came a season ago too
-    return abs(error) > bound
+    return abs(error) > max(bound, _ROUNDING * own[LEVEL])
 
 
 @inlined
@@ -268,7 +269,7 @@ def _foresee(bank: Filters, known: Memory, out: np.ndarray, work: np.ndarray) ->
                 out[0, h] += blend * share * y
                 out[1, h] += blend * slope**2 * dot(bank.growth[h], variances)
     # Few errors say little of their variance, and before any, only the series' size does.
-    unknown = (0.3 * own[LEVEL]) ** 2 * (own[_WEIGHT] < 1.5)
+    unknown = ((0.3 if own[_WEIGHT] < 1.5 else _ROUNDING) * own[LEVEL]) ** 2
     for h in range(steps):
         out[1, h] = np.sqrt(out[1, h] / rows * (1 + 2 / rows) * own[_VOLATILITY] + unknown)
 

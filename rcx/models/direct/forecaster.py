@@ -135,7 +135,10 @@ class DirectForecaster(Predictor):
             outputs = self._learn(lessons, None if times is None else turns[rows])
             answers[:, rows] = np.reshape(self._next(lessons.reading, outputs), (3, len(rows), -1))
             for i, end in zip(owns, ends, strict=True):
-                states[i] = end if queues[i] is None else end._replace(queue=queues[i])
+                states[i] = end
+        states = [
+            s if q is None else s._replace(queue=q) for s, q in zip(states, queues, strict=True)
+        ]
         found = map(self._restored, starts, inputs, np.split(answers, edges[1:-1], axis=1))
         return [*zip(found, states, strict=True)]
 
