@@ -45,8 +45,13 @@ class LastBins:
         if ends[1] < end:  # the new rows are the older ones
             return rows
         self.held[rows.id] = []
-        near = round((ends[0] - end) / bin_width(self.layout.resample or "")) <= self.reach
-        lacking = ~np.isin(old, times) & near
+        bins = round((ends[0] - end) / bin_width(self.layout.resample or ""))
+        lacking = ~np.isin(old, times)
+        if times[0] == old[-1] and self.layout.duplicates != "error":
+            # Events may share a time, so where the rows meet, only an equal one comes again.
+            given = {*map(tuple, np.nan_to_num(rows.values[times == old[-1]]))}
+            lacking |= [tuple(row) not in given for row in np.nan_to_num(earlier[:, 1:])]
+        lacking &= 0 <= bins <= self.reach or ends[1] == end
         at = np.searchsorted(times, old[lacking])
         values = np.insert(rows.values, at, earlier[lacking, 1:], axis=0)
         index = np.insert(rows.index, at, rows.index[0])

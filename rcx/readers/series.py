@@ -60,8 +60,8 @@ def _read(
 def _full_bins(
     grid: Grid, layout: Layout, id: str, waiting: WaitingRows
 ) -> tuple[list[Rows], Times | None]:
-    """A file's rows. Those of a last bin that may not be full are added to `waiting` instead."""
-    groups, times = read_rows(grid, layout, id, to_bin=(bins := LastBins(layout)))
+    """A file's rows, after any `waiting` ones. Those of a last, open bin wait in their turn."""
+    groups, times = read_rows(grid, layout, id, to_bin=(bins := LastBins(layout, waiting)))
     if not (groups := list(filter(len, groups))):
         raise DataError(f"{grid.source} does not fill one bin: shorten data.resample")
     if bins.count:

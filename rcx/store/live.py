@@ -206,6 +206,8 @@ class LiveUpdate:
             self._drop_checkpoints(keep=0)
             bad = f", and skipped {counted(self.skipped, 'bad row')}" * bool(self.skipped)
             log.warning(f"Learnt from {counted(self._taught, 'row')}{bad}. Saved in {folder}")
+        elif result := reuse.with_waiting_rows(self._feed):
+            log.warning(f"Saved in {self._publish(result, final=True)}")
 
     def _save(self, final: bool) -> Path:
         rows = self._latest()
@@ -215,6 +217,9 @@ class LiveUpdate:
             log.info(f"The scores are those of the last {len(rows.id):,} of {self._rows:,} rows.")
         result = reuse.learnt(self._feed, rows, self._last, self._started)
         result.metrics["update"] |= {"rows": self._rows, "skipped": self.skipped}
+        return self._publish(result, final)
+
+    def _publish(self, result: Result, final: bool) -> Path:
         folder = folders.create(self._runs_dir, self._name, lambda d: self._fill(result, d, final))
         # A checkpoint does not take `latest` back from a run that has ended meanwhile.
         if final or self.folder in (None, folders.follow(self._runs_dir / folders.LATEST)):

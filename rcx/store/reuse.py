@@ -103,12 +103,23 @@ def update(saved: Saved, path: Path) -> experiment.Result | None:
     feed.report()
     task, before = saved.config.task, feed.model
     if (rows := feed.apply(data)) is None:
-        return None
+        return with_waiting_rows(feed)
     reviewed = task.review(before, data)
     task.announce(rows)
     result = learnt(feed, rows, data, started, checksum(data))
     result.metrics["phases"] |= reviewed
     return result
+
+
+def with_waiting_rows(feed: Feed) -> experiment.Result | None:
+    """The saved run again, if the new rows complete no bin, and must still be kept."""
+    if not (isinstance(feed, SeriesFeed) and feed.has_more_waiting):
+        return None
+    log.info("No bin was completed, so the scores and any forecast are the earlier ones.")
+    saved, run = feed.saved, runs.read(feed.saved.folder)
+    metrics = run.metrics | {"update": {"of": saved.folder.name, "rows": 0, "origin": saved.origin}}
+    shown = run.predictions, run.future, run.plot_data
+    return experiment.Result(saved.config.to_dict(), metrics, *shown, "", fitted=feed.learnt())
 
 
 def learnt(

@@ -76,9 +76,10 @@ class SeriesFeed:
         points, needs_targets = self.model.checkpoints, self.task.reads_targets
         joined, offsets, stops, tally = [], {}, {}, Counter[str]()
         latest = {id: self._time(points.get(id)) for id in self._met} if live else None
-        times = {id: p.time for id, p in points.items() if self.binned and self.resume is not False}
+        goes_on = self.binned and self.learning and self.resume is not False
+        times = {id: point.time for id, point in points.items() if goes_on}
         reach = BRIDGED if self.layout.fills_gaps else 1
-        bins = LastBins(self.layout, self._waiting, times, self.learning and not full, reach)
+        bins = LastBins(self.layout, self._waiting, times, not full, reach)
         for rows in read_rows(grid, self.layout, unnamed, latest, bins)[0]:
             whole, point = rows, points.get(rows.id)
             if len(rows) and (self.learning or self._overlaps_briefly(rows, point)):
@@ -206,10 +207,10 @@ class SeriesFeed:
     def _behind(self, rows: Rows, point: Checkpoint | None, overlapped: bool) -> np.ndarray | None:
         """The values of the row before these, if they go on from it; else None."""
         streaming, clock = rows.id in self._met, self.layout.clock
-        if point is None:
-            return self._afresh("the model has not seen this series")
         if self.resume is False and not streaming:
             return self._afresh("as --afresh asks")
+        if point is None:
+            return self._afresh("the model has not seen this series")
         steps = 1.0
         if rows.times is not None and clock and point.time is not None:
             steps = float(clock.steps(point.time, rows.times[0]))
@@ -258,11 +259,9 @@ class SeriesFeed:
                 f"Left out {counted(tally['repeated'], 'row')} that the model is already past."
             )
         if tally["waiting"]:
-            kept = f"Kept back {counted(tally['waiting'], 'last row')}, whose bin is not yet full."
-            if self._met:
-                log.info(kept)
-            else:  # nothing is learnt, so no model is saved to hold them
-                log.warning(f"{kept} Give them again, with the rows that follow.")
+            log.info(
+                f"Kept back {counted(tally['waiting'], 'last row')}, whose bin is not yet full."
+            )
         several = tally["continued"] + tally["afresh"] > 1
         which = {key: f"{count:,} series " * several for key, count in tally.items()}
         if tally["continued"]:
@@ -304,6 +303,13 @@ class SeriesFeed:
         data = to_series(ends, self.layout)
         id_name = data.id_name or ("file" if len(ends) > 1 else None)
         return self.task.forecast(self.model, replace(data, id_name=id_name))
+
+    @property
+    def has_more_waiting(self) -> bool:
+        """Whether rows have joined those that wait for their bin to be full."""
+        return any(
+            rows != self._trained.waiting_rows.get(id) for id, rows in self._waiting.items() if rows
+        )
 
     def learnt(self) -> SeriesModel:
         """The model to save, whose layout remembers what it has learnt."""

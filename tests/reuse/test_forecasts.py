@@ -130,3 +130,62 @@ def test_a_runs_last_bin_waits_for_the_rest_of_its_rows(rcx):
     assert ahead.t[0] == "2020-03-02" and ahead.y.between(230, 250).all()
     learnt = pd.read_csv(update(rcx, folder, orders[24 * 60 + 9 :]) / "predictions.csv")
     assert_allclose(learnt.truth, orders.y.to_numpy().reshape(-1, 24).sum(axis=1)[60:62])
+
+
+@pytest.fixture
+def orders():
+    """Two orders an hour, at the same time, for 63 days; and each day's sum."""
+    times = pd.date_range("2020-01-01 00:30", periods=24 * 63, freq="h").repeat(2)
+    amounts = 5 + np.random.default_rng(1).normal(size=len(times))
+    return pd.DataFrame({"t": times, "y": amounts}), amounts.reshape(-1, 48).sum(axis=1)
+
+
+def test_no_row_of_a_bin_is_lost_however_the_updates_cut_it(rcx, monkeypatch, orders):
+    (frame, sums), day = orders, 48 * 60
+    folder = train(rcx, frame[: day + 9], "resample: 1d, duplicates: sum")
+    folder = update(rcx, folder, frame[day + 9 : day + 20])  # from the middle of a time
+    lines = frame[day + 20 : day + 30].to_csv(index=False).encode()
+    monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BufferedReader(io.BytesIO(lines))))
+    folder = rcx.run(f"update {folder} -")
+    folder = update(rcx, folder, frame[day + 28 :])  # the last time's rows come again
+    assert_allclose(pd.read_csv(folder / "predictions.csv").truth, sums[60:62])
+
+
+def test_a_test_file_and_predict_see_only_whole_bins(rcx, orders):
+    (frame, sums), cut = orders, 48 * 55 + 18
+    frame[cut : 48 * 58 + 10].to_csv("test.csv", index=False)
+    keys = "resample: 1d, duplicates: sum"
+    tested = pd.read_csv(
+        train(rcx, frame[:cut], f"{keys}, test_path: test.csv") / "predictions.csv"
+    )
+    assert_allclose(tested[tested.phase == "open_loop"].truth, sums[55:58])
+    folder = train(rcx, frame[:cut], keys)
+    assert_allclose(
+        pd.read_csv(io.StringIO(rcx(f"predict {folder} test.csv").out)).truth, sums[55:58]
+    )
+
+
+def test_a_new_series_of_one_row_is_forecast_beside_one_that_learns(rcx):
+    frame = pd.DataFrame({"day": DAYS, "shop": "old", "y": WAVE + NOISE})
+    folder = train(rcx, frame[:400], "id: shop")
+    new = pd.concat([frame[400:403], frame[402:403].assign(shop="new", y=12.5)])
+    ahead = pd.read_csv(update(rcx, folder, new) / "forecast.csv")
+    assert_allclose(ahead[ahead.shop == "new"].y, 12.5, rtol=0.1)
+
+
+def test_the_states_of_several_targets_are_those_of_the_units_alone(rcx):
+    frame = pd.DataFrame({"day": DAYS, "y": WAVE + NOISE, "z": WAVE[::-1] - NOISE})
+    folder = train(rcx, frame[:400])
+    frame[400:].to_csv("new.csv", index=False)
+    rcx(f"predict {folder} new.csv --states s.npy -o p.csv")
+    states = np.load("s.npy")
+    assert states.shape == (100, 2 * api.load(folder).network.units) and np.abs(states).max() < 1
+
+
+@pytest.mark.parametrize("value", [0.1, 7.5, 1234.0])
+def test_a_constant_has_no_outlier_and_lies_within_its_intervals(rcx, value):
+    folder = train(rcx, pd.DataFrame({"day": DAYS[:100], "y": value}))
+    assert "Discounted" not in rcx.err
+    assert (
+        json.loads((folder / "metrics.json").read_text())["phases"]["closed_loop"]["coverage"] == 1
+    )
