@@ -36,7 +36,7 @@ def learn(
             runs.append(member.learn_in_loop(state._replace(queue=first), known, pairs.targets))
         else:
             answer, state = _update(member, state, inputs, pairs, slice(0, len(inputs)))
-            runs.append((answer, state if queue is None else state._replace(queue=queue)))
+            runs.append((answer, state.queued(queue)))
     return runs
 
 
@@ -98,6 +98,6 @@ def _in_step(
             own = read[index][0], recordings[index], slice(row, row + 1)
             states[index] = _update(member, states[index], *own)[1]
     return [
-        (answer, state if queue is None else state._replace(queue=queue))
+        (answer, state.queued(queue))
         for answer, state, (_, queue) in zip(answers, states, read, strict=True)
     ]

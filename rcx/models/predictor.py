@@ -30,6 +30,10 @@ class State(NamedTuple):
     effects: np.ndarray | None = None  # (features, outputs): what known inputs do to this series
     known: np.ndarray | None = None  # its first row of those inputs, and its last few
 
+    def queued(self, queue: np.ndarray | None) -> "State":
+        """With the queue that `Predictor.read` gave, if it gave one."""
+        return self if queue is None else self._replace(queue=queue)
+
 
 class Pairs(NamedTuple):
     """What a task makes of a recording: `targets[j]` is predicted after `inputs[j]`."""

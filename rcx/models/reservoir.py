@@ -86,7 +86,7 @@ class ReservoirModel(Predictor):
                 # At a limit, the system's own step is hidden: such a row is fed back, not learnt.
                 wanted = np.where((wanted[:, None] == preprocessor.limits).any(1), np.nan, wanted)
             encoded.append((drive, wanted))
-            ends.append(end if queue is None else end._replace(queue=queue))
+            ends.append(end.queued(queue))
         model, states = model._fitted(encoded, first.washout)
         return model, [end._replace(x=x) for end, x in zip(ends, states, strict=True)]
 

@@ -168,7 +168,7 @@ class SeriesModel(FittedModel[Predictor]):
             inputs, queues = zip(*map(member.read, starts, given), strict=True)
             read = [own._replace(inputs=x) for own, x in zip(given, inputs, strict=True)]
             return [
-                (answer, state if queue is None else state._replace(queue=queue))
+                (answer, state.queued(queue))
                 for (answer, state), queue in zip(run(member, starts, read), queues, strict=True)
             ]
 

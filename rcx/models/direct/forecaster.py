@@ -136,11 +136,8 @@ class DirectForecaster(Predictor):
             answers[:, rows] = np.reshape(self._next(lessons.reading, outputs), (3, len(rows), -1))
             for i, end in zip(owns, ends, strict=True):
                 states[i] = end
-        states = [
-            s if q is None else s._replace(queue=q) for s, q in zip(states, queues, strict=True)
-        ]
         found = map(self._restored, starts, inputs, np.split(answers, edges[1:-1], axis=1))
-        return [*zip(found, states, strict=True)]
+        return [*zip(found, map(State.queued, states, queues), strict=True)]
 
     def _learn(self, lessons: Lessons, turns: np.ndarray | None) -> np.ndarray:
         """The first step's outputs. All rows of a turn are predicted before any is learnt."""
