@@ -50,8 +50,8 @@ def list_all(
         return
     if configs:
         print("Bundled configs")
+    longest = max(map(len, configs), default=0)
     for config, headline in configs.items():
-        longest = max(map(len, configs))
         _wrapped(f"{config:<{longest}}  {headline}", 2, longest + 4)
     for family, blocks in chosen.items():
         for kind, block in blocks.items():

@@ -16,7 +16,7 @@ class LastBins:
     """Joins `waiting` rows to the new ones; and if it is to `hold`, keeps back each last bin."""
 
     layout: Layout
-    waiting: WaitingRows = field(default_factory=dict)
+    waiting: WaitingRows
     learnt: Mapping[str, Any] = field(default_factory=dict)  # each id's last time, if that goes on
     hold: bool = True
     reach: int = 1  # the most bins that may lie from a waiting row to the new ones
@@ -27,7 +27,7 @@ class LastBins:
         if not self.layout.resample:
             return list(groups)
         groups = [self._joined(rows) for rows in groups]
-        lasts = [self._times(rows)[self._has_target(rows)][-1:] for rows in groups]
+        lasts = [self._times(rows)[rows.scored(self.layout)][-1:] for rows in groups]
         if self.layout.missing == "zero":  # an id's silence up to the others' end counts too
             lasts = [np.sort(np.concatenate(lasts))[-1:]] * len(groups)
         return list(map(self._without_open_bin, groups, lasts)) if self.hold else groups
@@ -72,9 +72,6 @@ class LastBins:
         values = rows.values.copy()  # future rows follow, so its known inputs are still needed
         values[inside, : len(self.layout.targets)] = np.nan
         return replace(rows, values=values)
-
-    def _has_target(self, rows: Rows) -> np.ndarray:
-        return ~np.isnan(rows.values[:, : len(self.layout.targets)]).all(axis=1)
 
     def _ends(self, times: np.ndarray) -> np.ndarray:
         return bin_ends(times, self.layout.resample or "")

@@ -168,12 +168,13 @@ def _setting_rows(entries: Sequence[Stored]) -> list[list[str]]:
 
 def _metric_rows(entries: Sequence[Stored]) -> Iterator[list[str]]:
     ends = _QUARTILES if any(entry.seeds > 1 for entry in entries) else {}
+    first = () if any(map(_is_study, entries)) else OF_ONE
     if ends:
         yield ["seeds", *(str(entry.seeds) for entry in entries)]
     for phase in dict.fromkeys(phase for entry in entries for phase in entry.phases):
         scores = [entry.phases.get(phase, {}) for entry in entries]
         mains = {main_metric(each) for each in scores if each}
-        for metric in shown_metrics(scores, () if any(map(_is_study, entries)) else OF_ONE):
+        for metric in shown_metrics(scores, first):
             if metric in mains or phase != "train":
                 label = f"{phase_name(phase)} {text.metric_name(metric)}"
                 if metric == "valid_time" and any(entry.lyapunov_per_step for entry in entries):
