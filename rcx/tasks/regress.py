@@ -140,6 +140,8 @@ class Regress(SeriesTask):
         free = any(member.runs_free for member in trained.members)
         if run.data.layout and (free or self._simulates):
             trained = self._with_simulation_noise(run)
+            if self._simulates:  # then its errors build on each other in `train` too
+                predictions["train"] = self.apply(trained, "train", run.train)[0]
             if "test" in predictions:
                 predictions["test"] = self.apply(trained, "test", run.test)[0]
         if model is run.trained and run.data.layout:  # so that new rows go on from the file's end

@@ -56,6 +56,7 @@ def test_a_resonance_is_simulated_from_rest_far_better_than_by_the_linear_model(
     result = simulation(table(duffing(3500, 0), duffing(600, 1)), seed)
     found = scores(result)
     assert found["nrmse"] < 0.05 < 0.2 < found["linear_baseline"]["nrmse"] < 0.9
+    assert result.metrics["phases"]["train"]["coverage"] > 0.9
     seeds = [keys["seed"] for keys in result.config["ensemble"]]  # those that were validated
     assert [member.blueprint.seed for member in result.fitted.members] == seeds
 
